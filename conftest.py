@@ -1,0 +1,12 @@
+"""Settings shared by the tests and the docstring examples."""
+
+import os
+
+# The tests run in parallel processes, and BLAS threads on top of those only compete.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")

@@ -1,0 +1,1 @@
+"""Errors, and the doors between the user's values and the toolkit's."""

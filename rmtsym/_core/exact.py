@@ -1,0 +1,128 @@
+"""The one door from a user's parameters to exact ones."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+
+
+def exact(value: Any, name: str) -> sp.Expr:
+    """A real, finite parameter as a sympy expression that holds no floats.
+
+    A float becomes a fraction with a denominator of at most a million if one lies within 1e-14
+    of it relatively, and its shortest decimal otherwise.
+
+    >>> exact(0.1, "ratio"), exact(1 / 3, "ratio"), exact(1e-9, "ratio")
+    (1/10, 1/3, 1/1000000000)
+    """
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, sp.Expr) and not value.is_Matrix:
+        return _exact_expression(value, name)
+    if isinstance(value, bool) or not isinstance(value, numbers.Number):
+        raise InvalidTypeError(
+            f"{name} must be a number or a sympy expression, got {shown(value)} "
+            f"({type(value).__name__}). Pass a number such as 0.5, or a sympy.Symbol."
+        )
+    if isinstance(value, numbers.Rational):
+        return sp.Rational(int(value.numerator), int(value.denominator))
+    if not isinstance(value, numbers.Real | Decimal):
+        raise InvalidValueError(f"{name} must be real, got {value}. Pass its real part.")
+    if not math.isfinite(value):
+        raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
+    # str() is the shortest decimal in the value's own precision, so float32(0.1) is 1/10 too.
+    decimal = Fraction(str(value))
+    simple = decimal.limit_denominator(10**6)
+    chosen = simple if abs(simple - decimal) * 10**14 <= abs(decimal) else decimal
+    return sp.Rational(chosen.numerator, chosen.denominator)
+
+
+def _exact_expression(value: sp.Expr, name: str) -> sp.Expr:
+    if value.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
+        raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
+    if value.is_extended_real is False:
+        raise InvalidValueError(f"{name} must be real, got {value}. Pass its real part.")
+    return without_floats(value)
+
+
+def without_floats(expression: sp.Expr) -> sp.Expr:
+    """The expression with each float in it made exact."""
+    return expression.xreplace({f: exact(float(f), "a float") for f in expression.atoms(sp.Float)})
+
+
+def positive(value: Any, name: str) -> sp.Expr:
+    """An exact parameter that is positive, or may yet be when its symbols get values."""
+    result = exact(value, name)
+    if result.is_positive is False:
+        raise InvalidValueError(f"{name} must be positive, got {value}. Pass a value above 0.")
+    return result
+
+
+def non_negative(value: Any, name: str) -> sp.Expr:
+    """An exact parameter that is not negative, or may yet not be when its symbols get values."""
+    result = exact(value, name)
+    if result.is_nonnegative is False:
+        raise InvalidValueError(f"{name} must not be negative, got {value}. Pass 0 or more.")
+    return result
+
+
+def integer(value: Any, name: str, least: int) -> int:
+    """A count, such as the side of a matrix or the order of a moment."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InvalidTypeError(
+            f"{name} must be an integer, got {shown(value)}. Pass an int of at least {least}."
+        )
+    if int(value) < least:
+        raise InvalidValueError(f"{name} must be at least {least}, got {value}.")
+    return int(value)
+
+
+def symbol(value: Any, name: str) -> sp.Symbol:
+    """A variable that the user names."""
+    if not isinstance(value, sp.Symbol):
+        raise InvalidTypeError(f"{name} must be a sympy.Symbol, got {shown(value)}.")
+    return value
+
+
+def is_formula(value: Any) -> bool:
+    """Whether an argument asks for a formula: it is a sympy expression with symbols in it."""
+    return isinstance(value, sp.Expr) and bool(value.free_symbols)
+
+
+def listed(symbols: Iterable[sp.Symbol]) -> str:
+    """Symbols as an error message lists them."""
+    return ", ".join(sorted(map(str, symbols))) or "none"
+
+
+def substitution(values: Any, known: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
+    """The argument of a ``subs`` method, checked against the symbols that the object has."""
+    if not isinstance(values, Mapping):
+        raise InvalidTypeError(
+            f"subs takes a dict from symbols to values, such as {{c: 0.5}}, got {shown(values)}."
+        )
+    known = set(known)
+    result = {}
+    for key, value in values.items():
+        if key not in known:
+            namesake = str(key) in map(str, known)
+            raise InvalidValueError(
+                f"subs got the key {shown(key)}, which is not among the symbols ({listed(known)}). "
+                + ("The name matches, but not the type or assumptions. " if namesake else "")
+                + "Use the Symbol objects in .free_symbols."
+            )
+        result[key] = exact(value, f"the value of {key}")
+        # sympy has already simplified with the key's assumptions, so the value must keep them.
+        for fact, holds in key.assumptions0.items():
+            if holds and getattr(result[key], f"is_{fact}") is False:
+                raise InvalidValueError(
+                    f"the value of {key} must be {fact.removeprefix('extended_')}, as the symbol "
+                    f"declares, got {value}. Change the value, or the symbol's assumptions."
+                )
+    return result

@@ -1,0 +1,1 @@
+"""Exact polynomials and series. Nothing here knows about laws."""

@@ -1,0 +1,71 @@
+"""The branches of a curve P(m, z) = 0 that look like a Stieltjes transform at infinity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import sympy as sp
+
+from rmtsym._algebra import series
+from rmtsym._algebra.radicals import roots
+from rmtsym._algebra.ring import coefficients, factor_list, factored
+
+_U, _T = sp.Dummy("u"), sp.Dummy("t")
+
+
+@dataclass(frozen=True)
+class Branch:
+    """m = −Σ momentₖ z^(−k−1).
+
+    The first moments are ``prefix``. With t = 1/z, what is left of the series, over the power of t
+    that the last of them has, is the one solution u(t) → 0 of Σ rows[i][j] uⁱ tʲ = 0.
+    """
+
+    prefix: tuple[sp.Expr, ...]
+    rows: tuple[tuple[sp.Expr, ...], ...]
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        pivot = factored(self.rows[1][0])
+        rows = [[-c / pivot for c in row] for row in self.rows]
+        rows[0][0] = rows[1][0] = sp.S.Zero
+        rest = series.fixed_point(*rows, order=order + 1 - len(self.prefix))
+        return [*self.prefix, *rest[1:]][: order + 1]
+
+
+def branches(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> tuple[list[Branch], int]:
+    """The branches with m ~ −1/z that have real moments, and how many others there are.
+
+    This is Newton's polygon method, kept to whole powers of 1/z.
+    """
+    degree = len(coefficients(curve, z))
+    at_infinity = sum(
+        c.xreplace({m: -_T * _U}) * _T ** (degree - k) for k, c in enumerate(coefficients(curve, z))
+    )
+    rows = _rows(at_infinity.xreplace({_U: 1 + _U}))
+    count = next(i for i, row in enumerate(rows) if row[0] != 0)
+    found = list(_follow((sp.S.One,), rows)) if count else []
+    return found, count - len(found)
+
+
+def _rows(polynomial: sp.Expr) -> tuple[tuple[sp.Expr, ...], ...]:
+    """The coefficients of uⁱ tʲ, after dividing by the highest power of t."""
+    rows = [[factored(c) for c in coefficients(row, _T)] for row in coefficients(polynomial, _U)]
+    common = min(j for row in rows for j, c in enumerate(row) if c != 0)
+    return tuple(tuple(row[common:] or [sp.S.Zero]) for row in rows)
+
+
+def _follow(prefix: tuple[sp.Expr, ...], rows: tuple[tuple[sp.Expr, ...], ...]) -> Iterator[Branch]:
+    if rows[1][0] != 0:
+        yield Branch(prefix, rows)
+        return
+    zoomed = _rows(
+        sum(c * _U**i * _T ** (i + j) for i, row in enumerate(rows) for j, c in enumerate(row))
+    )
+    leading = sum(row[0] * _U**i for i, row in enumerate(zoomed))
+    for factor, _ in factor_list(leading, _U):
+        for root in (roots(factor, _U) or []) if factor.has(_U) else []:
+            shifted = sum(
+                c * (root + _U) ** i * _T**j
+                for i, row in enumerate(zoomed)
+                for j, c in enumerate(row)
+            )
+            yield from _follow((*prefix, root), _rows(shifted))

@@ -1,0 +1,104 @@
+"""Elimination by resultants, with the factor that matters chosen by a numerical witness.
+
+A resultant has spurious factors, and they can be the equations of perfectly good laws, so no test
+of signs or of decay rejects them. One accurate point of the true solution does.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+
+import sympy as sp
+from flint import acb
+
+from rmtsym._algebra.numbers import to_rational
+from rmtsym._algebra.ring import Polynomial, Ring
+from rmtsym._core.errors import ConvergenceError, TooLargeError
+from rmtsym._core.precision import precision
+
+MAX_DEGREE = 128
+WITNESS_BITS = 200
+_MAX_TERMS = 10**7
+
+Witness = Callable[[], Mapping[sp.Symbol, sp.Expr]]
+
+
+def check_degree(degree: int) -> None:
+    if degree > MAX_DEGREE:
+        raise TooLargeError(
+            f"the equation would have degree up to {degree}, and the limit is {MAX_DEGREE}. "
+            f"Densities and moments do not need the equation, and still work."
+        )
+
+
+def curves(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    """The irreducible factors of an expression's numerator that involve all the variables."""
+    ring = Ring([expression], variables)
+    return [
+        ring.expression(f) for f in _involving(ring.numerator(expression), range(len(variables)))
+    ]
+
+
+def resultant(first: sp.Expr, second: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    """What two rational equations say without an unknown, spurious factors included."""
+    ring = Ring([first, second], [unknown])
+    return ring.expression(_resultant(ring, first, second))
+
+
+def eliminate(
+    first: sp.Expr,
+    second: sp.Expr,
+    unknown: sp.Symbol,
+    variables: Sequence[sp.Symbol],
+    witness: Witness,
+) -> sp.Expr:
+    """The irreducible equation in the variables that follows from two with one more unknown."""
+    ring = Ring([first, second], [unknown, *variables])
+    factors = _involving(_resultant(ring, first, second), range(1, len(variables) + 1))
+    if len(factors) > 1:
+        point = {**witness(), unknown: sp.S.Zero}
+        values = [
+            generator.xreplace(point).evalf(120).as_real_imag() for generator in ring.generators
+        ]
+        with precision(2 * WITNESS_BITS):
+            numbers = [acb(to_rational(real), to_rational(imaginary)) for real, imaginary in values]
+            factors = [f for f in factors if _vanishes(f, numbers)]
+    # Factors that differ as polynomials may agree once a relation such as (√2)² = 2 is used.
+    found = {curve for f in factors for curve in curves(ring.expression(f), variables)}
+    if len(found) != 1:
+        raise ConvergenceError(
+            f"{len(found)} factors of the resultant vanish on the solution, where one must. "
+            f"Give the parameters rational values, or plain symbols."
+        )
+    return found.pop()
+
+
+def discriminant(polynomial: sp.Expr, unknown: sp.Symbol) -> list[tuple[sp.Expr, int]]:
+    """The factors of a discriminant, with their multiplicities."""
+    ring = Ring([polynomial], [unknown])
+    return ring.factors(ring.numerator(polynomial).discriminant(0))
+
+
+def _involving(polynomial: Polynomial, positions: Sequence[int]) -> list[Polynomial]:
+    factors = [f for f, _ in polynomial.factor()[1]]
+    return [f for f in factors if all(f.degrees()[k] for k in positions)]
+
+
+def _resultant(ring: Ring, first: sp.Expr, second: sp.Expr) -> Polynomial:
+    a, b = (prod(_involving(ring.numerator(e), [0]), start=ring.one) for e in (first, second))
+    (n, *a_degrees), (k, *b_degrees) = (map(int, p.degrees()) for p in (a, b))
+    check_degree(n * k)
+    dense = prod(k * i + n * j + 1 for i, j in zip(a_degrees, b_degrees, strict=True))
+    if min(dense, len(a) ** k * len(b) ** n) > _MAX_TERMS:
+        raise TooLargeError(
+            f"the equation could have more than the limit of {_MAX_TERMS:,} terms. "
+            f"Give some of the symbols values first, with subs."
+        )
+    return a.resultant(b, 0)
+
+
+def _vanishes(polynomial: Polynomial, point: Sequence[acb]) -> bool:
+    terms = [
+        prod((x ** int(k) for x, k in zip(point, powers, strict=True) if k), start=acb(c))
+        for powers, c in polynomial.terms()
+    ]
+    return abs(sum(terms)) < 2.0 ** (30 - WITNESS_BITS) * sum(map(abs, terms))

@@ -1,0 +1,141 @@
+"""The bridge between sympy's expressions and FLINT's polynomials.
+
+FLINT is hundreds of times faster at resultants and factors, and knows only variables. So whatever
+in an expression is not a rational number, a sum, a product or a power becomes a variable: a symbol,
+π, √2. Where both ε and √ε occur the variable is √ε. Relations such as (√2)² = 2 come back into
+force when a result returns to sympy.
+"""
+
+from collections.abc import Iterable, Sequence
+from math import lcm, prod
+from typing import Any
+
+import sympy as sp
+from flint import fmpq, fmpq_mpoly_ctx
+
+from rmtsym._algebra.numbers import from_rational
+
+Polynomial = Any  # flint.fmpq_mpoly
+
+
+class Ring:
+    """Polynomials in which some expressions can be written.
+
+    The first variables are the ``leading`` symbols. With ``inverses`` a denominator is a variable
+    too, which suits series, where nothing is ever factored.
+    """
+
+    def __init__(
+        self,
+        expressions: Iterable[sp.Expr],
+        leading: Sequence[sp.Symbol] = (),
+        inverses: bool = False,
+    ) -> None:
+        self._inverses = inverses
+        self._roots = {(symbol, 1): 1 for symbol in leading}  # (base, ±1) -> order of its root
+        for expression in expressions:
+            self._scan(expression)
+        keys = list(self._roots)
+        keys[len(leading) :] = sorted(keys[len(leading) :], key=sp.default_sort_key)
+        self.generators = [
+            base ** sp.Rational(sign, self._roots[base, sign]) for base, sign in keys
+        ]
+        self._context = fmpq_mpoly_ctx.get(("v", max(len(keys), 1)), "lex")
+        self._variables = dict(zip(keys, self._context.gens(), strict=False))
+        self.one = self._context.constant(1)
+
+    def _parts(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Rational, bool]:
+        """A power's base and exponent, and whether the base is to be opened up."""
+        is_power = expression.is_Pow and expression.exp.is_Rational
+        base, exponent = expression.args if is_power else (expression, sp.S.One)
+        whole = exponent.is_Integer and (exponent > 0 or not self._inverses)
+        return base, exponent, whole and base.is_Add
+
+    def _key(self, base: sp.Expr, exponent: sp.Rational) -> tuple[sp.Expr, int]:
+        return base, -1 if self._inverses and exponent < 0 else 1
+
+    def _scan(self, expression: sp.Expr) -> None:
+        if expression.is_Add or expression.is_Mul:
+            for argument in expression.args:
+                self._scan(argument)
+        elif not expression.is_Rational:
+            base, exponent, opened = self._parts(expression)
+            if opened:
+                self._scan(base)
+            else:
+                key = self._key(base, exponent)
+                self._roots[key] = lcm(self._roots.get(key, 1), exponent.q)
+
+    def fraction(self, expression: sp.Expr) -> tuple[Polynomial, Polynomial]:
+        """The numerator and denominator, which may have a common factor."""
+        if expression.is_Rational:
+            return self.one * fmpq(int(expression.p), int(expression.q)), self.one
+        if expression.is_Mul:
+            tops, bottoms = zip(*map(self.fraction, expression.args), strict=True)
+            return prod(tops), prod(bottoms)
+        if expression.is_Add:
+            top, bottom = 0 * self.one, self.one
+            for p, q in map(self.fraction, expression.args):
+                common = bottom.gcd(q)
+                top, bottom = top * (q / common) + p * (bottom / common), bottom * (q / common)
+            return top, bottom
+        base, exponent, opened = self._parts(expression)
+        if opened:
+            pair, power = self.fraction(base), int(exponent)
+        else:
+            key = self._key(base, exponent)
+            pair, power = (
+                (self._variables[key], self.one),
+                int(exponent * key[1] * self._roots[key]),
+            )
+        top, bottom = pair if power > 0 else pair[::-1]
+        return top ** abs(power), bottom ** abs(power)
+
+    def numerator(self, expression: sp.Expr) -> Polynomial:
+        """The numerator in lowest terms."""
+        top, bottom = self.fraction(expression)
+        return top / top.gcd(bottom)
+
+    def expression(self, polynomial: Polynomial) -> sp.Expr:
+        """Back to sympy, expanded in the generators."""
+        return sp.Add(
+            *(
+                sp.Mul(
+                    from_rational(c),
+                    *(g**k for g, k in zip(self.generators, powers, strict=False) if k),
+                )
+                for powers, c in polynomial.terms()
+            )
+        )
+
+    def factors(self, polynomial: Polynomial) -> list[tuple[sp.Expr, int]]:
+        """The constant and the irreducible factors, with their multiplicities."""
+        constant, factors = polynomial.factor()
+        return [(from_rational(constant), 1), *((self.expression(f), int(k)) for f, k in factors)]
+
+
+def factor_list(expression: sp.Expr, *leading: sp.Symbol) -> list[tuple[sp.Expr, int]]:
+    """The factors of a rational expression. Those of the denominator have negative powers."""
+    ring = Ring([expression], leading)
+    top, bottom = ring.fraction(expression)
+    common = top.gcd(bottom)
+    return ring.factors(top / common) + [(f, -k) for f, k in ring.factors(bottom / common)]
+
+
+def factored(expression: sp.Expr) -> sp.Expr:
+    """An expression as a product, such as (√c − 1)² for c − 2√c + 1. A number is just expanded."""
+    if expression.is_number:
+        return sp.expand(expression)
+    return sp.Mul(*(f**k for f, k in factor_list(expression)))
+
+
+def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
+    """The coefficients of a polynomial in one variable, from the lowest degree up."""
+    ring = Ring([polynomial], [variable], inverses=True)
+    rows: dict[int, dict] = {}
+    element = ring.fraction(polynomial)[0]
+    for powers, c in element.terms():
+        rows.setdefault(powers[0], {})[(0, *powers[1:])] = c
+    context = element.context()
+    degrees = range(max(rows, default=0) + 1)
+    return [sp.expand(ring.expression(context.from_dict(rows.get(k, {})))) for k in degrees]

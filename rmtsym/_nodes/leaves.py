@@ -1,0 +1,295 @@
+"""The matrices that trees are built from: Wigner, Wishart, and those with a fixed spectrum."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import sympy as sp
+from flint import fmpq
+
+from rmtsym import ensembles
+from rmtsym._algebra import series
+from rmtsym._algebra.eliminate import check_degree, curves
+from rmtsym._algebra.numbers import to_rational
+from rmtsym._algebra.ring import factor_list, factored
+from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
+from rmtsym._core.exact import exact, non_negative, positive
+from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
+from rmtsym._numerics.leaves import AtomsSystem, SemicircleSystem, WishartSystem
+
+_MAX_SYMBOLIC_ATOMS = 12
+
+
+@dataclass(frozen=True)
+class Leaf(Node):
+    """One random matrix. Its tag says which, and takes no part in equality."""
+
+    tag: int = field(default_factory=lambda: uuid4().int, compare=False, kw_only=True)
+
+    @cached_property
+    def tags(self) -> frozenset[int]:
+        return frozenset([self.tag])
+
+    def kept(self, fresh: bool) -> dict[str, int]:
+        """The keyword that makes a rebuilt leaf the same matrix as this one."""
+        return {} if fresh else {"tag": self.tag}
+
+
+@dataclass(frozen=True)
+class Wigner(Leaf):
+    """The semicircle: m = 1/(−z − variance·m)."""
+
+    variance: sp.Expr
+
+    @classmethod
+    def checked(cls, variance: Any, **tag: int) -> Node:
+        variance = non_negative(variance, "variance")
+        return point(sp.S.Zero) if variance.is_zero else cls(variance, **tag)
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return (self.variance,)
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return self.checked(self.variance.xreplace(values), **self.kept(fresh))
+
+    def conditions(self) -> list[sp.Basic]:
+        return [self.variance > 0]
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        return curves(M - 1 / (-Z - self.variance * M), (M, Z))[0]
+
+    def cumulants(self, order: int) -> list[sp.Expr]:
+        return [self.variance if k == 2 else sp.S.Zero for k in range(1, order + 1)]
+
+    @cached_property
+    def system(self) -> SemicircleSystem:
+        return SemicircleSystem(to_rational(self.variance))
+
+    @property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        return {}
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        return np.sqrt(float(self.variance)) * ensembles.goe(n, rng, entries=entries)
+
+    def text(self, show: Printer) -> str:
+        return call("Semicircle", [show(self.variance)], show)
+
+
+@dataclass(frozen=True)
+class Wishart(Leaf):
+    """Marchenko–Pastur: m = 1/(−z + scale/(1 + ratio·scale·m))."""
+
+    ratio: sp.Expr
+    scale: sp.Expr
+
+    @classmethod
+    def checked(cls, ratio: Any, scale: Any, **tag: int) -> Node:
+        return cls(positive(ratio, "ratio"), positive(scale, "scale"), **tag)
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return (self.ratio, self.scale)
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return self.checked(*(p.xreplace(values) for p in self.parameters), **self.kept(fresh))
+
+    def conditions(self) -> list[sp.Basic]:
+        return [self.ratio > 0, self.scale > 0]
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        return curves(M - 1 / (-Z + self.scale / (1 + self.ratio * self.scale * M)), (M, Z))[0]
+
+    def cumulants(self, order: int) -> list[sp.Expr]:
+        return [self.scale * (self.ratio * self.scale) ** k for k in range(order)]
+
+    def r_transform(self) -> sp.Expr:
+        # The derived form, with its signs and constant as they are usually printed.
+        return self.scale / sp.expand(self.scale / super().r_transform())
+
+    @cached_property
+    def system(self) -> WishartSystem:
+        return WishartSystem(to_rational(self.ratio), to_rational(self.scale))
+
+    @property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        return {sp.S.Zero: 1 - 1 / self.ratio if to_rational(self.ratio) > 1 else sp.S.Zero}
+
+    def is_non_negative(self) -> bool:
+        return True
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        return float(self.scale) * ensembles.wishart(n, self.ratio, rng, entries=entries)
+
+    def text(self, show: Printer) -> str:
+        arguments = [self.ratio] if self.scale == 1 else self.parameters
+        return call("MarchenkoPastur", map(show, arguments), show)
+
+
+@dataclass(frozen=True)
+class _Discrete(Leaf):
+    """A matrix with a fixed spectrum: m = Σ w/(t − z)."""
+
+    @property
+    @abstractmethod
+    def masses(self) -> Mapping[sp.Expr, sp.Expr]: ...
+
+    def conditions(self) -> list[sp.Basic]:
+        return [weight >= 0 for weight in self.masses.values()]
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        check_degree(len(self.masses))
+        count = sum(not value.is_Rational for value in self.masses)
+        if count > _MAX_SYMBOLIC_ATOMS:
+            raise TooLargeError(
+                f"{count} atoms are symbolic or irrational, and the limit for an equation is "
+                f"{_MAX_SYMBOLIC_ATOMS}. Give them rational values."
+            )
+        return curves(sp.Add(*(w / (t - Z) for t, w in self.masses.items())) - M, (M, Z))[0]
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        return len(self.masses) <= 2
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        return series.atom_moments(list(self.masses), list(self.masses.values()), order=order)
+
+    @cached_property
+    def system(self) -> AtomsSystem:
+        masses: dict[fmpq, fmpq] = {}
+        for value, weight in self.masses.items():
+            masses[to_rational(value)] = masses.get(to_rational(value), 0) + to_rational(weight)
+        values, total = sorted(masses), sum(masses.values())
+        return AtomsSystem(values, [masses[value] / total for value in values])
+
+    @property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        return self.masses
+
+    def is_non_negative(self) -> bool | None:
+        signs = [value.is_nonnegative for value in self.masses]
+        return False if False in signs else None if None in signs else True
+
+    @property
+    def is_generic(self) -> bool:
+        return False
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        """Diagonal, with the counts that come nearest to the cdf."""
+        values, weights = np.array(list(self.atoms.items()), dtype=float).T
+        counts = np.diff(np.rint(n * np.cumsum(weights)).astype(int), prepend=0)
+        return np.diag(np.repeat(values, counts))
+
+
+def _merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
+    masses: dict[sp.Expr, sp.Expr] = {}
+    for value, weight in pairs:
+        masses[value] = masses.get(value, 0) + weight
+    return {value: weight for value, weight in masses.items() if not weight.is_zero}
+
+
+@dataclass(frozen=True)
+class Atomic(_Discrete):
+    """Distinct values, each with its weight."""
+
+    pairs: frozenset[tuple[sp.Expr, sp.Expr]]
+
+    @classmethod
+    def checked(cls, values: Sequence[sp.Expr], weights: Sequence[sp.Expr], **tag: int) -> Node:
+        for k, (value, weight) in enumerate(zip(values, weights, strict=True)):
+            exact(value, f"values[{k}]")
+            non_negative(weight, f"weights[{k}]")
+        if factored(total := sp.Add(*weights)) != 1:
+            raise InvalidValueError(
+                f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
+                f"{total.evalf(12) if total.is_number else total}. Divide them by their sum."
+            )
+        return cls(frozenset(_merged(zip(values, weights, strict=True)).items()), **tag)
+
+    @cached_property
+    def masses(self) -> Mapping[sp.Expr, sp.Expr]:
+        numeric = all(value.is_number for value, _ in self.pairs)
+        order = to_rational if numeric else sp.default_sort_key
+        return dict(sorted(self.pairs, key=lambda pair: order(pair[0])))
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return (parameter for pair in self.pairs for parameter in pair)
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        if not self.free_symbols:
+            return Atomic(self.pairs) if fresh else self
+        columns = ([p.xreplace(values) for p in column] for column in zip(*self.pairs, strict=True))
+        return self.checked(*columns, **self.kept(fresh))
+
+    def text(self, show: Printer) -> str:
+        def column(items: Sequence[sp.Expr]) -> str:
+            if len(items) > 8:
+                low, high = (show(sp.N(item, 4)) for item in (items[0], items[-1]))
+                dots = f"... {len(items) - 2} more" if show is str else r"\ldots"
+                return f"[{low}, {dots}, {high}]"
+            return f"[{', '.join(map(show, items))}]"
+
+        values, weights = list(self.masses), list(self.masses.values())
+        return call("Atoms", map(column, [values, weights][: 1 + (len(set(weights)) > 1)]), show)
+
+
+def point(value: sp.Expr) -> Node:
+    """A multiple of the identity."""
+    return Atomic(frozenset([(value, sp.S.One)]))
+
+
+@dataclass(frozen=True)
+class Projection(_Discrete):
+    """strength·uuᵀ for a unit vector u in n dimensions."""
+
+    strength: sp.Expr
+    n: sp.Expr
+
+    @classmethod
+    def checked(cls, strength: Any, n: Any, **tag: int) -> Node:
+        side = exact(n, "n")
+        if (side - 1).is_nonnegative is False or side.is_integer is False:
+            raise InvalidValueError(f"n must be a whole number of at least 1, got {n}.")
+        return cls(exact(strength, "strength"), side, **tag)
+
+    @cached_property
+    def masses(self) -> Mapping[sp.Expr, sp.Expr]:
+        return _merged([(sp.S.Zero, 1 - 1 / self.n), (self.strength, 1 / self.n)])
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return (self.strength, self.n)
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return self.checked(*(p.xreplace(values) for p in self.parameters), **self.kept(fresh))
+
+    def conditions(self) -> list[sp.Basic]:
+        return [self.n >= 1, sp.Eq(self.n, sp.floor(self.n))]
+
+    def leading_r_transform(self) -> sp.Expr:
+        """The term of first order in 1/n of the exact R-transform, in W."""
+        strength, share = sp.Dummy("strength"), sp.Dummy("share")
+        r = Atomic(frozenset([(sp.S.Zero, 1 - share), (strength, share)])).r_transform()
+        first = r.diff(share).subs(share, 0)
+        # What is under the root is now a perfect square, whose root is 1 at w = 0.
+        for power in first.atoms(sp.Pow):
+            if power.exp.q == 2:
+                root = sp.Mul(*(f ** (k // 2) for f, k in factor_list(power.base)))
+                first = first.xreplace({power: (root / root.subs(W, 0)) ** power.exp.p})
+        return (strength / sp.expand(sp.cancel(strength / first))).subs(
+            strength, self.strength
+        ) / self.n
+
+    def text(self, show: Printer) -> str:
+        return call("RankOne", map(show, self.parameters), show)

@@ -1,0 +1,247 @@
+"""What every node of a law's tree can do.
+
+A node says what it is in four ways: as a polynomial and a series, as a system to solve, as a
+matrix to draw, and in print. Each class holds all four for one operation, so they cannot drift
+apart.
+"""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import fmpq
+
+from rmtsym._algebra import series
+from rmtsym._algebra.eliminate import WITNESS_BITS, curves
+from rmtsym._algebra.numbers import from_rational, to_rational
+from rmtsym._algebra.quadratic import Expansion, root_at_zero
+from rmtsym._algebra.ring import coefficients, factored
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError
+from rmtsym._core.exact import listed, substitution
+from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.spectrum import tabulate
+from rmtsym._numerics.system import System
+from rmtsym._numerics.table import Table
+
+# The variables of every stored formula. Being dummies, they clash with no symbol of a user's.
+M, Z, W = sp.Dummy("m"), sp.Dummy("z", real=True), sp.Dummy("w")
+
+Values = Mapping[sp.Symbol, sp.Expr]
+Printer = Callable[[sp.Expr], str]
+SUM, PRODUCT, SINGLE = range(3)  # how tightly a printed node binds
+
+
+@dataclass(frozen=True)
+class Node(ABC):
+    """Immutable. What it computes it caches, and pickles leave the caches behind."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    # ---- Structure
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        """This node's own, not its children's."""
+        return ()
+
+    @abstractmethod
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        """The node with values for symbols, checked anew; as another matrix if ``fresh``."""
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @cached_property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        own = (parameter.free_symbols for parameter in self.parameters)
+        return frozenset().union(*own, *(child.free_symbols for child in self.children))
+
+    @cached_property
+    def tags(self) -> frozenset[int]:
+        """The identities of the random matrices in this tree."""
+        return frozenset().union(*(child.tags for child in self.children))
+
+    def conditions(self) -> list[sp.Basic] | None:
+        """The inequalities that this node's symbols must meet, or None if no list says it all."""
+        return []
+
+    @property
+    def masses(self) -> Mapping[sp.Expr, sp.Expr] | None:
+        """The whole law, if it is plainly a list of atoms."""
+        return None
+
+    @property
+    def constant(self) -> sp.Expr | None:
+        """The one eigenvalue, if the matrix is a multiple of the identity."""
+        return next(iter(self.masses)) if self.masses and len(self.masses) == 1 else None
+
+    # ---- Algebra
+
+    @property
+    @abstractmethod
+    def curve(self) -> sp.Expr:
+        """The irreducible polynomial in M and Z that the Stieltjes transform is a root of."""
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        """False if the curve is sure to be too large for a closed form, or to be worth a look."""
+        return all(child.may_be_quadratic for child in self.children)
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        """From order 0. A class overrides this, or `cumulants`, or both."""
+        return series.moments_from_cumulants(self.cumulants(order))
+
+    def cumulants(self, order: int) -> list[sp.Expr]:
+        """The free cumulants, from order 1."""
+        return series.cumulants_from_moments(self.moments(order))
+
+    def r_transform(self) -> sp.Expr:
+        """In W. Here from the curve, through m = −w and z = R + 1/w."""
+        return self._solved("R", lambda r: (-W, r + 1 / W), self.cumulants)
+
+    def s_transform(self) -> sp.Expr:
+        """In W. Here from the curve, through m = −w·S and z = (1 + w)/(w·S)."""
+        mean = factored(self.moments(1)[1])
+        if mean == 0:
+            raise InvalidValueError(
+                f"the S-transform needs a mean that is not 0, and {self.text(str)} has mean 0. "
+                f"Its products still work: see their equation()."
+            )
+        return self._solved(
+            "S",
+            lambda s: (-W * s, (1 + W) / (W * s)),
+            lambda count: series.s_series(self.cumulants(count), [1 / mean]),
+        )
+
+    def _solved(
+        self, name: str, change: Callable[[sp.Expr], tuple[sp.Expr, sp.Expr]], taylor: Expansion
+    ) -> sp.Expr:
+        y = sp.Dummy("y")
+        if self.constant is not None:
+            return taylor(1)[0]
+        (equation,) = curves(self.curve.xreplace(dict(zip((M, Z), change(y), strict=True))), (y, W))
+        if (degree := len(coefficients(equation, y)) - 1) > 2:
+            raise NoClosedFormError(
+                f"the {name}-transform of {self.text(str)} is a root of a polynomial of degree "
+                f"{degree}, and has no closed form. Use equation() or free_cumulant()."
+            )
+        return root_at_zero(equation, y, W, taylor)
+
+    def witness(self) -> dict[sp.Symbol, sp.Expr]:
+        """Generic values of the symbols and of Z, and the M that belongs to them."""
+        values, node = specimen(self.free_symbols, self.rebuilt)
+        system = node.system
+        x = system.mean + (system.hull[1] - system.hull[0]) * fmpq(113, 355)
+        y = 0.2718281828 * system.width
+        solved = Solutions(system, np.array([x]), np.array([y])).certify(value=2.0**-WITNESS_BITS)
+        real, imaginary = map(from_rational, solved.precise(0))
+        return {**values, Z: from_rational(x) + sp.I * sp.Rational(y), M: -real - sp.I * imaginary}
+
+    # ---- Numerics, for nodes without symbols
+
+    @property
+    @abstractmethod
+    def system(self) -> System:
+        """The equations that give the transform at a point."""
+
+    @property
+    @abstractmethod
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        """Each atom with its mass; and, with mass 0, each point where the density may blow up."""
+
+    @cached_property
+    def atoms(self) -> dict[sp.Expr, sp.Expr]:
+        """In increasing order."""
+        atoms = [item for item in self.landmarks.items() if to_rational(item[1]) > 0]
+        return dict(sorted(atoms, key=lambda item: to_rational(item[0])))
+
+    @cached_property
+    def table(self) -> Table:
+        landmarks = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
+        return Table([], landmarks, {}) if self.masses else tabulate(self.system, landmarks)
+
+    def is_non_negative(self) -> bool | None:
+        """Whether the spectrum is in [0, ∞), or None if that depends on the symbols."""
+        if not self.free_symbols:
+            if self.system.hull[0] >= 0 or self.system.mean < 0:
+                return self.system.hull[0] >= 0
+            ends = [*map(to_rational, self.atoms), *(lo for lo, _ in self.table.intervals)]
+            return min(ends) >= 0
+        return False if self.moments(1)[1].is_nonpositive else None
+
+    # ---- Sampling
+
+    @property
+    def can_draw(self) -> bool:
+        """Whether there is a matrix."""
+        return all(child.can_draw for child in self.children)
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether the matrix is free from every matrix that is independent of it."""
+        return all(child.is_generic for child in self.children)
+
+    @abstractmethod
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        """A real symmetric matrix whose spectrum tends to the law."""
+
+    # ---- Printing
+
+    binding = SINGLE
+
+    @abstractmethod
+    def text(self, show: Printer) -> str:
+        """As Python if ``show`` is str, and as LaTeX if it is sympy.latex."""
+
+    def operand(self, show: Printer, binding: int) -> str:
+        """The text, in brackets unless it binds at least so tightly."""
+        if self.binding >= binding:
+            return self.text(show)
+        return f"({self.text(show)})" if show is str else rf"\left({self.text(show)}\right)"
+
+
+def call(name: str, arguments: Iterable[str], show: Printer) -> str:
+    """A constructor with its arguments, in print."""
+    inner = ", ".join(arguments)
+    return f"{name}({inner})" if show is str else rf"\operatorname{{{name}}}\left({inner}\right)"
+
+
+def specimen(
+    symbols: Iterable[sp.Symbol], build: Callable[[Values], Any], tries: int = 300
+) -> tuple[Values, Any]:
+    """Unremarkable values of some symbols that ``build`` accepts, and what it makes of them."""
+    symbols, draw = sorted(symbols, key=sp.default_sort_key), random.Random(0)
+    for attempt in range(tries):
+        values = {}
+        for symbol in symbols:
+            size = draw.uniform(0.05, 0.45) * 10 ** draw.uniform(-attempt / 50, min(attempt / 3, 2))
+            value = (
+                sp.Integer(draw.randint(3, 99)) if symbol.is_integer else sp.Rational(f"{size:.7g}")
+            )
+            flip = symbol.is_nonpositive or (
+                attempt > 3 and not symbol.is_nonnegative and draw.random() < 0.3
+            )
+            values[symbol] = -value if flip else value
+        try:
+            return values, build(substitution(values, symbols))
+        except RmtsymError as error:
+            if not symbols:
+                raise
+            reason = error
+    raise InvalidValueError(
+        f"no values of {listed(symbols)} that were tried make this a law: {reason}"
+    )

@@ -1,0 +1,64 @@
+"""Σ w/(z − t) over many atoms to about 30 digits, at the speed of numpy.
+
+A number is an unevaluated sum (high, low) of two doubles (Dekker 1971). With a thousand atoms
+this is some forty times faster than FLINT's scalars, and it is all that a table of doubles needs.
+"""
+
+import numpy as np
+
+Pair = tuple[np.ndarray, np.ndarray]
+
+ROUNDOFF = 2.0**-102
+
+
+def _two_sum(a: np.ndarray, b: np.ndarray) -> Pair:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _halves(a: np.ndarray) -> Pair:
+    scaled = (2.0**27 + 1) * a
+    high = scaled - (scaled - a)
+    return high, a - high
+
+
+def _add(a: Pair, b: Pair) -> Pair:
+    total, error = _two_sum(a[0], b[0])
+    return total, error + (a[1] + b[1])
+
+
+def _multiply(a: Pair, b: Pair) -> Pair:
+    product = a[0] * b[0]
+    (a1, a2), (b1, b2) = _halves(a[0]), _halves(b[0])
+    error = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+    return product, error + (a[0] * b[1] + a[1] * b[0])
+
+
+def _divide(a: Pair, b: Pair) -> Pair:
+    quotient = a[0] / b[0]
+    high, low = _multiply((quotient, np.zeros(())), b)
+    return quotient, ((a[0] - high) + (a[1] - low)) / b[0]
+
+
+def _row_sums(a: Pair) -> Pair:
+    """Cut each term at a common power of two, above which the parts add without error."""
+    high, low = a
+    pivot = 2.0 ** np.ceil(np.log2(np.abs(high).sum(axis=1, keepdims=True) + 1e-300) + 1)
+    first = (pivot + high) - pivot
+    rest = high - first
+    pivot = pivot * 2.0**-52 * 2.0 ** np.ceil(np.log2(high.shape[1]))
+    second = (pivot + rest) - pivot
+    total, error = _two_sum(first.sum(axis=1), second.sum(axis=1))
+    return total, error + ((rest - second) + low).sum(axis=1)
+
+
+def cauchy_sum(z: Pair, values: Pair, weights: Pair) -> tuple[Pair, np.ndarray]:
+    """The sum at each complex z, and the differences z − t rounded to doubles."""
+    high, low = z[0][:, None], z[1][:, None]
+    x = _two_sum(*_add((high.real, low.real), (-values[0], -values[1])))
+    y = (high.imag, low.imag)
+    share = _divide(weights, _add(_multiply(x, x), _multiply(y, y)))
+    real = _row_sums(_multiply(share, x))
+    imaginary = _multiply(_row_sums(share), (z[0].imag, z[1].imag))
+    return (real[0] - 1j * imaginary[0], real[1] - 1j * imaginary[1]), x[0] + 1j * y[0]

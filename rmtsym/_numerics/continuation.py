@@ -1,0 +1,181 @@
+"""Follow the physical solution down a vertical line, from far above the spectrum to its goal.
+
+Near the axis each unknown behaves like a power of the height y: the first inside an interval or a
+gap, ½ above an edge, −⅔ above a hard edge. The predictor fits that power, so a path can fall a
+hundred decades in a dozen steps, and it tries to land once the power is the first.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from rmtsym._numerics.arithmetic import (
+    DOUBLES,
+    Arithmetic,
+    approximate,
+    centre,
+    magnitude,
+    real_part,
+)
+from rmtsym._numerics.system import System
+
+# Newton has converged when its step is this small beside the velocity y·dh/dy.
+_ON_THE_WAY, _ON_LANDING = 0.03, 1e-6
+_MAX_NEWTON = 6
+_MAX_STEPS = 600
+_MIN_STRIDE, _MAX_STRIDE = 0.02, 80  # in log y
+_DECISIVE_BITS = 512  # with fewer, a failure to land from the floor may be down to round-off
+
+
+@dataclass
+class Paths:
+    """Paths to the points x + i·goal. The last axis of each array runs over the paths."""
+
+    x: np.ndarray
+    goal: np.ndarray
+    floor: np.ndarray  # a path that cannot land, because its goal is singular, ends here
+    ceiling: np.ndarray  # no landing is tried from above this
+    height: np.ndarray  # infinite before the path has started
+    waypoint: np.ndarray  # the solution at that height
+    end: np.ndarray  # the solution at the end, once it has arrived
+    arrived: np.ndarray
+    aloft: np.ndarray  # whether it ended at its floor
+
+    @classmethod
+    def to(cls, x: np.ndarray, goal: np.ndarray, floor: np.ndarray, unknowns: int) -> "Paths":
+        heights = (np.full(len(x), np.inf) for _ in range(2))
+        states = (np.zeros((unknowns, len(x)), complex) for _ in range(2))
+        flags = (np.zeros(len(x), bool) for _ in range(2))
+        return cls(x, goal, floor, *heights, *states, *flags)
+
+    def __getitem__(self, i: np.ndarray) -> "Paths":
+        return Paths(*(getattr(self, f.name)[..., i] for f in fields(self)))
+
+    def __setitem__(self, i: np.ndarray, part: "Paths") -> None:
+        for f in fields(self)[3:]:
+            getattr(self, f.name)[..., i] = getattr(part, f.name)
+
+
+def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
+    """Take each path as far as this arithmetic can."""
+    state = paths.waypoint = arithmetic.adopt(paths.waypoint)
+    velocity, alive = _start(system, arithmetic, paths)
+    paths.end, paths.arrived = state.copy(), alive & (paths.height <= paths.goal)
+    power = np.zeros(state.shape, dtype=complex)
+    stride = np.full(len(alive), np.log(4))
+    failed = np.zeros(len(alive), dtype=bool)
+    for _ in range(_MAX_STEPS):
+        (i,) = np.nonzero(alive & ~paths.arrived)
+        if not len(i):
+            break
+        y, goal = paths.height[i], paths.goal[i]
+        linear = np.abs(power[:, i] - 1).max(axis=0) < 0.35
+        grounded = y <= paths.floor[i]
+        landing = grounded | linear & ~failed[i] & (y < paths.ceiling[i])
+        target = np.maximum(y * np.exp(-stride[i]), np.maximum(goal, paths.floor[i]))
+        target = np.where(landing, goal, target)
+        fall = np.log(target / y)
+        ahead = np.where(power[:, i] == 0, fall, np.expm1(power[:, i] * fall) / power[:, i])
+        ahead = np.where(landing, target / y - 1, ahead)
+        new = centre(state[:, i] + velocity[:, i] * arithmetic.adopt(ahead))
+        scale = np.where(landing, y, target)
+        new_velocity, steps = _correct(system, arithmetic, paths.x[i], target, scale, new)
+
+        done = steps <= _MAX_NEWTON
+        growth = np.select([~done, steps <= 2, steps <= 3], [1 / 3, 2, 1.25], 1)
+        stride[i] = np.where(landing, stride[i], np.minimum(-fall * growth, _MAX_STRIDE))
+        failed[i], alive[i] = ~done, (done | (stride[i] > _MIN_STRIDE)) & ~grounded
+        paths.aloft[i] = grounded & ~done & (arithmetic.bits >= _DECISIVE_BITS)
+        paths.arrived[i] = paths.aloft[i] | done & (target <= goal)
+        paths.end[:, i] = np.where(done, new, state[:, i])
+
+        moved = done & (target > goal)
+        j, new_velocity = i[moved], new_velocity[:, moved]
+        fitted = np.log(approximate(new_velocity / velocity[:, j])) / fall[moved]
+        power[:, j] = np.where(np.abs(fitted) < 8, fitted, 1)
+        paths.height[j], state[:, j], velocity[:, j] = target[moved], new[:, moved], new_velocity
+    return paths
+
+
+def shortcut(system: System, paths: Paths) -> Paths:
+    """Land in doubles from a guess in ``end``. The sheet tests make that as safe as a descent."""
+    tangent = system.linearise(DOUBLES, DOUBLES.points(paths.x, paths.goal), list(paths.end), 1)
+    if all(reach is None for reach in tangent.reaches):
+        # The distance over which the solution changes by its own imaginary part.
+        scale = np.abs(paths.end.imag / tangent.slopes).min(axis=0)
+        paths.end += tangent.shifts
+        steps = _correct(system, DOUBLES, paths.x, paths.goal, scale, paths.end)[1]
+        paths.arrived = steps <= _MAX_NEWTON
+    return paths
+
+
+def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
+    """Solve at the current heights. New paths start high enough for the guess to be good.
+
+    Returns the velocities, and which paths could start.
+    """
+    x, height, state = paths.x, paths.height, paths.waypoint
+    lowest = np.maximum(np.abs(x.astype(float) - float(system.mean)) / 4, system.width)
+    lowest = np.maximum(lowest, paths.goal)
+    fresh = np.isinf(height)
+    height[fresh] = lowest[fresh]
+    velocity, alive = state.copy(), np.zeros(len(x), dtype=bool)
+    i = np.arange(len(x))
+    for _ in range(8):
+        if (j := i[fresh[i]]).size:
+            guess = system.guess(arithmetic, arithmetic.points(x[j], height[j]))
+            state[:, j] = centre(np.array(guess))
+        trial = state[:, i]
+        velocity[:, i], steps = _correct(system, arithmetic, x[i], height[i], height[i], trial)
+        alive[i], state[:, i] = steps <= _MAX_NEWTON, trial
+        i = i[~alive[i]]
+        if not len(i):
+            break
+        height[i], fresh[i] = np.where(fresh[i], 8 * height[i], lowest[i]), True
+    height[~alive] = np.inf
+    return velocity, alive
+
+
+def _correct(
+    system: System,
+    arithmetic: Arithmetic,
+    x: np.ndarray,
+    y: np.ndarray,
+    scale: np.ndarray,
+    state: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's method at x + iy, in place, to well within the effect of moving z by ``scale``.
+
+    Returns i·scale·dh/dz, and the number of steps: above the limit unless they converged to the
+    physical solution.
+    """
+    z, lever = arithmetic.points(x, y), arithmetic.points(np.zeros(len(x)), scale)
+    tolerance = np.where(y < scale, _ON_LANDING, _ON_THE_WAY)
+    predicted, velocity = state.copy(), state.copy()
+    steps = np.full(len(x), _MAX_NEWTON + 1)
+    i = np.arange(len(x))
+    for count in range(1, _MAX_NEWTON + 1):
+        tangent = system.linearise(arithmetic, z[i], list(state[:, i]), 1)
+        shifts = np.array(tangent.shifts)
+        velocity[:, i] = centre(np.array(tangent.slopes) * lever[i])
+        state[:, i] = centre(state[:, i] + shifts)
+        values, step = approximate(state[:, i]), magnitude(shifts)
+        allowed = tolerance[i] * magnitude(velocity[:, i])
+        allowed += 256 * arithmetic.epsilon * np.abs(values)
+        done = (step <= allowed).all(axis=0)
+        # In a gap the solution is real. Making it exactly so lets the sheet test see that.
+        imaginary = np.abs(values.imag)
+        flat = (y[i] == 0) & (imaginary <= 4 * allowed).all(axis=0) & imaginary.any(axis=0)
+        state[:, i[flat]] = real_part(state[:, i[flat]])
+        done &= ~flat
+        if done.any():
+            done &= tangent.physical(arithmetic)
+        hopeless = ~np.isfinite(step).all(axis=0)
+        for k, reach in enumerate(tangent.reaches):
+            if reach is not None:
+                hopeless |= ~(magnitude(state[k, i] - predicted[k, i]) < 0.05 * reach)
+        steps[i[done & ~hopeless]] = count
+        i = i[~done & ~hopeless]
+        if not len(i):
+            break
+    return velocity, steps

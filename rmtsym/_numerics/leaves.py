@@ -1,0 +1,179 @@
+"""The equations of the laws that trees are built from."""
+
+from abc import abstractmethod
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+from flint import acb, arb, fmpq
+
+from rmtsym._numerics import compensated
+from rmtsym._numerics.arithmetic import (
+    Arithmetic,
+    Ball,
+    Values,
+    approximate,
+    centre,
+    concatenate,
+    rational,
+)
+from rmtsym._numerics.system import SheetTest, State, System, Tangent, fractional
+
+
+def _root_above(value: fmpq) -> fmpq:
+    return rational(float(value) ** 0.5 * (1 + 2.0**-40))
+
+
+def count_below(z: Values, ordered: Sequence[fmpq]) -> list[int]:
+    """How many of some exact numbers lie below each real z."""
+    return [bisect_left(ordered, rational(value)) for value in centre(z)]
+
+
+class _RTransformLeaf(System):
+    """A law given by h = R(G), where G = 1/(z − h)."""
+
+    @abstractmethod
+    def r_transform(self, arithmetic: Arithmetic, g: Values) -> tuple[Values, Values]:
+        """R(g) and R′(g)."""
+
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        return [self.r_transform(arithmetic, 1 / (z - arithmetic.number(self.mean)))[0]]
+
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+        (h,) = state
+        g = 1 / (z - h)
+        r, derivative = self.r_transform(arithmetic, g)
+        gain = derivative * g * g
+        margin = 1 - gain
+        response = 1 / margin
+        shift, slope = (r - h) * response, -gain * response
+        return Tangent(shift, slope, [shift], [slope], [None], [SheetTest(z, -h, margin, side)])
+
+
+class SemicircleSystem(_RTransformLeaf):
+    """R(g) = variance · g."""
+
+    def __init__(self, variance: fmpq) -> None:
+        self.variance = variance
+        self.mean = fmpq(0)
+        self.hull = (-2 * _root_above(variance), 2 * _root_above(variance))
+
+    def r_transform(self, arithmetic: Arithmetic, g: Values) -> tuple[Values, Values]:
+        variance = arithmetic.number(self.variance)
+        return g * variance, variance
+
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        return np.full(len(z), fmpq(0))
+
+    def levels(self) -> set[fmpq]:
+        return {fmpq(0)}
+
+
+class WishartSystem(_RTransformLeaf):
+    """R(g) = scale/(1 − ratio · scale · g)."""
+
+    def __init__(self, ratio: fmpq, scale: fmpq) -> None:
+        self.ratio, self.mean = ratio, scale
+        spread = 2 * _root_above(ratio)
+        lowest = max(1 + ratio - spread, fmpq(0)) if ratio < 1 else fmpq(0)
+        self.hull = (scale * lowest, scale * (1 + ratio + spread))
+        self._rank = fractional(min(1 / ratio, fmpq(1)))
+
+    def r_transform(self, arithmetic: Arithmetic, g: Values) -> tuple[Values, Values]:
+        jump = arithmetic.number(self.ratio * self.mean)
+        r = arithmetic.number(self.mean) / (1 - g * jump)
+        return r, r * r * arithmetic.number(self.ratio)
+
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        # h is negative only between the atom at 0 and the bulk.
+        return np.where(approximate(state[0]).real < 0, np.array(self._rank), np.array(fmpq(0)))
+
+    def levels(self) -> set[fmpq]:
+        return {fmpq(0), self._rank}
+
+
+class AtomsSystem(System):
+    """h = ψ/G, where G = Σ w/(z − t) and ψ = Σ w t/(z − t), for increasing values t."""
+
+    explicit = True
+    _MANY = 24  # atoms, from which 128-bit sums are left to `compensated`
+
+    def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
+        self.values = list(values)
+        first_moments = [t * w for t, w in zip(values, weights, strict=True)]
+        self._exact = np.array([values, weights, first_moments], dtype=object)
+        self._rounded = self._exact.astype(float)
+        self._above = np.array([fractional(1 - w) for w in accumulate(weights, initial=fmpq(0))])
+        self.cost = len(values)
+        self.mean = sum(first_moments, fmpq(0))
+        self.hull = (values[0], values[-1])
+
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        return [self._evaluate(arithmetic, z)[0]]
+
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+        h, slope = self._evaluate(arithmetic, z)
+        shift = h - state[0]
+        return Tangent(shift, slope, [shift], [slope], [None], [], jump=shift)
+
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        return self._above[count_below(z, self.values)]
+
+    def levels(self) -> set[fmpq]:
+        return set(self._above)
+
+    def _evaluate(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
+        """h and h′. Arrays of points × atoms are made a few points at a time, to stay in the cache."""
+        if arithmetic.bits == 128 and self.cost >= self._MANY:
+            kernel = self._compensated
+        else:
+            kernel = self._bounded if isinstance(z, Ball) else self._plain
+        size, count = max(2**13 // self.cost, 1), len(z)
+        if count <= size:
+            return kernel(arithmetic, z)
+        parts = [kernel(arithmetic, z[k : k + size]) for k in range(0, count, size)]
+        h, slope = map(concatenate, zip(*parts, strict=True))
+        return h, slope
+
+    def _plain(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
+        """h′ = −Σ w ((h − t)/(z − t))² is a form that does not cancel far from the atoms."""
+        values, weights, first_moments = (
+            self._rounded if arithmetic.native else arithmetic.adopt(self._exact)
+        )
+        inverse = 1 / (z[:, None] - values)
+        h = (inverse @ first_moments) / (inverse @ weights)
+        deviation = (h[:, None] - values) * inverse
+        return h, -((deviation * deviation) @ weights)
+
+    def _bounded(self, arithmetic: Arithmetic, z: Ball) -> tuple[Values, Values]:
+        """Moving z against one atom by δ moves h by w·|(h − t)/(z − t)²|·δ/|G|."""
+        values, weights, first_moments = self._rounded
+        h, slope = self._plain(arithmetic, z.centre)
+        inverse = 1 / (z.centre[:, None] - values)
+        size = np.abs(inverse)
+        lever = np.abs(h[:, None] - values) * size * size
+        moved = z.radius * (lever @ weights) + arithmetic.epsilon * (lever @ np.abs(first_moments))
+        summed = (
+            4 * arithmetic.epsilon * (size @ np.abs(first_moments) + np.abs(h) * (size @ weights))
+        )
+        return Ball(h, (moved + summed) / np.abs(inverse @ weights)), Ball(slope, roundings=8)
+
+    @cached_property
+    def _remainders(self) -> np.ndarray:
+        return (self._exact[:2] - np.frompyfunc(rational, 1, 1)(self._rounded[:2])).astype(float)
+
+    def _compensated(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
+        values, weights = zip(self._rounded[:2], self._remainders, strict=True)
+        high = approximate(z)
+        low = approximate(z - arithmetic.adopt(high))
+        total, differences = compensated.cauchy_sum((high, low), values, weights)
+        inverse = 1 / differences
+        size = np.abs(inverse)
+        error = compensated.ROUNDOFF * ((size + size * size * np.abs(high)[:, None]) @ weights[0])
+        blur = np.array([acb(arb(0, e), arb(0, e)) for e in np.nan_to_num(error, nan=1e300)])
+        h = z - 1 / (arithmetic.adopt(total[0]) + arithmetic.adopt(total[1]) + blur)
+        # h − t = (z − t) − 1/G keeps its digits when the atoms are close together, far from 0.
+        deviation = 1 - inverse / (total[0] + total[1])[:, None]
+        return h, arithmetic.adopt(-((deviation * deviation) @ weights[0]))

@@ -1,0 +1,175 @@
+"""The equations of an affine image, a free sum and a free product. See `system` for the rules."""
+
+from abc import abstractmethod
+
+import numpy as np
+from flint import fmpq
+
+from rmtsym._core.errors import TooLargeError
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate
+from rmtsym._numerics.system import SheetTest, State, System, Tangent, fractional
+
+MAX_LEVELS = 1_000_000
+
+
+class AffineSystem(System):
+    """The law of scale · A + offset."""
+
+    def __init__(self, inner: System, scale: fmpq, offset: fmpq) -> None:
+        self.inner, self.scale, self.offset = inner, scale, offset
+        self.size, self.cost, self.explicit = inner.size, inner.cost, inner.explicit
+        self.mean = scale * inner.mean + offset
+        low, high = sorted(scale * end + offset for end in inner.hull)
+        self.hull = (low, high)
+        self._sign = 1 if scale > 0 else -1
+
+    def _argument(self, arithmetic: Arithmetic, z: Values) -> Values:
+        return (z - arithmetic.number(self.offset)) * arithmetic.number(1 / self.scale)
+
+    def value(self, arithmetic: Arithmetic, state: State) -> Values:
+        inner = self.inner.value(arithmetic, state)
+        return inner * arithmetic.number(self.scale) + arithmetic.number(self.offset)
+
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        return self.inner.guess(arithmetic, self._argument(arithmetic, z))
+
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+        argument = self._argument(arithmetic, z)
+        inner = self.inner.linearise(arithmetic, argument, state, side * self._sign)
+        rate = arithmetic.number(1 / self.scale)
+        return inner._replace(
+            shift=inner.shift * arithmetic.number(self.scale),
+            jump=inner.jump * arithmetic.number(self.scale),
+            slopes=[slope * rate for slope in inner.slopes],
+        )
+
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        return self._sign * self.inner.level(arithmetic, self._argument(arithmetic, z), state)
+
+    def levels(self) -> set[fmpq] | None:
+        inner = self.inner.levels()
+        return None if inner is None else {fractional(self._sign * level) for level in inner}
+
+
+class _Convolution(System):
+    """Two laws, each evaluated at a point that the other one's h sets."""
+
+    def __init__(self, first: System, second: System) -> None:
+        self.first, self.second = first, second
+        self.size, self.cost = first.size + second.size, first.cost + second.cost
+        self.explicit = first.explicit or second.explicit
+        self.mean = self.combine(first.mean, second.mean)
+        corners = [self.combine(a, b) for a in first.hull for b in second.hull]
+        self.hull = (min(corners), max(corners))
+
+    @abstractmethod
+    def combine(self, a: Values, b: Values) -> Values:
+        """h, from the two sides' h."""
+
+    @abstractmethod
+    def differential(self, a: Values, b: Values, da: Values, db: Values) -> Values:
+        """The differential of `combine`."""
+
+    @abstractmethod
+    def subordinate(self, z: Values, other: Values) -> tuple[Values, Values, Values]:
+        """One side's argument ω, and its derivatives in z and in the other side's h."""
+
+    @abstractmethod
+    def orientation(self, z: np.ndarray) -> np.ndarray:
+        """Whether the second side's argument comes to the axis from above (1) or below (−1)."""
+
+    def _sides(self, arithmetic: Arithmetic, state: State) -> tuple[State, State, Values, Values]:
+        left, right = state[: self.first.size], state[self.first.size :]
+        return left, right, self.first.value(arithmetic, left), self.second.value(arithmetic, right)
+
+    def value(self, arithmetic: Arithmetic, state: State) -> Values:
+        return self.combine(*self._sides(arithmetic, state)[2:])
+
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        argument = self.subordinate(z, arithmetic.number(self.second.mean))[0]
+        left = self.first.guess(arithmetic, argument)
+        argument = self.subordinate(z, self.first.value(arithmetic, left))[0]
+        return left + self.second.guess(arithmetic, argument)
+
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+        left, right, a, b = self._sides(arithmetic, state)
+        # The h of atoms has poles, near which a linear model of it is poor. So that side goes
+        # first, and the other side sees its exact value.
+        order = -1 if self.second.explicit and not self.first.explicit else 1
+        sides = [(self.first, left, a), (self.second, right, b)][::order]
+        (leader, leader_state, a), (follower, follower_state, b) = sides
+        omega_a, a_by_z, a_by_b = self.subordinate(z, b)
+        lead = leader.linearise(arithmetic, omega_a, leader_state, 0)
+        a, rest = (a + lead.jump, lead.shift - lead.jump) if self.explicit else (a, lead.shift)
+        omega_b, b_by_z, b_by_a = self.subordinate(z, a)
+        follow = follower.linearise(arithmetic, omega_b, follower_state, 0)
+        # δω_a = u + a_by_z·δz + p·δω_b   and   δω_b = v + b_by_z·δz + q·δω_a
+        u, p = follow.shift * a_by_b, follow.slope * a_by_b
+        v, q = rest * b_by_a, lead.slope * b_by_a
+        margin = 1 - p * q
+        response = 1 / margin
+        lead = lead.through((u + p * v) * response, (p * b_by_z + a_by_z) * response)
+        follow = follow.through((v + q * u) * response, (q * a_by_z + b_by_z) * response)
+        first, second = (lead, follow)[::order]
+        test = SheetTest(z, (omega_a, omega_b)[::order][0], margin, side)
+        return Tangent(
+            self.differential(a, b, lead.shift, follow.shift),
+            self.differential(a, b, lead.slope, follow.slope),
+            first.shifts + second.shifts,
+            first.slopes + second.slopes,
+            first.reaches + second.reaches,
+            [*first.tests, *second.tests, test],
+            self.differential(a, b, lead.jump, follow.jump) if self.explicit else 0,
+        )
+
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        left, right, a, b = self._sides(arithmetic, state)
+        first = self.first.level(arithmetic, self.subordinate(z, b)[0], left)
+        second = self.second.level(arithmetic, self.subordinate(z, a)[0], right)
+        return first + second * self.orientation(approximate(z).real).astype(object)
+
+    def levels(self) -> set[fmpq] | None:
+        first, second = self.first.levels(), self.second.levels()
+        if first is None or second is None:
+            return None
+        if len(first) * len(second) > MAX_LEVELS:
+            raise TooLargeError(
+                f"the two sides of this law have {len(first)} and {len(second)} gaps, and the "
+                f"limit on their product is {MAX_LEVELS}. Merge close atoms on one side."
+            )
+        signs = set(self.orientation(np.array([float(end) for end in self.hull])).tolist())
+        return {fractional(a + sign * b) for a in first for b in second for sign in signs}
+
+
+class SumSystem(_Convolution):
+    """The free sum."""
+
+    def combine(self, a: Values, b: Values) -> Values:
+        return a + b
+
+    def differential(self, a: Values, b: Values, da: Values, db: Values) -> Values:
+        return da + db
+
+    def subordinate(self, z: Values, other: Values) -> tuple[Values, Values, Values]:
+        return z - other, 1, -1
+
+    def orientation(self, z: np.ndarray) -> np.ndarray:
+        return np.ones(len(z), dtype=int)
+
+
+class ProductSystem(_Convolution):
+    """The free product, with the non-negative law second."""
+
+    def combine(self, a: Values, b: Values) -> Values:
+        return a * b
+
+    def differential(self, a: Values, b: Values, da: Values, db: Values) -> Values:
+        return a * db + b * da
+
+    def subordinate(self, z: Values, other: Values) -> tuple[Values, Values, Values]:
+        inverse = 1 / other
+        omega = z * inverse
+        return omega, inverse, -omega * inverse
+
+    def orientation(self, z: np.ndarray) -> np.ndarray:
+        return np.where(z < 0, -1, 1)

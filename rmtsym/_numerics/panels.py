@@ -1,0 +1,155 @@
+"""Fit the density between two anchors by Chebyshev series, in variables that undo its edges.
+
+Each half of the interval belongs to its anchor. There x = anchor ± length·u^q for u in [0, 1], the
+density is uᵏ·f(u), and f is analytic and positive. The range of u is cut into panels until f is
+resolved on each to round-off, relative to its smallest value.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+from numpy.polynomial import chebyshev
+from scipy.fft import dct
+
+from rmtsym._core.errors import ConvergenceError
+from rmtsym._numerics.arithmetic import approximate, rational
+from rmtsym._numerics.critical import Start
+from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.survey import Anchor, Growth, Probe, probes_of
+from rmtsym._numerics.system import System
+
+ORDER = 24
+_TOLERANCE = 4e-15
+_SCOUTS = [2, 8, 14, 20]
+_WORTH_SCOUTING = 20_000  # terms in one round, from which arithmetic costs more than numpy's calls
+_PINCH = 2.0**-9  # a panel this narrow, beside its distance from the anchor, needs its own anchor
+
+
+def nodes(count: int) -> np.ndarray:
+    """Chebyshev points of the first kind on [0, 1], from right to left."""
+    return np.sin(np.pi * (np.arange(count)[::-1] + 0.5) / (2 * count)) ** 2
+
+
+def coefficients(values: np.ndarray) -> np.ndarray:
+    """The Chebyshev series through values at `nodes`, along the last axis."""
+    series = dct(values, axis=-1) / values.shape[-1]
+    series[..., 0] /= 2
+    return series
+
+
+class Panel(NamedTuple):
+    """The part low ≤ u ≤ high of a half interval, and the series of f on it."""
+
+    anchor: fmpq
+    length: float  # signed
+    growth: Growth
+    low: float
+    high: float
+    series: np.ndarray | None = None
+
+    def position(self, u: float) -> fmpq:
+        return self.anchor + rational(self.length * u**self.growth.q)
+
+
+@dataclass
+class Fit:
+    """The panels of one interval, unless it turned out to hold gaps or pinches."""
+
+    panels: list[Panel] = field(default_factory=list)
+    gaps: list[Probe] = field(default_factory=list)
+    pinch: Start | None = None
+
+    @property
+    def complete(self) -> bool:
+        return not self.gaps and self.pinch is None
+
+
+def fit(system: System, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[Fit]:
+    """Fit all the intervals at once, so that each round of panels is one call of the solver."""
+    fits = [Fit() for _ in intervals]
+    work = [
+        (owner, Panel(anchor.x, float((other.x - anchor.x) / 2), growth, 0.0, 1.0))
+        for owner, (a, b) in zip(fits, intervals, strict=True)
+        for anchor, growth, other in ((a, a.above, b), (b, b.below, a))
+    ]
+    while work:
+        panels = [panel for _, panel in work]
+        u = np.array([p.low + (p.high - p.low) * nodes(ORDER) for p in panels])
+        x = [p.position(node) for p, row in zip(panels, u, strict=True) for node in row]
+        solved, index = Solutions(system, np.array(x)), np.arange(len(x)).reshape(u.shape)
+        if system.cost * len(x) > _WORTH_SCOUTING:
+            _scout(solved, index)
+        solved.certify(density=2.0**-24)
+        for (owner, _), row in zip(work, index, strict=True):
+            if solved.in_gap[row].any():
+                owner.gaps += probes_of(solved, row[~solved.singular[row]])
+
+        # Only a panel that looks resolved at the accuracy of doubles is worth sharpening.
+        weight = -1 / (np.pi * u ** np.array([[p.growth.k] for p in panels]))
+        rough, noise = solved.cauchy.imag[index] * weight, solved.error[index] * -weight
+        promising = [
+            owner.complete and _resolved(panel, values, blur.max())
+            for (owner, panel), values, blur in zip(work, rough, noise, strict=True)
+        ]
+        solved.certify(density=2.0**-53, among=index[promising].ravel())
+        sharp = solved.cauchy.imag[index] * weight
+
+        later = []
+        for (owner, panel), row, values, good in zip(work, index, sharp, promising, strict=True):
+            if good and _resolved(panel, values, 0.0):
+                owner.panels.append(panel._replace(series=coefficients(values)))
+            elif panel.high - panel.low > _PINCH * panel.high:
+                later += [(owner, part) for part in _divided(panel)]
+            elif owner.complete:
+                k = row[np.argmax(np.abs(solved.cauchy[row] * solved.log_slope[row]))]
+                span = float(panel.position(panel.high) - panel.position(panel.low))
+                owner.pinch = Start(
+                    x[k], solved.cauchy[k], solved.state[:, k], int(solved.bits[k]), 4 * span
+                )
+        work = [(owner, panel) for owner, panel in later if owner.complete]
+    return fits
+
+
+def _scout(solved: Solutions, index: np.ndarray) -> None:
+    """Take a few nodes of each panel the long way, and start the others from an interpolant."""
+    scouts, others = index[:, _SCOUTS], np.delete(index, _SCOUTS, axis=1)
+    solved.certify(density=2.0**-24, among=scouts.ravel())
+    basis = chebyshev.chebvander(2 * nodes(ORDER) - 1, len(_SCOUTS) - 1)
+    weights = np.delete(basis, _SCOUTS, axis=0) @ np.linalg.inv(basis[_SCOUTS])
+    guesses = approximate(solved.state[:, scouts]) @ weights.T
+    solved.suggest(others.ravel(), guesses.reshape(len(guesses), -1))
+
+
+def _resolved(panel: Panel, values: np.ndarray, noise: float) -> bool:
+    least, most = values.min(), values.max()
+    if not most < 16 * least:
+        return False
+    series = coefficients(values)
+    # Rounding a node moves it by ε·u, and its value by that times the slope of f.
+    jitter = 2.0**-52 * (most - least) * panel.high / (panel.high - panel.low)
+    if np.abs(series[-3:]).max() > _TOLERANCE * least + jitter + noise:
+        return False
+    if panel.low > 0 or panel.growth.witness is None:
+        return True
+    distance, density = panel.growth.witness
+    u = (distance / abs(panel.length)) ** (1 / panel.growth.q)
+    fitted = chebyshev.chebval(2 * u / panel.high - 1, series)
+    return abs(fitted - density / u**panel.growth.k) <= 1e-12 * least + 8 * noise
+
+
+def _divided(panel: Panel) -> list[Panel]:
+    """Two halves; or, at the anchor, more and more octaves as the trouble proves to be deep."""
+    if panel.low > 0:
+        cuts = [panel.low, (panel.low + panel.high) / 2, panel.high]
+    elif panel.high**panel.growth.q > 1e-150:
+        octaves = int(np.clip(-np.log2(panel.high) / 2, 1, 6))
+        cuts = [0.0, *(panel.high / 2**j for j in range(octaves, -1, -1))]
+    else:
+        raise ConvergenceError(
+            f"the density could not be resolved within "
+            f"{abs(panel.length) * panel.high**panel.growth.q:.1e} of x = {float(panel.anchor)!r}."
+        )
+    return [panel._replace(low=a, high=b) for a, b in zip(cuts, cuts[1:], strict=False)]

@@ -1,0 +1,208 @@
+"""The transform at a set of points, each certified in the least precision that can do it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpq
+
+from rmtsym._core.errors import ConvergenceError
+from rmtsym._numerics.arithmetic import (
+    DOUBLES,
+    Arithmetic,
+    approximate,
+    centre,
+    magnitude,
+    radius,
+    rational,
+    real_part,
+)
+from rmtsym._numerics.continuation import Paths, descend, shortcut
+from rmtsym._numerics.system import System, fractional
+
+PRECISIONS = (53, 128, 256, 512, 1024, 2048)
+_FLOOR = 2.0**-400  # the lowest height of a path, as a share of the spectrum's width
+_BLOCK = 2**18  # points × terms worked on at once
+
+
+def blocks(index: np.ndarray, cost: int) -> Iterator[np.ndarray]:
+    """Consecutive parts of an array of points, each small enough to meet all terms at once."""
+    size = min(max(_BLOCK // cost, 16), 2**13)
+    return (index[start : start + size] for start in range(0, len(index), size))
+
+
+class Solutions:
+    """The physical solution at the points x + iy, y ≥ 0, to be sharpened on demand.
+
+    x holds doubles or exact rationals. After `certify`, for each point that it was asked about:
+
+    - ``cauchy`` is G, within ``error``, and ``log_slope`` is G′/G;
+    - ``in_gap`` says that the point is real and certainly outside the spectrum;
+    - ``singular`` says that the equations are singular at this real point, as at an edge.
+      G is then the limit from above, which may be infinite.
+    """
+
+    def __init__(self, system: System, x: np.ndarray, y: np.ndarray | None = None) -> None:
+        count = len(x)
+        self.system, self.x, self.y = system, x, np.zeros(count) if y is None else y
+        self.cauchy, self.log_slope = np.zeros(count, complex), np.zeros(count, complex)
+        self.error = np.full(count, np.inf)
+        self.in_gap, self.bits = np.zeros(count, bool), np.zeros(count, int)
+        self.singular = np.zeros(count, bool)
+        nearness = np.abs(x.astype(float)) * 2.0**-40
+        floor = np.minimum(_FLOOR * system.width, np.where(nearness > 0, nearness, np.inf))
+        self._paths = Paths.to(x, self.y, floor, system.size)
+
+    @property
+    def state(self) -> np.ndarray:
+        """The unknowns, each point's in the arithmetic of its ``bits``."""
+        return self._paths.end
+
+    def certify(
+        self,
+        *,
+        value: float = 2.0**-10,
+        density: float | None = None,
+        among: np.ndarray | None = None,
+        precisions: tuple[int, ...] = PRECISIONS,
+    ) -> "Solutions":
+        """Bring the error of G below ``value``·|G| and, outside gaps, ``density``·|Im G|."""
+        paths, index = self._paths, np.arange(len(self.x)) if among is None else among
+        for bits in precisions:
+            index = index[~self._accurate(index, value, density)]
+            arithmetic = Arithmetic(bits)
+            if not arithmetic.native and len(index):
+                paths.end, paths.waypoint = paths.end.astype(object), paths.waypoint.astype(object)
+            with arithmetic.active():
+                for block in blocks(index[self.bits[index] < bits], self.system.cost):
+                    self._travel(arithmetic, block[~paths.arrived[block]])
+                    self._refine(arithmetic, block[paths.arrived[block]], value, density)
+                    self.bits[block] = bits
+        if (index := index[~self._accurate(index, value, density)]).size:
+            k = index[0]
+            how_far = (
+                f"its error is still {self.error[k]:.1e}"
+                if paths.arrived[k]
+                else f"the path to it stopped at Im z = {paths.height[k]:.1e}"
+            )
+            raise ConvergenceError(
+                f"the transform at z = {complex(float(self.x[k]), self.y[k])} could not be "
+                f"certified in {precisions[-1]}-bit arithmetic: {how_far}."
+            )
+        return self
+
+    def suggest(self, index: np.ndarray, guesses: np.ndarray) -> None:
+        """Offer states near the solutions at some new points. A poor one costs only time."""
+        with DOUBLES.active():
+            for block in blocks(np.arange(len(index)), self.system.cost):
+                part = self._paths[index[block]]
+                part.end = guesses[:, block]
+                self._paths[index[block]] = shortcut(self.system, part)
+
+    def levels(self, index: np.ndarray) -> np.ndarray:
+        """The mass above each of some points in gaps, modulo 1."""
+        result = np.empty(len(index), dtype=object)
+        for bits in np.unique(self.bits[index]):
+            arithmetic, chosen = Arithmetic(int(bits)), self.bits[index] == bits
+            i = index[chosen]
+            with arithmetic.active():
+                z, state = arithmetic.points(self.x[i], self.y[i]), self.state[:, i]
+                levels = self.system.level(arithmetic, z, list(arithmetic.adopt(state)))
+            result[chosen] = [fractional(level) for level in levels]
+        return result
+
+    def precise(self, k: int) -> tuple[fmpq, fmpq]:
+        """The real and imaginary parts of G at one point, with all the digits that were found."""
+        arithmetic, i = Arithmetic(int(self.bits[k])), np.array([k])
+        with arithmetic.active():
+            h = self.system.value(arithmetic, list(arithmetic.adopt(self.state[:, i])))
+            (g,) = 1 / (arithmetic.points(self.x[i], self.y[i]) - h)
+        return rational(g.real), rational(g.imag)
+
+    def _accurate(self, i: np.ndarray, value: float, density: float | None) -> np.ndarray:
+        g, error = self.cauchy[i], self.error[i]
+        accurate = error <= value * np.abs(g)
+        if density is None:
+            return accurate
+        return accurate & (self.in_gap[i] | self.singular[i] | (error <= density * np.abs(g.imag)))
+
+    def _travel(self, arithmetic: Arithmetic, i: np.ndarray) -> None:
+        if not len(i):
+            return
+        start = self._paths.height[i]
+        part = descend(self.system, arithmetic, self._paths[i])
+        if arithmetic.bits == 256:  # a path that so much precision cannot move has gone astray
+            stuck = ~part.arrived & (part.height > np.maximum(start / 2, part.floor))
+            part.height[stuck] = np.inf
+        self._paths[i] = part
+
+    def _refine(
+        self, arithmetic: Arithmetic, i: np.ndarray, value: float, density: float | None
+    ) -> None:
+        """Newton steps at the goal, until the error is small enough or is all round-off."""
+        if not len(i):
+            return
+        y = np.where(self._paths.aloft[i], self._paths.floor[i], self.y[i])
+        state = arithmetic.adopt(self.state[:, i])
+        if arithmetic.native:
+            z = arithmetic.points(self.x[i], y)
+            for _ in range(2):
+                state = state + self.system.linearise(arithmetic, z, list(state), 1).shifts
+        self.state[:, i] = state
+        bounded = Arithmetic(arithmetic.bits, bounded=True)
+        for _ in range(2 if arithmetic.native else 12):
+            improving = self._step(bounded, i, y) & ~self._accurate(i, value, density)
+            i, y = i[improving], y[improving]
+            if not len(i):
+                return
+        if not arithmetic.native:
+            self._abandon(i)
+
+    def _abandon(self, i: np.ndarray) -> None:
+        """Undo landings that led nowhere. The next ones start from much lower down."""
+        self._paths.arrived[i] = False
+        self._paths.ceiling[i] = 2.0**-20 * self._paths.height[i]
+
+    def _step(self, arithmetic: Arithmetic, i: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """One Newton step with error bounds. Returns where it was larger than round-off."""
+        z = arithmetic.points(self.x[i], y)
+        before = [arithmetic.adopt(h) for h in self.state[:, i]]
+        tangent = self.system.linearise(arithmetic, z, before, 1)
+        after = [h + shift for h, shift in zip(before, tangent.shifts, strict=True)]
+        g = 1 / (z - self.system.value(arithmetic, after))
+        cauchy, log_slope = approximate(g), approximate(g * (tangent.slope - 1))
+        state = np.array([centre(h) for h in after])
+        size = np.maximum(magnitude(state), self._paths.floor[i])
+        steps = np.array([magnitude(shift) for shift in tangent.shifts])
+        noise = np.array([radius(shift) for shift in tangent.shifts])
+
+        # What is left after a step is of second order in it. Im G is the scale on which the
+        # equations bend, because the conjugate solution is that near; 4096 is a safety factor.
+        step = magnitude(g * g * tangent.shift)
+        error = radius(g) + step * np.fmin(1, 4096 * step / np.abs(cauchy.imag))
+        # With noise below √ε the root is simple, and no neighbour is hiding in the round-off.
+        simple = (steps + noise <= 2.0 ** (-arithmetic.bits / 2 - 6) * size).all(axis=0)
+        converged = (steps <= 2.0**-20 * size).all(axis=0)
+        physical = tangent.physical(arithmetic)
+        real = (y == 0) & ~approximate(state).imag.any(axis=0)
+        sound = physical & np.where(real, simple, converged) & np.isfinite(error)
+        lost = ~np.isfinite(steps).all(axis=0) | ~physical & converged
+        self._abandon(i[lost])
+
+        # Just above a gap Im G is y·G′, and may be far below the error of G.
+        linear = y * (cauchy * log_slope).real
+        faint = (np.abs(cauchy.imag) < 2.0**20 * error) & (np.abs(cauchy.imag - linear) <= error)
+        cauchy = np.where(faint & (y > 0), cauchy.real + 1j * linear, cauchy)
+        # Above a singular point G goes like a power of y, whose sign says if it tends to 0 or ∞.
+        self.singular[i] = self._paths.aloft[i] & (
+            np.abs(cauchy.imag) < 2.0**60 * y * np.abs(cauchy * log_slope)
+        )
+        power = np.where(self.singular[i], (1j * y * log_slope).real, 0)
+        cauchy = np.select([power > 0.01, power < -0.01], [0, np.inf], cauchy)
+        cauchy = np.where(self.singular[i], cauchy.real, cauchy)
+        error = np.where(np.abs(power) > 0.01, 0, error)
+
+        flat = (y == 0) & (np.abs(approximate(state).imag) <= 2 * (steps + noise)).all(axis=0)
+        state[:, flat] = real_part(state[:, flat])
+        self.state[:, i], self.cauchy[i], self.log_slope[i] = state, cauchy, log_slope
+        self.error[i], self.in_gap[i] = np.where(sound, error, np.inf), sound & real
+        return ~lost & ((steps > noise).any(axis=0) | flat & ~real)

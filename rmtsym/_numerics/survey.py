@@ -1,0 +1,279 @@
+"""Where a spectrum has gaps, and how its density behaves at the ends of its intervals.
+
+The survey is a sorted list of marks on the real line. Each knows whether the line just to its left
+and right is in the support or in a gap, and of a gap it knows the level: the exact mass above it.
+Two neighbours that disagree have something between them, however small, and the survey closes in
+until every disagreement is an edge or an atom.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from math import lcm, log
+
+import numpy as np
+from flint import fmpq
+
+from rmtsym._core.errors import ConvergenceError
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.critical import CriticalPoint, Start, critical_points
+from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.system import System, fractional
+
+RESOLUTION = 2.0**-300  # how close to a landmark the survey looks, as a share of the width
+_MAX_ROUNDS = 300
+
+
+@dataclass(frozen=True)
+class Growth:
+    """At a distance δ from a point the density is uᵏ·f(u), where u = δ^(1/q) and f is analytic.
+
+    ``witness`` is one pair (δ, density) at a tiny δ, which a fit of f must reproduce.
+    """
+
+    k: int
+    q: int
+    witness: tuple[float, float] | None = None
+
+
+_SOFT_EDGE, _CUSP = Growth(1, 2), Growth(1, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A solved point: in the support if ``level`` is None, and otherwise in a gap."""
+
+    x: fmpq
+    level: fmpq | None
+    cauchy: complex
+    log_slope: complex
+    state: np.ndarray
+    bits: int
+
+    @property
+    def left(self) -> fmpq | None:
+        return self.level
+
+    right = left
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """A point where the density may be singular. Each side is a `Growth` or a gap's level."""
+
+    x: fmpq
+    below: Growth | fmpq
+    above: Growth | fmpq
+
+    @property
+    def left(self) -> fmpq | None:
+        return None if isinstance(self.below, Growth) else self.below
+
+    @property
+    def right(self) -> fmpq | None:
+        return None if isinstance(self.above, Growth) else self.above
+
+
+Mark = Probe | Anchor
+
+
+def probes_of(solutions: Solutions, index: np.ndarray) -> list[Probe]:
+    """Some certified real points as probes."""
+    gaps = index[solutions.in_gap[index]]
+    levels = dict(zip(gaps, solutions.levels(gaps), strict=True))
+    return [
+        Probe(
+            solutions.x[k],
+            levels.get(k),
+            solutions.cauchy[k],
+            solutions.log_slope[k],
+            solutions.state[:, k],
+            int(solutions.bits[k]),
+        )
+        for k in index
+    ]
+
+
+class Survey:
+    """The marks of one law.
+
+    ``landmarks`` maps to its mass every atom, and to 0 every other point where the density may be
+    more singular than at a soft edge or a cusp. A system that knows no levels needs ``seeds``: a
+    point in each of its intervals and gaps.
+    """
+
+    def __init__(
+        self, system: System, landmarks: Mapping[fmpq, fmpq], seeds: Iterable[fmpq] = ()
+    ) -> None:
+        self.system, self.landmarks = system, dict(landmarks)
+        self.levels = system.levels()
+        self.marks: list[Mark] = []
+        self._unseen, self._approached = sorted(landmarks), set[fmpq]()
+        low, high = system.hull
+        spread = [low + (high - low) * fmpq(100 * j - 37, 1500) for j in range(17)]
+        self.add(self.probe([*spread, *seeds]))
+
+    @property
+    def anchors(self) -> list[Anchor]:
+        return [mark for mark in self.marks if isinstance(mark, Anchor)]
+
+    def probe(self, points: Sequence[fmpq], density: float = 2.0**-10) -> list[Probe | None]:
+        """Solve at some points. A point where the equations are singular gives None."""
+        solved = Solutions(self.system, np.array(points, dtype=object)).certify(density=density)
+        probes = iter(probes_of(solved, np.flatnonzero(~solved.singular)))
+        return [None if singular else next(probes) for singular in solved.singular]
+
+    def add(self, marks: Iterable[Mark | None]) -> None:
+        merged = {mark.x: mark for mark in marks if mark is not None}
+        merged |= {m.x: m for m in self.marks if isinstance(m, Anchor) or m.x not in merged}
+        self.marks = sorted(merged.values(), key=lambda mark: mark.x)
+
+    def settle(self) -> None:
+        """Resolve every disagreement between neighbours."""
+        for _ in range(_MAX_ROUNDS):
+            brackets = [(a, b) for a, b in pairwise(self.marks) if not self._agree(a, b)]
+            if not brackets:
+                return
+            near = [(x, a, b) for a, b in brackets for x in self._between(a, b)]
+            plain = [(a, b) for a, b in brackets if not self._between(a, b)]
+            self.examine([x for x, _, _ in near if x in self._approached])
+            points = [
+                x + (end.x - x) / 2**depth
+                for x, a, b in near
+                if x not in self._approached
+                for end in (a, b)
+                for depth in (3, 11, 21)
+            ]
+            self._approached.update(x for x, _, _ in near)
+            left = self._find_edges(plain)
+            parts = 8 if len(left) * self.system.cost < 2000 else 3
+            self.add(self.probe(points + [x for a, b in left for x in self._split(a, b, parts)]))
+        a, b = brackets[0]
+        raise ConvergenceError(
+            f"the spectrum changes between x = {float(a.x)!r} and a point {float(b.x - a.x):.1e} "
+            f"above it, in a way that is neither an edge nor an atom."
+        )
+
+    def examine(self, points: Sequence[fmpq]) -> None:
+        """Make anchors of some points, measuring the density's exponent on each side."""
+        near = RESOLUTION * self.system.width
+        offsets = [-near, -near / 256, near, near / 256]
+        probes = self.probe([x + rational(d) for x in points for d in offsets], density=2.0**-50)
+        for k, x in enumerate(points):
+            below, above = (_side(x, *probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
+            self.add([Anchor(x, below, above), probes[4 * k], probes[4 * k + 2]])
+            self.landmarks.setdefault(x, fmpq(0))
+        self._unseen = [x for x in self._unseen if x not in points]
+
+    def explain(self, pinches: Sequence[Start]) -> None:
+        """Look into places inside the support where the density turns sharply.
+
+        Each is near a pair of critical points. If they are real they bound a gap, if they coincide
+        they are a cusp, and if they are complex the density only dips.
+        """
+        dips = []
+        for start, point in zip(
+            pinches, critical_points(self.system, pinches, 2.0**-130), strict=True
+        ):
+            if point is None or abs(point.height) > 1e4 * point.error:
+                dips.append(start.x if point is None else point.x)
+            elif point.double:
+                self.add([Anchor(point.x, _CUSP, _CUSP)])
+            else:
+                dips += [] if self._find_gap(point.x, start.span) else [start.x]
+        self.examine(dips)
+
+    def _find_gap(self, edge: fmpq, span: float) -> bool:
+        """Close in on a supposed edge from both sides, until a probe falls in a gap."""
+        for depth in range(32):
+            probes = self.probe([edge + rational(sign * span / 16**depth) for sign in (-1, 1)])
+            if any(probe and probe.level is not None for probe in probes):
+                self.add(probes)
+                return True
+        return False
+
+    def _between(self, a: Mark, b: Mark) -> list[fmpq]:
+        return self._unseen[bisect_right(self._unseen, a.x) : bisect_left(self._unseen, b.x)]
+
+    def _agree(self, a: Mark, b: Mark) -> bool:
+        landmarks = self._between(a, b)
+        if a.right is None or b.left is None:
+            return a.right is b.left and not landmarks
+        if self.levels is None:
+            return True
+        atoms = sum((self.landmarks[x] for x in landmarks), fmpq(0))
+        if a.right == b.left == atoms == 0 and not any(self.landmarks.values()):
+            # Levels are known modulo 1, so this could be the whole law. The mean lies inside that.
+            return not a.x < self.system.mean < b.x
+        return fractional(a.right - b.left - atoms) == 0
+
+    def _split(self, a: Mark, b: Mark, parts: int) -> list[fmpq]:
+        """Points between two marks, evenly spaced on the scale of their distance to a landmark."""
+        shares = [(j + 0.118) / parts for j in range(1, parts)]  # off any centre of symmetry
+        for x in self.landmarks:
+            near, far = sorted([float(a.x - x), float(b.x - x)], key=abs)
+            if 0 < near / far < 1 / 16:
+                return [x + rational(near * (far / near) ** share) for share in shares]
+        return [a.x + rational(float(b.x - a.x) * share) for share in shares]
+
+    def _find_edges(self, brackets: Sequence[tuple[Mark, Mark]]) -> list[tuple[Mark, Mark]]:
+        """Seek a soft edge from the gap side of each bracket. Returns those that yield none."""
+        trials = [
+            (gap, other)
+            for a, b in brackets
+            if (a.right is None) != (b.left is None)
+            for gap, other in [(b, a) if a.right is None else (a, b)]
+            if isinstance(gap, Probe)
+        ]
+        starts = [
+            Start(g.x, g.cauchy, g.state, g.bits, float(other.x - g.x)) for g, other in trials
+        ]
+        points = critical_points(self.system, starts, 2.0**-88)
+        candidates = [
+            (gap, other, point, rational(float(gap.x - point.x) / 2**12))
+            for (gap, other), point in zip(trials, points, strict=True)
+            if point is not None and min(gap.x, other.x) < point.x < max(gap.x, other.x)
+        ]
+        flanks = self.probe([p.x + s * step for _, _, p, step in candidates for s in (1, -1)])
+        marks: list[Mark | None] = list(flanks)
+        solved = set()
+        for k, (gap, other, point, step) in enumerate(candidates):
+            if _is_edge(point, gap, *flanks[2 * k : 2 * k + 2]):
+                sides = (gap.level, _SOFT_EDGE) if step < 0 else (_SOFT_EDGE, gap.level)
+                marks.append(Anchor(point.x, *sides))
+                solved.add(min(gap.x, other.x))
+        self.add(marks)
+        return [(a, b) for a, b in brackets if a.x not in solved]
+
+
+def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Probe | None) -> bool:
+    """Whether a critical point is on the physical sheet, as certified points beside it show."""
+    if outside is None or inside is None or outside.level != gap.level or inside.level is not None:
+        return False
+    # On the parabola through the critical point, z − x = (G − G₀)/(2G′).
+    return all(
+        abs((p.cauchy - point.cauchy) / (2 * p.cauchy * p.log_slope * float(p.x - point.x)) - 1)
+        < 0.1
+        for p in (outside, inside)
+    )
+
+
+def _side(x: fmpq, far: Probe | None, near: Probe | None) -> Growth | fmpq:
+    """What two probes very close to x, on one side of it, say about that side."""
+    if far is not None and near is not None and far.level == near.level:
+        if far.level is not None:
+            return far.level
+        span = log(float((far.x - x) / (near.x - x)))
+        density = log(far.cauchy.imag / near.cauchy.imag) / span
+        # G′ shows the first fractional power, which a constant or a pole in G would hide.
+        slope = log(abs(far.cauchy / near.cauchy * (far.log_slope / near.log_slope))) / span
+        k, j = (Fraction(power).limit_denominator(64) for power in (density, slope))
+        if abs(k - density) < 2e-4 and k > -1:
+            q = lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
+            return Growth(int(k * q), q, (abs(float(far.x - x)), -far.cauchy.imag / np.pi))
+    raise ConvergenceError(
+        f"the density follows no power law at x = {float(x)!r}, down to {RESOLUTION:.0e} of the "
+        f"spectrum's width from it. Smaller features than that are not resolved."
+    )

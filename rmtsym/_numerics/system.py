@@ -1,0 +1,125 @@
+"""A law as a system of equations, in the form that Newton's method needs.
+
+Write the Cauchy transform as G(z) = −m(z) = 1/(z − h(z)). The function h, the self-energy, tends
+to the mean at infinity and maps the upper half plane to the lower. It makes both free
+convolutions rational (Belinschi & Bercovici 2007):
+
+    A + B:   h = h_A(ω_A) + h_B(ω_B),   ω_A = z − h_B,   ω_B = z − h_A
+    A @ B:   h = h_A(ω_A) · h_B(ω_B),   ω_A = z / h_B,   ω_B = z / h_A
+
+So a tree of laws is a system with one unknown, h, for each leaf. Its Jacobian has the shape of the
+tree, and one pass from the leaves to the root solves the linear equations of a Newton step.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate
+
+State = Sequence[Values]  # the unknowns: one array of h for each leaf
+
+
+class SheetTest(NamedTuple):
+    """What tells the physical solution of one node's equation from all the others.
+
+    Each equation is the fixed point of a map of a half plane into itself. By the theorem of
+    Denjoy and Wolff such a map has one fixed point inside the half plane, or else one attracting
+    fixed point on its boundary. That point is the physical solution. So either ``image`` lies on
+    the same side of the axis as ``argument``, or it is real and the map's derivative, which is
+    1 − ``margin``, is below 1 in modulus.
+    A real argument has a ``side``, ±1, if it is the limit of a root's z from that side.
+    """
+
+    argument: Values
+    image: Values
+    margin: Values
+    side: int
+
+    def passed(self, arithmetic: Arithmetic) -> np.ndarray:
+        noise = 2.0 ** (-0.8 * arithmetic.bits)
+        argument, image = (_side(approximate(v), noise) for v in (self.argument, self.image))
+        expected = np.where(argument == 0, self.side, argument)
+        margin = approximate(self.margin)
+        return np.where(image == 0, np.abs(margin) ** 2 < 2 * margin.real, image == expected)
+
+
+def _side(values: np.ndarray, noise: float) -> np.ndarray:
+    return np.sign(values.imag) * (np.abs(values.imag) > noise * np.abs(values))
+
+
+class Tangent(NamedTuple):
+    """A system linearised at a state, and solved for a step δz of its argument.
+
+    The node's h moves by ``shift + slope·δz``, and unknown i by ``shifts[i] + slopes[i]·δz``.
+    ``reaches[i]`` estimates the distance from unknown i to another branch that no test would
+    reject, and is None where the tests are decisive. ``jump`` is the part of ``shift`` that is
+    exact, because it comes from leaves whose h is an explicit function.
+    """
+
+    shift: Values
+    slope: Values
+    shifts: list[Values]
+    slopes: list[Values]
+    reaches: list[np.ndarray | None]
+    tests: list[SheetTest]
+    jump: Values = 0
+
+    def through(self, shift: Values, slope: Values) -> "Tangent":
+        """The same for a parent whose step δz moves this node's argument by shift + slope·δz."""
+        shifts = [r + d * shift for r, d in zip(self.shifts, self.slopes, strict=True)]
+        slopes = [d * slope for d in self.slopes]
+        if self.shift is self.shifts[0]:  # a leaf, whose h is its one unknown
+            return self._replace(shift=shifts[0], slope=slopes[0], shifts=shifts, slopes=slopes)
+        own_shift, own_slope = self.shift + self.slope * shift, self.slope * slope
+        return self._replace(shift=own_shift, slope=own_slope, shifts=shifts, slopes=slopes)
+
+    def physical(self, arithmetic: Arithmetic) -> np.ndarray | bool:
+        return np.all([test.passed(arithmetic) for test in self.tests], axis=0)
+
+
+class System(ABC):
+    """The equations of a law with numbers for parameters."""
+
+    size: int = 1  # unknowns
+    cost: int = 1  # terms to evaluate at each point
+    explicit: bool = False  # whether any leaf's h is an explicit function
+    mean: fmpq
+    hull: tuple[fmpq, fmpq]  # an interval that holds the spectrum
+
+    @property
+    def width(self) -> float:
+        return float(self.hull[1] - self.hull[0])
+
+    def value(self, arithmetic: Arithmetic, state: State) -> Values:
+        """This node's h."""
+        return state[0]
+
+    @abstractmethod
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        """A state near the solution, for z far from the spectrum."""
+
+    @abstractmethod
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+        """Newton's linear equations at a state, solved."""
+
+    @abstractmethod
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        """The exact mass above each z, modulo 1, for solved real z in gaps of the spectrum.
+
+        The logarithmic potential of a sum or a product is that of A at ω_A plus that of B at ω_B,
+        plus a logarithm. In a gap the imaginary parts are π times masses, and the logarithm's is
+        a multiple of π. So the mass above a gap is a sum of masses above gaps of the leaves.
+        """
+
+    @abstractmethod
+    def levels(self) -> set[fmpq] | None:
+        """Every value that `level` can take, or None if they are not known."""
+
+
+def fractional(value: fmpq) -> fmpq:
+    """A level reduced modulo 1."""
+    return value - value.floor()

@@ -1,0 +1,236 @@
+"""A law's density, distribution function and quantiles, read from fitted panels.
+
+The table cuts the real line into cells. A cell is a panel, or a gap with an atom or an edge at its
+left end. Distances are measured from the cell's anchor, held as two doubles, and so are masses.
+That keeps the relative accuracy of pdf, cdf and sf right up to the edges.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+from numpy.polynomial import chebyshev, legendre
+from scipy.optimize.elementwise import find_root
+
+from rmtsym._core.errors import ConvergenceError
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.panels import ORDER, Panel, coefficients, nodes
+from rmtsym._numerics.system import fractional
+
+_MASS_ORDER = ORDER + 8
+_MASS_TOLERANCE = 5e-14
+_BLOCK = 2**14
+
+
+class Cells(NamedTuple):
+    """One entry a cell. A gap has the same fields as a panel, with series that are zero."""
+
+    start: np.ndarray  # the left end
+    anchor: np.ndarray
+    anchor_low: np.ndarray  # what rounding the anchor left over
+    length: np.ndarray  # x = anchor + length·u^q, for low ≤ u ≤ high
+    k: np.ndarray
+    q: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    below: np.ndarray  # the cdf at u = low
+    above: np.ndarray  # the sf at u = low
+    power: np.ndarray  # the mass from low to u is (u − low)^power times a series
+    outer: np.ndarray  # whether the anchor is an end of the support
+
+
+class Table:
+    """Built from the panels and atoms, and the levels of the gaps that begin at some edges."""
+
+    def __init__(
+        self, panels: Sequence[Panel], atoms: Mapping[fmpq, fmpq], levels: Mapping[fmpq, fmpq]
+    ) -> None:
+        sweep = _Sweep(atoms, levels)
+        halves = {
+            key: list(group)
+            for key, group in groupby(
+                sorted(panels, key=lambda p: (p.anchor, p.length, p.low)),
+                key=lambda p: (p.anchor, p.length > 0),
+            )
+        }
+        for x in sorted({*atoms, *(anchor for anchor, _ in halves)}):
+            sweep.cross(x, halves.get((x, False), []), halves.get((x, True), []))
+        sweep.finish()
+        self.intervals, self.gap_levels = sweep.intervals, sweep.gap_levels
+        self.cells = Cells(*(np.array(column) for column in zip(*sweep.cells, strict=True)))
+        self._density, self._mass = (np.array(s).T.copy() for s in (sweep.densities, sweep.masses))
+        self._start = np.maximum.accumulate(self.cells.start)
+        self.panels = np.flatnonzero(self._density[0])  # the cells that are not gaps
+        every = np.arange(len(self._start))
+        ends = self.cells.below + self._signed_mass(every, self.cells.high)
+        self._first = np.minimum(self.cells.below, ends)
+        self._last = np.maximum.accumulate(np.maximum(self.cells.below, ends))
+
+    def pdf(self, x: np.ndarray) -> np.ndarray:
+        return _in_blocks(self._pdf, x)
+
+    def cdf(self, x: np.ndarray) -> np.ndarray:
+        return _in_blocks(lambda part: self._tail(part, self.cells.below, 1), x)
+
+    def sf(self, x: np.ndarray) -> np.ndarray:
+        return _in_blocks(lambda part: self._tail(part, self.cells.above, -1), x)
+
+    def ppf(self, p: np.ndarray) -> np.ndarray:
+        return _in_blocks(lambda part: self.position(*self.quantile(part)), p)
+
+    def position(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """The x at u in cell i."""
+        cells = self.cells
+        offset = cells.length[i] * u ** cells.q[i]
+        return cells.anchor[i] + np.where(u > 0, cells.anchor_low[i] + offset, 0)
+
+    def analytic_part(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """The density over uᵏ, at u in cell i."""
+        return self._series(self._density, i, u)
+
+    def quantile(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cell and the u of the least x with cdf(x) ≥ p."""
+        cells = self.cells
+        i = np.clip(np.searchsorted(self._last, p), 1, len(self._last) - 1)
+        u = np.where((cells.length[i] > 0) == (p <= self._first[i]), cells.low[i], cells.high[i])
+        u = np.where(self._density[0, i] == 0, 0, u)
+        (j,) = np.nonzero((self._first[i] < p) & (p < self._last[i]) & (self._density[0, i] > 0))
+
+        def excess(u: np.ndarray, i: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+            root = 1 / cells.power[i]  # makes the function nearly linear at an edge
+            return (u - cells.low[i]) * self._series(self._mass, i, u) ** root - wanted**root
+
+        wanted = np.abs(p[j] - cells.below[i[j]])
+        bracket = (cells.low[i[j]], cells.high[i[j]])
+        result = find_root(excess, bracket, args=(i[j], wanted))
+        # No sign change means that p is within round-off of the cell's far end.
+        u[j] = np.where(result.success, result.x, bracket[1])
+        return i, u
+
+    def _locate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells = self.cells
+        i = np.searchsorted(self._start, x, side="right") - 1
+        offset = x - cells.anchor[i]
+        offset = np.where(offset == 0, 0, offset - cells.anchor_low[i])
+        share = np.clip(offset / cells.length[i], 0, 1)
+        return i, np.clip(share ** (1 / cells.q[i]), cells.low[i], cells.high[i])
+
+    def _series(self, series: np.ndarray, i: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """Clenshaw's recurrence, with a different series at each point."""
+        low, high = self.cells.low[i], self.cells.high[i]
+        twice = 2 * ((u - low) - (high - u)) / (high - low)
+        current, previous = np.zeros(u.shape), np.zeros(u.shape)
+        for row in series[:0:-1]:
+            current, previous = row[i] + twice * current - previous, current
+        return series[0, i] + twice / 2 * current - previous
+
+    def _signed_mass(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
+        cells = self.cells
+        mass = (u - cells.low[i]) ** cells.power[i] * self._series(self._mass, i, u)
+        return np.copysign(mass, cells.length[i])
+
+    def _pdf(self, x: np.ndarray) -> np.ndarray:
+        i, u = self._locate(x)
+        density = u ** self.cells.k[i] * self.analytic_part(i, u)
+        return np.where((u == 0) & self.cells.outer[i], 0.0, density)
+
+    def _tail(self, x: np.ndarray, base: np.ndarray, sign: int) -> np.ndarray:
+        i, u = self._locate(x)
+        return np.clip(base[i] + sign * self._signed_mass(i, u), 0, 1)
+
+
+def _in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    flat, result = x.ravel(), np.empty(x.size)
+    with np.errstate(divide="ignore", over="ignore", under="ignore"):
+        for start in range(0, x.size, _BLOCK):
+            result[start : start + _BLOCK] = function(flat[start : start + _BLOCK])
+    return result.reshape(x.shape)
+
+
+class _Sweep:
+    """Lays the cells from left to right, adding up their masses and checking the total."""
+
+    def __init__(self, atoms: Mapping[fmpq, fmpq], levels: Mapping[fmpq, fmpq]) -> None:
+        self.atoms, self.levels = atoms, levels
+        self.cells: list[tuple[float, ...]] = []
+        self.densities: list[np.ndarray] = []
+        self.masses: list[np.ndarray] = []
+        self.intervals: list[tuple[fmpq, fmpq]] = []
+        self.gap_levels: list[tuple[fmpq, fmpq]] = []  # where each gap begins, and the mass above
+        self.total = fmpq(0)
+        self._opening = fmpq(0)
+        self._gap(-np.inf, 0.0)
+
+    def cross(self, x: fmpq, left: Sequence[Panel], right: Sequence[Panel]) -> None:
+        """Lay the half interval that ends at x, the atom at x, and what begins there."""
+        laid = [_mass_series(panel) for panel in left]
+        self.total += sum((rational(mass) for _, _, mass in laid), fmpq(0))
+        if left and not right:
+            self.intervals.append((self._opening, x))
+            if x in self.levels:
+                self._correct(x, self.levels[x] + self.atoms.get(x, 0))
+        self._half(left, laid, outer=not right)
+        self.total += self.atoms.get(x, 0)
+        if right:
+            self._opening = self._opening if left else x
+            laid = [_mass_series(panel) for panel in right]
+            self._half(right, laid, outer=not left)
+            self.total += sum((rational(mass) for _, _, mass in laid), fmpq(0))
+        else:
+            self.gap_levels.append((x, 1 - self.total))
+            self._gap(float(x), float(x))
+
+    def finish(self) -> None:
+        """Check that the whole mass is 1, and make the cdf reach it exactly."""
+        if abs(float(self.total - 1)) > _MASS_TOLERANCE:
+            raise ConvergenceError(f"the density and atoms have mass {float(self.total)!r}, not 1.")
+        self.cells[-1] = Cells(*self.cells[-1])._replace(below=1.0, above=0.0)  # type: ignore[arg-type]
+
+    def _correct(self, x: fmpq, level: fmpq) -> None:
+        """Replace the summed mass by the exact one, which it must match."""
+        miss = fractional(1 - self.total - level + fmpq(1, 2)) - fmpq(1, 2)
+        if abs(float(miss)) > _MASS_TOLERANCE:
+            raise ConvergenceError(
+                f"the mass below the edge at x = {float(x)!r} is off by {float(miss):.1e}."
+            )
+        self.total += miss
+
+    def _gap(self, start: float, anchor: float) -> None:
+        below, above = float(self.total), float(1 - self.total)
+        self.cells.append((start, anchor, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, below, above, 1.0, True))
+        self.densities.append(np.zeros(ORDER))
+        self.masses.append(np.zeros(_MASS_ORDER))
+
+    def _half(
+        self, panels: Sequence[Panel], laid: Sequence[tuple[int, np.ndarray, float]], outer: bool
+    ) -> None:
+        cells, below = [], self.total
+        for panel, (power, series, mass) in zip(panels, laid, strict=True):
+            anchor, growth = float(panel.anchor), panel.growth
+            start = float(panel.position(panel.low if panel.length > 0 else panel.high))
+            place = (start, anchor, float(panel.anchor - rational(anchor)), panel.length)
+            shape = (float(growth.k), float(growth.q), panel.low, panel.high)
+            cell = (*place, *shape, float(below), float(1 - below), float(power), outer)
+            cells.append((cell, panel.series, series))
+            below += rational(np.copysign(mass, panel.length))
+        for cell, density, series in cells if panels and panels[0].length > 0 else cells[::-1]:
+            self.cells.append(cell)
+            self.densities.append(density)  # type: ignore[arg-type]
+            self.masses.append(series)
+
+
+_GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(_MASS_ORDER)
+
+
+def _mass_series(panel: Panel) -> tuple[int, np.ndarray, float]:
+    """The mass from low to u as (u − low)^power times a series; and the panel's whole mass."""
+    k, q, width = panel.growth.k, panel.growth.q, panel.high - panel.low
+    power = k + q if panel.low == 0 else 1
+    ends = np.append(nodes(_MASS_ORDER), 1.0)
+    share = ends[:, None] * (_GAUSS_NODES + 1) / 2
+    u = panel.low + width * share
+    integrand = chebyshev.chebval(2 * share - 1, panel.series) * u ** (k + q - 1)
+    mass = q * abs(panel.length) * width * ends * (integrand @ _GAUSS_WEIGHTS) / 2
+    return power, coefficients(mass[:-1] / (width * ends[:-1]) ** power), float(mass[-1])

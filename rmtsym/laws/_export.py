@@ -1,0 +1,160 @@
+"""A law's density, distribution function or transform, as a function of arrays of parameters."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._algebra.ring import factored
+from rmtsym._core.arrays import complex_array, real_array
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.exact import listed, substitution, symbol
+from rmtsym._core.lambdify import vectorised
+from rmtsym._nodes.node import Node, Z
+from rmtsym._numerics.solutions import Solutions
+from rmtsym.laws import _evaluate
+from rmtsym.laws._closed_form import ClosedForm
+
+_QUANTITIES = ("pdf", "cdf", "sf", "stieltjes")
+_REMEMBERED = 64  # laws, with their tables
+_FEW = 32  # points, for which solving is quicker than building a table
+
+
+class Exported:
+    """Uses the closed form where there is one, and solves the law at each set of parameters where
+    there is none. Parameters that the formula does not cover go that way too, so that they get
+    the right answer or the law's own error.
+    """
+
+    def __init__(self, node: Node, quantity: str, arguments: Any) -> None:
+        if not isinstance(quantity, str) or quantity not in _QUANTITIES:
+            raise InvalidValueError(
+                f"quantity must be one of {_QUANTITIES}, got {shown(quantity)}."
+            )
+        arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
+        self._arguments = [symbol(a, "each of the arguments") for a in arguments]
+        variables = [a for a in self._arguments if a not in node.free_symbols]
+        missing = node.free_symbols - set(self._arguments)
+        if len(variables) != 1 or missing or len(set(arguments)) < len(arguments):
+            raise InvalidValueError(
+                f"arguments must be one new symbol for the point and each of the law's symbols "
+                f"({listed(node.free_symbols)}), once each. Got {tuple(arguments)}."
+            )
+        self._node, self._quantity = node, quantity
+        self._position = self._arguments.index(variables[0])
+        self._symbols = [a for a in self._arguments if a in node.free_symbols]
+        self._at = lru_cache(_REMEMBERED)(self._substituted)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Exported, (self._node, self._quantity, self._arguments)
+
+    def __repr__(self) -> str:
+        return f"<{self._quantity}{tuple(self._arguments)} of {self._node.text(str)}>"
+
+    def __call__(self, *values: Any) -> Any:
+        point, parameters = self._arrays(values)
+        result = np.full(point.shape, np.nan, dtype=point.dtype)
+        if self._formula is not None:
+            result[...] = self._formula(point, *parameters)
+        if (left := ~np.isfinite(result)).any():
+            columns = [np.broadcast_to(p, point.shape)[left] for p in parameters]
+            result[left] = self._solved(point[left], columns)
+        return result[()]
+
+    def _arrays(self, values: Sequence[Any]) -> tuple[np.ndarray, list[np.ndarray]]:
+        if len(values) != len(self._arguments):
+            raise InvalidTypeError(
+                f"this function takes the arguments {tuple(self._arguments)}, got {len(values)}."
+            )
+        named = list(zip(values, map(str, self._arguments), strict=True))
+        convert = complex_array if self._quantity == "stieltjes" else real_array
+        point = convert(*named.pop(self._position), finite=False)
+        parameters = [real_array(*pair) for pair in named]
+        try:
+            shape = np.broadcast_shapes(point.shape, *(p.shape for p in parameters))
+        except ValueError as error:
+            raise InvalidValueError(
+                f"the shapes of {tuple(self._arguments)} must broadcast, got "
+                f"{[np.shape(value) for value in values]}. Add an axis with [:, None]."
+            ) from error
+        return np.broadcast_to(point, shape), parameters
+
+    def _substituted(self, values: tuple[float, ...]) -> Node:
+        given = dict(zip(self._symbols, values, strict=True))
+        return self._node.rebuilt(substitution(given, self._symbols)) if given else self._node
+
+    def _solved(self, point: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+        varying = [np.unique(c, return_inverse=True)[1] for c in columns if c.min() < c.max()]
+        order = np.lexsort(varying) if varying else np.arange(len(point))
+        changes = np.any([np.diff(v[order]) for v in varying], axis=0)
+        result = np.empty_like(point)
+        for i in np.split(order, np.flatnonzero(changes) + 1):
+            node = self._at(tuple(float(column[i[0]]) for column in columns))
+            if self._quantity == "stieltjes":
+                result[i] = _evaluate.stieltjes(node, point[i])
+            elif self._quantity == "pdf" and len(i) <= _FEW and len(i) < len(point):
+                result[i] = _direct_pdf(node, point[i])
+            else:
+                result[i] = getattr(node.table, self._quantity)(point[i])
+        return result
+
+    @cached_property
+    def _formula(self) -> Callable[..., np.ndarray] | None:
+        """The closed form, which gives NaN for whatever it does not cover."""
+        node = self._node
+        conditions = [part.conditions() for part in node.walk()]
+        wanted = self._quantity in ("pdf", "stieltjes") and self._symbols and not node.masses
+        if not wanted or None in conditions or not node.may_be_quadratic:
+            return None
+        closed, arguments = ClosedForm(node), [Z, *self._symbols]
+        with suppress(NoClosedFormError):
+            form = closed.form
+            parts = (
+                [form.pdf]
+                if self._quantity == "pdf"
+                else [form.root, *map(factored, (form.a, form.b, form.c))]
+            )
+            functions = [vectorised(arguments, closed.restored(part)) for part in parts]
+            checks = [c for some in conditions for c in some or ()] + _declared(self._symbols)
+            checks += [
+                sp.Abs(p) < sp.oo for part in node.walk() for p in part.parameters if p.is_Pow
+            ]
+            tests = [vectorised(self._symbols, sp.Piecewise((1, c), (0, True))) for c in checks]
+
+            def formula(point: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+                valid = np.prod(np.broadcast_arrays(*(test(*parameters) for test in tests)), axis=0)
+                if self._quantity == "pdf":
+                    return np.where(valid, functions[0](point, *parameters), np.nan)
+                upper = point.real + 1j * np.abs(point.imag)
+                m = _stable_root(*(function(upper, *parameters) for function in functions))
+                return np.where(valid, np.where(point.imag < 0, m.conj(), m), np.nan)
+
+            return formula
+        return None
+
+
+def _declared(symbols: Sequence[sp.Symbol]) -> list[sp.Basic]:
+    """What some symbols' assumptions say, as conditions that do not evaluate to True at once."""
+    relations = {"positive": sp.Gt, "negative": sp.Lt, "nonnegative": sp.Ge, "nonpositive": sp.Le}
+    return [
+        relation(s, 0, evaluate=False)
+        for s in symbols
+        for fact, relation in relations.items()
+        if getattr(s, f"is_{fact}")
+    ]
+
+
+def _stable_root(root: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    """(root − b)/(2a), by whichever of its two forms does not cancel."""
+    with np.errstate(all="ignore"):
+        return np.where(abs(root + b) >= abs(root - b), -2 * c / (root + b), (root - b) / (2 * a))
+
+
+def _direct_pdf(node: Node, x: np.ndarray) -> np.ndarray:
+    if node.masses or not np.isfinite(x).all():
+        return node.table.pdf(x)
+    solved = Solutions(node.system, x).certify(density=2.0**-42)
+    return node.table.pdf(x) if solved.singular.any() else np.abs(solved.cauchy.imag) / np.pi

@@ -1,0 +1,325 @@
+"""The one type that users hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.arrays import complex_array, generator, real_array
+from rmtsym._core.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+    shown,
+)
+from rmtsym._core.exact import exact, integer, is_formula, listed, substitution, symbol
+from rmtsym._core.lambdify import vectorised
+from rmtsym._core.sampling import checked_entries, checked_side
+from rmtsym._nodes.convolutions import free_product, free_sum
+from rmtsym._nodes.maps import affine
+from rmtsym._nodes.node import M, Node, W, Z
+from rmtsym.laws import _evaluate
+from rmtsym.laws._closed_form import ClosedForm
+from rmtsym.laws._export import Exported
+
+_MAX_ORDER = 300
+
+
+class Law:
+    """The limiting spectrum of a random symmetric matrix.
+
+    Build one with `Semicircle`, `MarchenkoPastur`, `Atoms`, `RankOne`, `from_r_transform` or
+    `from_equation`, and combine them: ``A + B`` and ``A - B`` are free sums, ``A @ B`` is the free
+    product, and ``a*A + b`` is an affine map. Symbols in give formulas out, and numbers in give
+    numpy out. The Stieltjes transform is m(z) = ∫ μ(dt)/(t − z).
+
+    >>> import rmtsym as rmt
+    >>> c = sp.Symbol("c")
+    >>> law = rmt.MarchenkoPastur(c) + rmt.Semicircle()
+    >>> law.moment(3)
+    c**2 + 3*c + 4
+    >>> law.subs({c: 0.5}).pdf([0.22, 5]).round(6)
+    array([0.262955, 0.      ])
+    """
+
+    _node: Node
+    __array_ufunc__ = None  # so that numpy's scalars leave a*A + b to us
+
+    def __init__(self) -> None:
+        raise InvalidTypeError(
+            "Law is not called directly. Use a constructor, such as Semicircle or from_equation."
+        )
+
+    @classmethod
+    def _of(cls, node: Node) -> Self:
+        law = object.__new__(cls)
+        vars(law)["_node"] = node
+        return law
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a law is immutable, so {name} cannot be set. Use subs.")
+
+    def __getstate__(self) -> dict[str, Node]:
+        return {"_node": self._node}
+
+    def __eq__(self, other: object) -> bool:
+        return self._node == other._node if isinstance(other, Law) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._node)
+
+    def __repr__(self) -> str:
+        return self._node.text(str)
+
+    def _latex(self, printer: Any) -> str:
+        return self._node.text(sp.latex)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self._node.text(sp.latex)}$"
+
+    # ---- Composition
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        """The symbols among the parameters."""
+        return set(self._node.free_symbols)
+
+    def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
+        """The same matrix with values for its symbols, put in simultaneously and checked anew."""
+        return self._of(self._node.rebuilt(substitution(values, self.free_symbols)))
+
+    def copy(self) -> Self:
+        """An independent matrix with the same law, free from this one and from all others."""
+        return self._of(self._node.rebuilt({}, fresh=True))
+
+    def __add__(self, other: Any) -> Law:
+        if isinstance(other, Law):
+            return Law._of(free_sum(self._node, other._node))
+        return Law._of(affine(self._node, sp.S.One, exact(other, "the offset")))
+
+    def __mul__(self, other: Any) -> Law:
+        if isinstance(other, Law):
+            raise InvalidTypeError(
+                f"* scales a law by a number, got the law {other}. Write A @ B for the free product."
+            )
+        return Law._of(affine(self._node, exact(other, "the factor"), sp.S.Zero))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Law:
+        return self * -1
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __sub__(self, other: Any) -> Law:
+        return self + -(other if isinstance(other, Law) else exact(other, "the offset"))
+
+    def __rsub__(self, other: Any) -> Law:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Law:
+        if (divisor := exact(other, "the divisor")).is_zero:
+            raise InvalidValueError(f"the divisor must not be 0, got {other}.")
+        return self * (1 / divisor)
+
+    def __matmul__(self, other: Any) -> Law:
+        if not isinstance(other, Law):
+            raise InvalidTypeError(
+                f"@ multiplies two laws, got {shown(other)}. Use * for a number, and "
+                f"Atoms(eigenvalues) for a matrix."
+            )
+        return Law._of(free_product(self._node, other._node))
+
+    __rmatmul__ = __matmul__
+
+    # ---- Exact results
+
+    def equation(self, m: sp.Symbol, z: sp.Symbol) -> sp.Poly:
+        """The irreducible polynomial in (m, z) that the Stieltjes transform is a root of.
+
+        >>> import rmtsym as rmt
+        >>> rmt.Semicircle().equation(*sp.symbols("m z")).as_expr()
+        m**2 + m*z + 1
+        """
+        if len({symbol(m, "m"), symbol(z, "z")} - self.free_symbols) < 2:
+            raise InvalidValueError(
+                f"m and z must be two symbols that the law does not use "
+                f"({listed(self.free_symbols)}), got {m} and {z}."
+            )
+        return sp.Poly(self._node.curve.xreplace({M: m, Z: z}), m, z)
+
+    def moment(self, order: int) -> sp.Expr:
+        """∫ xᵏ μ(dx), exactly."""
+        return self._node.moments(_order(order, least=0))[order]
+
+    def free_cumulant(self, order: int) -> sp.Expr:
+        """κₖ, the coefficient of wᵏ⁻¹ in the R-transform, exactly."""
+        return sp.expand(self._node.cumulants(_order(order, least=1))[-1])
+
+    def mean(self) -> sp.Expr:
+        """The mean, exactly."""
+        return self.moment(1)
+
+    def var(self) -> sp.Expr:
+        """The variance, exactly."""
+        return self.free_cumulant(2)
+
+    def r_transform(self, w: Any) -> Any:
+        """R(w), where R(−m) − 1/m = z, on the branch that is analytic around w = 0."""
+        return self._at(self._node.r_transform(), w, "r_transform")
+
+    def s_transform(self, w: Any) -> Any:
+        """S(w), where S·R(w·S) = 1, on the branch with S(0) = 1/mean."""
+        return self._at(self._node.s_transform(), w, "s_transform")
+
+    def _at(self, formula: sp.Expr, w: Any, method: str) -> Any:
+        if self._wants_formula(w):
+            return formula.xreplace({W: w})
+        self._numeric(method)
+        points = complex_array(w, "w")
+        values = vectorised([W], formula)(points)
+        if not np.isfinite(values).all():
+            raise InvalidValueError(
+                f"w = {points[~np.isfinite(values)][0]} is a singular point of the formula. "
+                f"Pass a symbol to see it."
+            )
+        return (values if np.iscomplexobj(w) or values.imag.any() else values.real)[()]
+
+    # ---- Formulas or numbers
+
+    @cached_property
+    def _closed(self) -> ClosedForm:
+        return ClosedForm(self._node)
+
+    def _wants_formula(self, argument: Any) -> bool:
+        return is_formula(argument) or (isinstance(argument, sp.Expr) and bool(self.free_symbols))
+
+    def _numeric(self, method: str) -> Node:
+        if self.free_symbols:
+            raise InvalidValueError(
+                f"{method} needs numbers, but the law still has the symbols "
+                f"{listed(self.free_symbols)}. Give them values with subs, or use lambdify."
+            )
+        return self._node
+
+    def stieltjes(self, z: Any) -> Any:
+        """m(z) = ∫ μ(dt)/(t − z). A real z means the limit from above.
+
+        >>> import rmtsym as rmt
+        >>> rmt.Semicircle().stieltjes([2.5, 0, 1.5j]).round(12)
+        array([-0.5+0.j ,  0. +1.j ,  0. +0.5j])
+        """
+        if self._wants_formula(z):
+            return self._closed.stieltjes(z)
+        points = complex_array(z, "z", finite=False)
+        return _evaluate.stieltjes(self._numeric("stieltjes"), points)[()]
+
+    def pdf(self, x: Any) -> Any:
+        """The density of the continuous part. It is 0 at the ends of the support, hard ones too."""
+        if self._wants_formula(x):
+            return self._closed.pdf(x)
+        points = real_array(x, "x", finite=False)
+        return self._numeric("pdf").table.pdf(points)[()]
+
+    def cdf(self, x: Any) -> Any:
+        """The mass at or below x, atoms included."""
+        points = _numbers_only(x, "x", "cdf")
+        return self._numeric("cdf").table.cdf(points)[()]
+
+    def sf(self, x: Any) -> Any:
+        """The mass above x. It keeps its relative accuracy up to the top edge."""
+        points = _numbers_only(x, "x", "sf")
+        return self._numeric("sf").table.sf(points)[()]
+
+    def ppf(self, p: Any) -> Any:
+        """The least point of the spectrum with cdf(x) ≥ p."""
+        levels = _numbers_only(p, "p", "ppf")
+        if (outside := (levels < 0) | (levels > 1)).any():
+            raise InvalidValueError(f"p must be between 0 and 1, got {levels[outside][0]}.")
+        return self._numeric("ppf").table.ppf(levels)[()]
+
+    def expect(self, f: Callable[..., Any] | sp.Expr) -> Any:
+        """∫ f dμ, atoms included. f may have kinks, jumps, and integrable singularities at edges.
+
+        >>> import rmtsym as rmt
+        >>> round(float(rmt.MarchenkoPastur(1).expect(np.log)), 12)
+        -1.0
+        """
+        return _evaluate.expect(self._numeric("expect"), f)
+
+    def support(self) -> tuple[tuple[Any, Any], ...]:
+        """The intervals of the continuous part, in order: exact if there is a closed form.
+
+        >>> import rmtsym as rmt
+        >>> rmt.MarchenkoPastur(0.25).support()
+        ((1/4, 9/4),)
+        """
+        if self.free_symbols:
+            return self._closed.support()
+        with suppress(NoClosedFormError, TooLargeError):
+            if self._node.may_be_quadratic:
+                return self._closed.support()
+        return tuple((float(low), float(high)) for low, high in self._node.table.intervals)
+
+    def atoms(self) -> dict[Any, Any]:
+        """Each atom's location and its mass, exactly.
+
+        >>> import rmtsym as rmt
+        >>> rmt.MarchenkoPastur(sp.Symbol("c")).atoms()
+        {0: Piecewise((1 - 1/c, c > 1), (0, True))}
+        """
+        return self._closed.atoms() if self.free_symbols else dict(self._node.atoms)
+
+    def lambdify(self, quantity: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
+        """The "pdf", "cdf", "sf" or "stieltjes", as a function that broadcasts over its arguments.
+
+        The arguments are the law's symbols and one more for the point, in any order.
+
+        >>> import rmtsym as rmt
+        >>> x, v = sp.symbols("x v")
+        >>> rmt.Semicircle(v).lambdify("cdf", (x, v))(1, [0.25, 1]).round(4)
+        array([1.    , 0.8045])
+        """
+        return Exported(self._node, quantity, arguments)
+
+    # ---- Sampling
+
+    def matrix(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
+        """One n × n symmetric matrix of the model.
+
+        ``entries`` is "gaussian", "rademacher" or "uniform", for the Wigner and Wishart parts.
+        """
+        arguments = checked_side(n), generator(rng), checked_entries(entries)
+        matrix = self._numeric("matrix").matrix(*arguments)
+        return (matrix + matrix.T) / 2
+
+    def eigenvalues(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
+        """The eigenvalues of one n × n matrix of the model, in increasing order."""
+        return np.linalg.eigvalsh(self.matrix(n, rng, entries=entries))
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
+        """Independent draws from the law, which lack the rigidity of one matrix's eigenvalues."""
+        sizes = () if size is None else size if isinstance(size, tuple) else (size,)
+        shape = tuple(integer(k, "size", least=0) for k in sizes)
+        return self._numeric("rvs").table.ppf(np.asarray(generator(rng).random(shape)))[()]
+
+
+def _order(order: Any, least: int) -> int:
+    if (order := integer(order, "order", least)) > _MAX_ORDER:
+        raise TooLargeError(f"order is {order}, and the limit is {_MAX_ORDER}.")
+    return order
+
+
+def _numbers_only(argument: Any, name: str, method: str) -> np.ndarray:
+    if is_formula(argument):
+        raise NoClosedFormError(
+            f"{method} has no formula in {argument}. Pass numbers for {name}, or see equation()."
+        )
+    return real_array(argument, name, finite=False)

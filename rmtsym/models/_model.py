@@ -1,0 +1,250 @@
+"""What every model has: parameters that broadcast, predictions, and a simulation."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.arrays import generator, real_array
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.exact import listed, substitution, symbol
+from rmtsym._core.lambdify import vectorised
+from rmtsym._core.sampling import checked_side
+
+Parameter = Any  # an exact sympy expression, or a read-only array of doubles with some axes
+Rule = Callable[[Any, str], sp.Expr]  # such as `positive`: a check that an interval passes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(ABC):
+    """A learning problem in the limit of large sizes.
+
+    Parameters are numbers, sympy expressions, or arrays that broadcast. Predictions are methods.
+    `simulate` measures the same quantities on one random instance, and `rmtsym.verify` and
+    `rmtsym.plot` compare the two.
+    """
+
+    # A subclass is a dataclass with the same three options as this one. It declares:
+    _rules: ClassVar[Mapping[str, Rule]]  # the fields that are parameters, with their checks
+    _predictions: ClassVar[tuple[str, ...]]  # the methods that `_simulate` measures
+    _plotted: ClassVar[tuple[str, ...]]  # those that share a plot
+    _size: ClassVar[int] = 600  # the default n
+    _bias: ClassVar[float] = 3.0  # a simulation's mean may be off by this over n, relatively
+
+    def __post_init__(self) -> None:
+        for name, rule in self._rules.items():
+            object.__setattr__(self, name, _parameter(getattr(self, name), name, rule))
+        try:
+            shape = self.shape
+        except ValueError as error:
+            shapes = {name: np.shape(getattr(self, name)) for name in self._arrays}
+            raise InvalidValueError(
+                f"the parameters must broadcast, got the shapes {shapes}. Add an axis with [:, None]."
+            ) from error
+        if shape and self.free_symbols:
+            raise InvalidValueError(
+                f"arrays ({', '.join(self._arrays)}) cannot be mixed with symbols "
+                f"({listed(self.free_symbols)}). Make them symbols too, and use lambdify."
+            )
+
+    @property
+    def _arrays(self) -> list[str]:
+        return [name for name in self._rules if isinstance(getattr(self, name), np.ndarray)]
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that the parameters broadcast to, which is that of each prediction."""
+        return np.broadcast_shapes(*(getattr(self, name).shape for name in self._arrays))
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        """The symbols among the parameters."""
+        return set().union(*map(_symbols, self._fields.values()))
+
+    def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
+        """The model with values for its symbols, put in simultaneously and checked anew."""
+        given, changes = substitution(values, self.free_symbols), {}
+        for name, value in self._fields.items():
+            if own := {s: v for s, v in given.items() if s in _symbols(value)}:
+                changes[name] = value.xreplace(own) if name in self._rules else value.subs(own)
+        return replace(self, **changes)
+
+    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
+        """A prediction, as a function that broadcasts over values of all the model's symbols."""
+        if (
+            not isinstance(prediction, str)
+            or prediction[:1] == "_"
+            or not callable(getattr(self, prediction, 0))
+        ):
+            raise InvalidValueError(
+                f"prediction must name a method, such as {self._predictions[-1]!r}, got {shown(prediction)}."
+            )
+        arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
+        symbols = tuple(symbol(a, "each of the arguments") for a in arguments)
+        if set(symbols) != self.free_symbols or len(set(symbols)) < len(symbols):
+            raise InvalidValueError(
+                f"arguments must be the model's symbols ({listed(self.free_symbols)}), once each, "
+                f"got {symbols}."
+            )
+        return _Exported(self, prediction, symbols)
+
+    def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
+        """One random instance of size n: each prediction's name, and what was measured for it."""
+        n, rng = checked_side(n), generator(rng)
+        self._require_numbers("simulate")
+        if not self.shape:
+            return self._simulate(n, rng)
+        runs = [self._case(index)._simulate(n, rng) for index in np.ndindex(self.shape)]
+        stacked = {name: np.array([run[name] for run in runs]) for name in runs[0]}
+        return {name: v.reshape(self.shape + v.shape[1:]) for name, v in stacked.items()}
+
+    @abstractmethod
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        """With scalar parameters: a float for each number, and eigenvalues for each Law."""
+
+    def _theory(self) -> dict[str, Any]:
+        """With scalar parameters: what `_simulate` should come near."""
+        return {name: getattr(self, name)() for name in self._predictions}
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        """How far finite size may move the mean of a measurement from its limit."""
+        return self._bias * abs(theory) / n + 1e-12
+
+    def _sweep(self) -> Self:
+        """What a plot shows of a model with scalar parameters: one with a Law, or with an array."""
+        return self
+
+    def _case(self, index: tuple[int, ...]) -> Self:
+        """The model with scalar parameters at one place in `shape`."""
+        return replace(
+            self,
+            **{
+                name: np.broadcast_to(getattr(self, name), self.shape)[index]
+                for name in self._arrays
+            },
+        )
+
+    def _require_numbers(self, method: str) -> None:
+        if self.free_symbols:
+            raise InvalidValueError(
+                f"{method} needs numbers, but the model still has the symbols "
+                f"{listed(self.free_symbols)}. Give them values with subs, or use lambdify."
+            )
+
+    def _doubles(self, method: str, *names: str) -> list[np.ndarray]:
+        """Some parameters as arrays of doubles, each with the model's shape."""
+        self._require_numbers(method)
+        return [
+            np.broadcast_to(np.asarray(getattr(self, name), float), self.shape) for name in names
+        ]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Model) or type(other) is not type(self):
+            return NotImplemented
+        return all(
+            np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b
+            for a, b in zip(self._fields.values(), other._fields.values(), strict=True)
+        )
+
+    def __hash__(self) -> int:
+        return hash(
+            (
+                type(self),
+                *(v.shape if isinstance(v, np.ndarray) else v for v in self._fields.values()),
+            )
+        )
+
+    def __repr__(self) -> str:
+        parts = (f"{name}={_text(value, repr)}" for name, value in self._fields.items())
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+    def _repr_latex_(self) -> str:
+        parts = (
+            rf"\text{{{name.replace('_', ' ')}}} = {_text(value, sp.latex)}"
+            for name, value in self._fields.items()
+        )
+        inner = r",\ ".join(parts)
+        return rf"$\operatorname{{{type(self).__name__}}}\left({inner}\right)$"
+
+
+def _symbols(value: Any) -> set[sp.Symbol]:
+    return set(getattr(value, "free_symbols", ()))
+
+
+def _text(value: Any, show: Callable[[Any], str]) -> str:
+    return (
+        show(value)
+        if not isinstance(value, np.ndarray)
+        else f"[{' × '.join(map(str, value.shape))} array]"
+    )
+
+
+def _parameter(value: Any, name: str, rule: Rule) -> Parameter:
+    if isinstance(value, str | sp.Basic) or not (
+        hasattr(value, "__len__") and getattr(value, "ndim", 1)
+    ):
+        return rule(value, name)
+    array = real_array(value, name).copy()
+    if not array.size:
+        raise InvalidValueError(f"{name} must not be empty, got the shape {array.shape}.")
+    rule(array.min(), name)
+    rule(array.max(), name)
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True)
+class _Exported:
+    """Symbols among the parameters become arrays. Those inside a law or an activation cannot, so
+    the model is rebuilt for each of their values.
+    """
+
+    model: Model
+    prediction: str
+    symbols: tuple[sp.Symbol, ...]
+
+    def __call__(self, *values: Any) -> Any:
+        if len(values) != len(self.symbols):
+            raise InvalidTypeError(
+                f"this function takes the arguments {self.symbols}, got {len(values)}."
+            )
+        arrays = [real_array(v, str(s)) for v, s in zip(values, self.symbols, strict=True)]
+        for s, array in zip(self.symbols, arrays, strict=True):
+            for end in (array.min(), array.max()) if array.size else ():
+                substitution({s: end}, self.symbols)
+        try:
+            arrays = list(np.broadcast_arrays(*arrays))
+        except ValueError as error:
+            raise InvalidValueError(
+                f"the shapes of {self.symbols} must broadcast, got {[a.shape for a in arrays]}."
+            ) from error
+        inner = {
+            n: v
+            for n, v in self.model._fields.items()
+            if n not in self.model._rules and _symbols(v)
+        }
+        if not inner:
+            return self._at(arrays, {})
+        result = np.empty(arrays[0].shape)
+        for index in np.ndindex(result.shape):
+            given = {s: array[index] for s, array in zip(self.symbols, arrays, strict=True)}
+            fixed = {n: v.subs({s: given[s] for s in _symbols(v)}) for n, v in inner.items()}
+            result[index] = self._at(list(given.values()), fixed)
+        return result[()]
+
+    def _at(self, arrays: Sequence[np.ndarray], fixed: Mapping[str, Any]) -> Any:
+        parameters = {
+            name: vectorised(self.symbols, value)(*arrays)
+            for name in self.model._rules
+            if _symbols(value := getattr(self.model, name))
+        }
+        return getattr(replace(self.model, **parameters, **fixed), self.prediction)()

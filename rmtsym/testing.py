@@ -1,0 +1,71 @@
+"""Assertions for users' own tests."""
+
+from typing import Any
+
+import numpy as np
+
+from rmtsym._core.errors import InvalidTypeError, shown
+from rmtsym.laws import Law
+from rmtsym.verification import Report, verify
+
+__all__ = ["assert_verified", "check_law"]
+
+
+def assert_verified(subject: Any, *arguments: Any, **options: Any) -> Report:
+    """Run `verify`, and raise an AssertionError with its table unless it passes.
+
+    >>> import rmtsym as rmt
+    >>> assert_verified(rmt.MarchenkoPastur(2), n=300, rng=0).passed
+    True
+    """
+    __tracebackhide__ = True
+    report = verify(subject, *arguments, **options)
+    if not report.passed:
+        raise AssertionError(f"theory and simulation disagree\n{report}")
+    return report
+
+
+def check_law(law: Law) -> None:
+    """Raise an AssertionError unless a law's exact and numerical answers agree with each other.
+
+    It checks the total mass, the first six moments by series against quadrature, the sign of Im m,
+    the decay of m, m against the integral of the density, and cdf against ppf. It draws nothing.
+
+    >>> import rmtsym as rmt
+    >>> check_law(rmt.Atoms([-1, 1]) + rmt.Semicircle(0.5))
+    """
+    __tracebackhide__ = True
+    if not isinstance(law, Law):
+        raise InvalidTypeError(f"check_law takes a law, got {shown(law)}.")
+    law._numeric("check_law")
+
+    def require(holds: Any, what: str) -> None:
+        if not np.all(holds):
+            raise AssertionError(f"{law}: {what}")
+
+    for k in range(7):
+        exact = float(law.moment(k))
+        integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)
+        name = f"moment {k}" if k else "the mass"
+        require(
+            abs(integral - exact) <= 1e-11 * size,
+            f"{name} is {exact!r}, but {integral!r} by quadrature",
+        )
+
+    p = (np.arange(20) + 0.47) / 20
+    x, (low, high) = law.ppf(p), law.ppf([0, 1])
+    step = 4 * np.spacing(np.abs(x))
+    require(law.cdf(x - step) - 1e-13 <= p, "cdf exceeds p just below ppf(p)")
+    require(law.cdf(x + step) + 1e-13 >= p, "cdf falls short of p at ppf(p)")
+    require(abs(law.cdf(x) + law.sf(x) - 1) <= 1e-14, "cdf and sf do not add up to 1")
+
+    width, radius = high - low or 1.0, max(abs(low), abs(high)) or 1.0
+    z = x[:, None] + 1j * width * np.array([1, 1e-3, 1e-9])
+    m = law.stieltjes(z)
+    require(m.imag > 0, "Im m is not positive in the upper half plane")
+    far = 1e7 * radius * np.exp(1j * np.array([0.1, 1.5, 3]))
+    require(abs(far * law.stieltjes(far) + 1) < 2e-7, "m does not decay like -1/z")
+    for point, value in zip(z[::6, 0], m[::6, 0], strict=True):
+        integral = law.expect(lambda t, point=point: 1 / (t - point))
+        close = abs(integral - value) <= (1e-11 + 1e-15 * radius / width) * abs(value)
+        require(close, f"m({point}) is {value}, but {integral} by quadrature")

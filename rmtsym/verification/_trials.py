@@ -1,0 +1,31 @@
+"""Independent trials, whose results do not depend on how many workers run them."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rmtsym._core.arrays import generator
+from rmtsym._core.errors import InvalidValueError, shown
+
+Result = TypeVar("Result")
+
+
+def run(
+    trial: Callable[[np.random.Generator], Result],
+    count: int,
+    rng: Any,
+    n_jobs: int | None,
+    progress: bool,
+) -> list[Result]:
+    from joblib import Parallel, delayed  # slow to import
+    from tqdm import tqdm
+
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise InvalidValueError(
+            f"n_jobs must be a number of workers, -1 for all cores, or None, got {shown(n_jobs)}."
+        )
+    streams = map(np.random.default_rng, generator(rng).integers(2**63, size=(count, 2)))
+    results = Parallel(n_jobs, return_as="generator")(map(delayed(trial), streams))
+    return list(tqdm(results, total=count, unit="trial", disable=not progress))

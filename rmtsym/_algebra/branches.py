@@ -7,7 +7,7 @@ import sympy as sp
 
 from rmtsym._algebra import series
 from rmtsym._algebra.radicals import roots
-from rmtsym._algebra.ring import coefficients, factor_list, factored
+from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored
 
 _U, _T = sp.Dummy("u"), sp.Dummy("t")
 
@@ -36,11 +36,7 @@ def branches(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> tuple[list[Branch], 
 
     This is Newton's polygon method, kept to whole powers of 1/z.
     """
-    degree = len(coefficients(curve, z))
-    at_infinity = sum(
-        c.xreplace({m: -_T * _U}) * _T ** (degree - k) for k, c in enumerate(coefficients(curve, z))
-    )
-    rows = _rows(at_infinity.xreplace({_U: 1 + _U}))
+    rows = _rows(curve.xreplace({m: -_T * (1 + _U), z: 1 / _T}))
     count = next(i for i, row in enumerate(rows) if row[0] != 0)
     found = list(_follow((sp.S.One,), rows)) if count else []
     return found, count - len(found)
@@ -48,7 +44,9 @@ def branches(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> tuple[list[Branch], 
 
 def _rows(polynomial: sp.Expr) -> tuple[tuple[sp.Expr, ...], ...]:
     """The coefficients of uⁱ tʲ, after dividing by the highest power of t."""
-    rows = [[factored(c) for c in coefficients(row, _T)] for row in coefficients(polynomial, _U)]
+    ring = Ring([polynomial], [_U, _T])
+    by_u = coefficients(ring.expression(ring.numerator(polynomial)), _U)
+    rows = [[factored(c) for c in coefficients(row, _T)] for row in by_u]
     common = min(j for row in rows for j, c in enumerate(row) if c != 0)
     return tuple(tuple(row[common:] or [sp.S.Zero]) for row in rows)
 

@@ -73,9 +73,9 @@ class _Convolution(Node):
     @cached_property
     def curve(self) -> sp.Expr:
         omega = sp.Dummy("omega")
-        changes = self._subordination(omega)
-        sides = (c.curve.xreplace(s) for c, s in zip(self.children, changes, strict=True))
-        return eliminate(*sides, omega, (M, Z), self.witness)
+        left, right = self._subordination(omega)
+        first, second = self.left.curve.xreplace(left), self.right.curve.xreplace(right)
+        return eliminate(first, second, omega, (M, Z), self.witness)
 
     @property
     def may_be_quadratic(self) -> bool:

@@ -168,7 +168,7 @@ def _candidates(equation: sp.Expr) -> list[tuple[sp.Expr, Branch]]:
     if not found:
         raise InvalidValueError(
             f"{_shown(equation)} has no probability law among its branches: none has m ~ -1/z at "
-            f"infinity. The convention is m(z) = ∫ μ(dt)/(t - z); for a Cauchy transform put G = -m."
+            f"infinity. Here m(z) = ∫ μ(dt)/(t - z); for a Cauchy transform put G = -m."
         )
     return found
 

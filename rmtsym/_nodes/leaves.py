@@ -229,8 +229,8 @@ class Atomic(_Discrete):
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         if not self.free_symbols:
             return Atomic(self.pairs) if fresh else self
-        columns = ([p.xreplace(values) for p in column] for column in zip(*self.pairs, strict=True))
-        return self.checked(*columns, **self.kept(fresh))
+        points, weights = ([p.xreplace(values) for p in ps] for ps in zip(*self.pairs, strict=True))
+        return self.checked(points, weights, **self.kept(fresh))
 
     def text(self, show: Printer) -> str:
         def column(items: Sequence[sp.Expr]) -> str:

@@ -22,7 +22,7 @@ def affine(inner: Node, scale: sp.Expr, offset: sp.Expr) -> Node:
     """scale·A + offset, in its simplest form."""
     scale, offset = exact(scale, "the factor"), exact(offset, "the offset")
     if isinstance(inner, Affine):
-        inner, scale, offset = inner.inner, scale * inner.scale, scale * inner.offset + offset
+        return affine(inner.inner, scale * inner.scale, scale * inner.offset + offset)
     if scale.is_zero or inner.constant is not None:
         return point(scale * (inner.constant or 0) + offset)
     return inner if scale == 1 and offset == 0 else Affine(inner, scale, offset)

@@ -125,7 +125,7 @@ class AtomsSystem(System):
         return set(self._above)
 
     def _evaluate(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
-        """h and h′. Arrays of points × atoms are made a few points at a time, to stay in the cache."""
+        """h and h′. A few points at a time, so that arrays of points × atoms stay in the cache."""
         if arithmetic.bits == 128 and self.cost >= self._MANY:
             kernel = self._compensated
         else:

@@ -7,6 +7,7 @@ resolved on each to round-off, relative to its smallest value.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Panel(NamedTuple):
     growth: Growth
     low: float
     high: float
-    series: np.ndarray | None = None
+    series: np.ndarray = np.zeros(0)
 
     def position(self, u: float) -> fmpq:
         return self.anchor + rational(self.length * u**self.growth.q)
@@ -152,4 +153,4 @@ def _divided(panel: Panel) -> list[Panel]:
             f"the density could not be resolved within "
             f"{abs(panel.length) * panel.high**panel.growth.q:.1e} of x = {float(panel.anchor)!r}."
         )
-    return [panel._replace(low=a, high=b) for a, b in zip(cuts, cuts[1:], strict=False)]
+    return [panel._replace(low=a, high=b) for a, b in pairwise(cuts)]

@@ -66,7 +66,8 @@ def integrate(table: Table, function: Callable[[np.ndarray], np.ndarray]) -> com
         if len(i) > 2 * _MAX_PARTS or (high ** cells.q[i] < 1e-280).any():
             break
     worst = np.argmax(error)
+    x = float(table.position(i[worst], low[worst]))
     raise ConvergenceError(
-        f"the expectation does not converge near x = {float(table.position(i[worst], low[worst])):.6g}, "
-        f"where its error is still {error[worst]:.1e}. The integral may be infinite, or f too rough."
+        f"the expectation does not converge near x = {x:.6g}, where its error is still "
+        f"{error[worst]:.1e}. The integral may be infinite, or f too rough."
     )

@@ -87,8 +87,8 @@ def probes_of(solutions: Solutions, index: np.ndarray) -> list[Probe]:
         Probe(
             solutions.x[k],
             levels.get(k),
-            solutions.cauchy[k],
-            solutions.log_slope[k],
+            complex(solutions.cauchy[k]),
+            complex(solutions.log_slope[k]),
             solutions.state[:, k],
             int(solutions.bits[k]),
         )

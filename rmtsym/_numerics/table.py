@@ -7,7 +7,7 @@ That keeps the relative accuracy of pdf, cdf and sf right up to the edges.
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -25,20 +25,20 @@ _BLOCK = 2**14
 
 
 class Cells(NamedTuple):
-    """One entry a cell. A gap has the same fields as a panel, with series that are zero."""
+    """One cell, or all of them with an array in each field. The defaults describe a gap."""
 
-    start: np.ndarray  # the left end
-    anchor: np.ndarray
-    anchor_low: np.ndarray  # what rounding the anchor left over
-    length: np.ndarray  # x = anchor + length·u^q, for low ≤ u ≤ high
-    k: np.ndarray
-    q: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    below: np.ndarray  # the cdf at u = low
-    above: np.ndarray  # the sf at u = low
-    power: np.ndarray  # the mass from low to u is (u − low)^power times a series
-    outer: np.ndarray  # whether the anchor is an end of the support
+    start: Any  # the left end
+    anchor: Any
+    below: Any  # the cdf at u = low
+    above: Any  # the sf at u = low
+    anchor_low: Any = 0.0  # what rounding the anchor left over
+    length: Any = 1.0  # x = anchor + length·u^q, for low ≤ u ≤ high
+    k: Any = 0.0
+    q: Any = 1.0
+    low: Any = 0.0
+    high: Any = 1.0
+    power: Any = 1.0  # the mass from low to u is (u − low)^power times a series
+    outer: Any = True  # whether the anchor is an end of the support
 
 
 class Table:
@@ -154,7 +154,7 @@ class _Sweep:
 
     def __init__(self, atoms: Mapping[fmpq, fmpq], levels: Mapping[fmpq, fmpq]) -> None:
         self.atoms, self.levels = atoms, levels
-        self.cells: list[tuple[float, ...]] = []
+        self.cells: list[Cells] = []
         self.densities: list[np.ndarray] = []
         self.masses: list[np.ndarray] = []
         self.intervals: list[tuple[fmpq, fmpq]] = []
@@ -186,7 +186,7 @@ class _Sweep:
         """Check that the whole mass is 1, and make the cdf reach it exactly."""
         if abs(float(self.total - 1)) > _MASS_TOLERANCE:
             raise ConvergenceError(f"the density and atoms have mass {float(self.total)!r}, not 1.")
-        self.cells[-1] = Cells(*self.cells[-1])._replace(below=1.0, above=0.0)  # type: ignore[arg-type]
+        self.cells[-1] = self.cells[-1]._replace(below=1.0, above=0.0)
 
     def _correct(self, x: fmpq, level: fmpq) -> None:
         """Replace the summed mass by the exact one, which it must match."""
@@ -199,7 +199,7 @@ class _Sweep:
 
     def _gap(self, start: float, anchor: float) -> None:
         below, above = float(self.total), float(1 - self.total)
-        self.cells.append((start, anchor, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, below, above, 1.0, True))
+        self.cells.append(Cells(start, anchor, below, above))
         self.densities.append(np.zeros(ORDER))
         self.masses.append(np.zeros(_MASS_ORDER))
 
@@ -210,14 +210,14 @@ class _Sweep:
         for panel, (power, series, mass) in zip(panels, laid, strict=True):
             anchor, growth = float(panel.anchor), panel.growth
             start = float(panel.position(panel.low if panel.length > 0 else panel.high))
-            place = (start, anchor, float(panel.anchor - rational(anchor)), panel.length)
-            shape = (float(growth.k), float(growth.q), panel.low, panel.high)
-            cell = (*place, *shape, float(below), float(1 - below), float(power), outer)
+            place = (float(panel.anchor - rational(anchor)), panel.length)
+            shape = (growth.k, growth.q, panel.low, panel.high, power, outer)
+            cell = Cells(start, anchor, float(below), float(1 - below), *place, *shape)
             cells.append((cell, panel.series, series))
             below += rational(np.copysign(mass, panel.length))
         for cell, density, series in cells if panels and panels[0].length > 0 else cells[::-1]:
             self.cells.append(cell)
-            self.densities.append(density)  # type: ignore[arg-type]
+            self.densities.append(density)
             self.masses.append(series)
 
 

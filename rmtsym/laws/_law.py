@@ -106,7 +106,7 @@ class Law:
     def __mul__(self, other: Any) -> Law:
         if isinstance(other, Law):
             raise InvalidTypeError(
-                f"* scales a law by a number, got the law {other}. Write A @ B for the free product."
+                f"* scales a law by a number, got the law {other}. The free product is A @ B."
             )
         return Law._of(affine(self._node, exact(other, "the factor"), sp.S.Zero))
 

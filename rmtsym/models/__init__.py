@@ -1,5 +1,5 @@
 """Learning problems: each predicts some numbers or spectra, and simulates them."""
 
-from rmtsym.models._model import Model
+from rmtsym._core.model import Model
 
 __all__ = ["Model"]

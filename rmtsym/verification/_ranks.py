@@ -13,7 +13,7 @@ from rmtsym.verification._report import Check
 
 
 def threshold(n: int, trials: int) -> float:
-    """A floor for the finite-size bias, and a fluctuation that grows like log n and averages out."""
+    """A floor for finite-size bias, plus a fluctuation that grows like log n and averages out."""
     return float(1 + 0.6 * np.log(n) / trials)
 
 

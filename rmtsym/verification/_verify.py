@@ -11,9 +11,9 @@ import numpy as np
 from rmtsym._core.arrays import complex_array, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import integer
+from rmtsym._core.model import Model
 from rmtsym._core.sampling import checked_entries, checked_side
 from rmtsym.laws import Law
-from rmtsym.models import Model
 from rmtsym.verification import _means, _ranks, _trials
 from rmtsym.verification._report import Report
 
@@ -85,7 +85,7 @@ def _verify_model(
     source = source.simulate if isinstance(source, Model) else source
     if not callable(source):
         raise InvalidTypeError(
-            f"against must be a model, or a function (n, rng) like its simulate, got {shown(against)}."
+            f"against must be a model, or a function like its simulate, got {shown(against)}."
         )
     if prod(model.shape) > _MAX_CASES:
         raise TooLargeError(

@@ -44,7 +44,7 @@ class Model(ABC):
         except ValueError as error:
             shapes = {name: np.shape(getattr(self, name)) for name in self._arrays}
             raise InvalidValueError(
-                f"the parameters must broadcast, got the shapes {shapes}. Add an axis with [:, None]."
+                f"the parameters must broadcast, got the shapes {shapes}. Add an axis."
             ) from error
         if shape and self.free_symbols:
             raise InvalidValueError(
@@ -83,10 +83,11 @@ class Model(ABC):
         if (
             not isinstance(prediction, str)
             or prediction[:1] == "_"
-            or not callable(getattr(self, prediction, 0))
+            or not callable(getattr(self, prediction, None))
         ):
             raise InvalidValueError(
-                f"prediction must name a method, such as {self._predictions[-1]!r}, got {shown(prediction)}."
+                f"prediction must name a method, such as {self._predictions[-1]!r}, "
+                f"got {shown(prediction)}."
             )
         arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
         symbols = tuple(symbol(a, "each of the arguments") for a in arguments)
@@ -189,9 +190,8 @@ def _text(value: Any, show: Callable[[Any], str]) -> str:
 
 
 def _parameter(value: Any, name: str, rule: Rule) -> Parameter:
-    if isinstance(value, str | sp.Basic) or not (
-        hasattr(value, "__len__") and getattr(value, "ndim", 1)
-    ):
+    scalar = not hasattr(value, "__len__") or getattr(value, "ndim", None) == 0
+    if scalar or isinstance(value, str | sp.Basic):
         return rule(value, name)
     array = real_array(value, name).copy()
     if not array.size:

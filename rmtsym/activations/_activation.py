@@ -1,0 +1,332 @@
+"""The class that users hold."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.arrays import real_array
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
+from rmtsym._core.exact import (
+    exact,
+    integer,
+    is_formula,
+    listed,
+    non_negative,
+    positive,
+    substitution,
+)
+from rmtsym.activations import _coefficients, _formulas, _kernel
+from rmtsym.activations._coefficients import Coefficients
+from rmtsym.activations._definition import ByCallable, ByExpression, define, fresh_variable
+from rmtsym.activations._equivalent import centred_equivalent
+from rmtsym.activations._formulas import SIGMA
+from rmtsym.activations._mixture import GaussianMixture
+from rmtsym.activations._numeric import Numeric
+from rmtsym.activations._pieces import T, slope
+from rmtsym.activations._quadrature import resolve
+
+_MOST_ORDER = 100
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Activation:
+    """A real function f of one variable, with its Gaussian integrals.
+
+    Parameters
+    ----------
+    function
+        A sympy expression, whose other symbols are real parameters; or a numpy callable.
+    variable
+        The argument of an expression. It may be left out if there is no other symbol.
+    kinks
+        Where a callable has kinks or jumps. Quadrature finds them in any case, but this is
+        faster, and the only way to announce a spike too narrow to be sampled.
+    derivative
+        The derivative of a callable, if ``derivative()`` is to work.
+
+    Examples
+    --------
+    >>> t, tau = sp.symbols("t tau")
+    >>> Activation(sp.Max(t, 0), t).coefficients(tau).d2
+    1/(8*pi*tau)
+    >>> print(round(Activation(np.tanh).coefficients().zeta, 12))
+    0.366879164362
+    """
+
+    _definition: ByExpression | ByCallable
+
+    def __init__(
+        self,
+        function: sp.Expr | Callable[[np.ndarray], Any],
+        variable: sp.Symbol | None = None,
+        *,
+        kinks: Any = None,
+        derivative: Callable[[np.ndarray], Any] | None = None,
+    ) -> None:
+        object.__setattr__(self, "_definition", define(function, variable, kinks, derivative))
+
+    def __repr__(self) -> str:
+        f = self._definition
+        if isinstance(f, ByExpression):
+            return f"Activation({f.expression}, {f.variable})"
+        kinks = f", kinks={list(f.function.kinks)}" if f.function.kinks else ""
+        return f"Activation({f.expression.func}{kinks})"
+
+    def _repr_latex_(self) -> str:
+        f = self._definition
+        return rf"$\displaystyle {sp.latex(f.variable)} \mapsto {sp.latex(f.expression)}$"
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        """The parameters that have no value yet."""
+        return self._definition.parameters
+
+    def subs(self, values: Mapping[sp.Symbol, Any]) -> "Activation":
+        """The activation with values, or other expressions, for its parameters."""
+        f, values = self._definition, substitution(values, self.free_symbols)
+        if not values:
+            return self
+        t = fresh_variable(*self.free_symbols, *values.values())
+        return Activation(f.expression.xreplace({**values, f.variable: t}), t)
+
+    def __call__(self, t: Any) -> Any:
+        """f at each entry of an array, or as a formula at an expression."""
+        f = self._definition
+        if is_formula(t):
+            return f.expression.xreplace({f.variable: t})
+        return f.numeric()(real_array(t, "t"))[()]
+
+    def derivative(self) -> "Activation":
+        """f′, taken from the left at a kink. A jump raises, as E f′² is then infinite.
+
+        The η′ = E f′(g)² of the neural tangent kernel is its ``second_moment``.
+
+        >>> t = sp.Symbol("t")
+        >>> print(Activation(sp.Max(t, 0), t).derivative().coefficients().second_moment)
+        0.5
+        """
+        f = self._definition
+        if isinstance(f, ByExpression):
+            t = fresh_variable(*f.parameters)
+            return Activation(f.restored(slope(f.formula), {T: t}), t)
+        if f.derivative is None:
+            raise NoClosedFormError(
+                f"The derivative of {self} is not known. Pass it, as in "
+                f"Activation(function, derivative=slope), or use a sympy expression."
+            )
+        return Activation(f.derivative, kinks=f.function.kinks)
+
+    def coefficients(self, tau: Any = 1) -> Coefficients:
+        """d₀, d₁, d₂, the mean, the variance, E f² and ζ of f(√τ g), for g ~ N(0, 1).
+
+        They are formulas if tau is a sympy object or the activation has symbols, with an
+        unevaluated integral where there is no closed form. Otherwise they are floats of the shape
+        of tau: a closed form rounded once, or a quadrature good to 1e-12 of the size of f.
+        """
+        if self._wants_formula(tau):
+            tau = positive(tau, "tau")
+            moments = [self._moment(*key, tau) for key in _coefficients.MOMENTS]
+            formulas = _coefficients.from_moments(*moments)
+            return Coefficients(*(self._at(formula, tau) for formula in formulas))
+        taus = _taus(tau)
+        if closed := _coefficients.closed_coefficients(self._definition.formula):
+            rows = [[_coefficients.evaluated(c, value) for c in closed] for value in taus.flat]
+        else:
+            f = self._integrable()
+            rows = [_coefficients.coefficients_by_quadrature(f, value) for value in taus.flat]
+        return Coefficients(*np.reshape(np.transpose(rows), (7, *taus.shape)))
+
+    def hermite(self, order: int, tau: Any = 1) -> Any:
+        """E[He_order(g) f(√τ g)], a formula or a number by the rule of ``coefficients``.
+
+        He is the monic Hermite polynomial, so E f² is the sum of hermite(n)²/n!.
+
+        >>> t, tau = sp.symbols("t tau")
+        >>> Activation(sp.sin(t), t).hermite(3, tau)
+        -tau**(3/2)*exp(-tau/2)
+        """
+        order = integer(order, "order", 0)
+        if order > _MOST_ORDER:
+            raise TooLargeError(f"order must be at most {_MOST_ORDER}, got {order}.")
+        if self._wants_formula(tau):
+            tau = positive(tau, "tau")
+            return self._at(self._moment(1, order, tau), tau)
+        taus = _taus(tau)
+        if closed := _formulas.closed_moment(self._definition.formula, 1, order):
+            values = [_coefficients.evaluated(closed, value) for value in taus.flat]
+        else:
+            f = self._integrable()
+            values = [_coefficients.hermite_by_quadrature(f, order, value) for value in taus.flat]
+        return np.reshape(values, taus.shape)[()]
+
+    def kind(self, tau: Any = 1) -> Literal["mean", "covariance", "balanced"]:
+        """Which differences between classes the kernel sees (Liao and Couillet, 2018).
+
+        "mean" if only d₁ is positive, "covariance" if only d₂ is, and "balanced" if both are.
+        """
+        if not isinstance(tau, sp.Expr):
+            tau = float(positive(tau, "tau"))
+        weights = [sp.sympify(self.hermite(order, tau)) for order in (1, 2)]
+        if any(weight.is_zero is None for weight in weights):
+            symbols = self.free_symbols | exact(tau, "tau").free_symbols
+            if not symbols:
+                return self.kind(float(tau))
+            raise InvalidValueError(
+                f"The kind may depend on the symbols {listed(symbols)}. Give them values."
+            )
+        no_means, no_covariances = (weight.is_zero for weight in weights)
+        if no_means and no_covariances:
+            raise InvalidValueError(
+                f"{self} is of no kind at tau = {tau}: d₁ = d₂ = 0, so its kernel sees neither "
+                f"means nor covariances. Use another activation, or another tau."
+            )
+        return "covariance" if no_means else "mean" if no_covariances else "balanced"
+
+    def kernel(self, X: Any, Y: Any = None) -> np.ndarray:
+        """Φᵢⱼ = E f(wᵀxᵢ) f(wᵀyⱼ) for w ~ N(0, I), over the rows of X and of Y (by default X).
+
+        The error of an entry is about 1e-12 √(Φ(x, x) Φ(y, y)) at most.
+
+        >>> t = sp.Symbol("t")
+        >>> Activation(sp.sign(t), t).kernel([[1, 0], [1, 1], [0, 0]])
+        array([[1. , 0.5, 0. ],
+               [0.5, 1. , 0. ],
+               [0. , 0. , 0. ]])
+        """
+        f, X = self._integrable(), _data(X, "X")
+        if Y is None:
+            rows, wanted, offset = X, np.tri(len(X), dtype=bool), 0
+        else:
+            Y = _data(Y, "Y")
+            if Y.shape[1] != X.shape[1]:
+                raise InvalidValueError(
+                    f"X and Y must have equally many columns, got the shapes {X.shape} and "
+                    f"{Y.shape}. Pass one row for each sample."
+                )
+            rows, wanted, offset = np.vstack([X, Y]), np.ones((len(X), len(Y)), bool), len(X)
+        lengths, pairs = _kernel.pairs_of_rows(rows, wanted, offset)
+        matrix = np.empty(wanted.shape)
+        matrix[wanted] = _kernel.kernel_values(f, self._definition.formula, lengths, pairs)
+        return np.where(wanted, matrix, matrix.T) if Y is None else matrix
+
+    def kernel_formula(self, a: Any, b: Any, k: Any) -> Any:
+        """Φ(x, y) from the squared norms a and b of x and y, and their inner product k.
+
+        Sympy objects give a formula, or an unevaluated integral. Numbers and arrays broadcast.
+
+        >>> t, a, b, k = sp.symbols("t a b k")
+        >>> Activation(sp.erf(t), t).kernel_formula(a, b, k)
+        2*asin(2*k/(sqrt(2*a + 1)*sqrt(2*b + 1)))/pi
+        """
+        if self._wants_formula(a, b, k):
+            return self._kernel_formula(non_negative(a, "a"), non_negative(b, "b"), exact(k, "k"))
+        a, b, k = _products(a, b, k)
+        lengths, pairs = _kernel.pairs_of_products(a.ravel(), b.ravel(), k.ravel())
+        values = _kernel.kernel_values(self._integrable(), self._definition.formula, lengths, pairs)
+        return values.reshape(k.shape)[()]
+
+    def equivalent_kernel(self, X: Any, labels: Any, mixture: GaussianMixture) -> np.ndarray:
+        """The centred matrix P Φ̃ P that P Φ P approaches in operator norm, where P = I − 11ᵀ/n.
+
+        Row i of X belongs to the class labels[i] of the mixture, of mean μᵢ and covariance Cᵢ.
+        With τ the average of tr Cᵢ and ψᵢ = ‖xᵢ − μᵢ‖² − τ (Liao and Couillet, 2018),
+
+            Φ̃ᵢⱼ = d₁ xᵢᵀxⱼ + d₂ (ψᵢψⱼ + 2 tr CᵢCⱼ) + d₀ δᵢⱼ.
+
+        In dimension p, comparable to n, the error is of order 1/√p provided that √p ‖μ‖, p ‖C‖
+        and √p (tr C − τ) stay bounded: rows have norms of order 1, and no large common mean.
+        Without P the two matrices are not close, so only the centred one is returned.
+        """
+        self._integrable()
+        return centred_equivalent(self.coefficients, _data(X, "X"), labels, mixture)
+
+    def _wants_formula(self, *arguments: Any) -> bool:
+        if any(isinstance(argument, sp.Expr) for argument in arguments):
+            return isinstance(self._definition, ByExpression) or any(map(is_formula, arguments))
+        return bool(self.free_symbols) and all(np.ndim(argument) == 0 for argument in arguments)
+
+    def _integrable(self) -> Numeric:
+        """f on arrays, unless it has symbols or its form shows that no Gaussian integral exists."""
+        _formulas.check_growth(self._definition.formula)
+        return self._definition.numeric()
+
+    def _moment(self, power: int, order: int, tau: sp.Expr) -> sp.Expr:
+        """E[He_order(g) f(SIGMA g)^power], checked for convergence at SIGMA² = tau."""
+        f = self._definition
+        closed = _formulas.closed_moment(f.formula, power, order)
+        if closed is None:
+            self._check_convergence(tau)
+            return _formulas.open_moment(f.formula, f.kinks, power, order)
+        holds = _coefficients.conditions(closed, tau)
+        if holds is sp.true:
+            return closed.formula
+        otherwise = _formulas.open_moment(f.formula, f.kinks, power, order)
+        return sp.Piecewise((closed.formula, holds), (otherwise, True))
+
+    def _check_convergence(self, tau: sp.Expr) -> None:
+        """Raise rather than write down an integral that quadrature finds to diverge."""
+        _formulas.check_growth(self._definition.formula)
+        if not self.free_symbols:
+            resolve(self._definition.numeric(), float(sp.sqrt(tau)) if tau.is_number else 1.0)
+
+    def _at(self, formula: sp.Expr, tau: sp.Expr) -> sp.Expr:
+        return self._definition.restored(formula, {SIGMA: sp.sqrt(tau)})
+
+    def _kernel_formula(self, a: sp.Expr, b: sp.Expr, k: sp.Expr) -> sp.Expr:
+        f = self._definition
+        if (a * b - k**2).is_negative:
+            raise _not_an_inner_product(a, b, k)
+        if a.is_zero or b.is_zero:
+            at_zero = f.expression.xreplace({f.variable: sp.S.Zero})
+            return at_zero * (at_zero if (a + b).is_zero else self.hermite(0, a + b))
+        closed = _formulas.closed_kernel(f.formula)
+        if closed is not None:
+            return f.restored(_formulas.kernel_in_products(closed, a, b, k), {})
+        self._check_convergence(a)
+        self._check_convergence(b)
+        return f.restored(_formulas.open_kernel(f.formula, a, b, k), {})
+
+
+def _taus(tau: Any) -> np.ndarray:
+    taus = real_array(tau, "tau")
+    if (taus <= 0).any():
+        raise InvalidValueError(
+            f"tau must be positive, got {taus.min():g}. Pass the variance of f's argument."
+        )
+    return taus
+
+
+def _data(value: Any, name: str) -> np.ndarray:
+    array = real_array(value, name)
+    if array.ndim != 2:
+        raise InvalidValueError(
+            f"{name} must be a matrix with one row for each sample, got the shape {array.shape}. "
+            f"For a single vector x, pass [x]."
+        )
+    # BLAS sums in another order for another layout, and equal data should give equal results.
+    return np.ascontiguousarray(array)
+
+
+def _products(a: Any, b: Any, k: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    a, b, k = real_array(a, "a"), real_array(b, "b"), real_array(k, "k")
+    try:
+        a, b, k = np.broadcast_arrays(a, b, k)
+    except ValueError as error:
+        raise InvalidValueError(
+            f"a, b and k must broadcast, got the shapes {a.shape}, {b.shape} and {k.shape}. "
+            f"For a matrix k, pass a as a column and b as a row."
+        ) from error
+    bad = (a < 0) | (b < 0) | (np.abs(k) > np.sqrt(np.abs(a)) * np.sqrt(np.abs(b)) * (1 + 1e-6))
+    if bad.any():
+        raise _not_an_inner_product(*(float(array[bad][0]) for array in (a, b, k)))
+    return a, b, k
+
+
+def _not_an_inner_product(a: Any, b: Any, k: Any) -> InvalidValueError:
+    return InvalidValueError(
+        f"a, b and k must satisfy a ≥ 0, b ≥ 0 and k² ≤ ab, got {shown((a, b, k))}. "
+        f"Pass two squared norms and an inner product."
+    )

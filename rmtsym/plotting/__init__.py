@@ -1,0 +1,64 @@
+"""Theory drawn over simulation. This is the only package that uses matplotlib."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rmtsym._core.errors import InvalidTypeError, shown
+from rmtsym._core.model import Model
+from rmtsym.laws import Law
+from rmtsym.plotting._axes import titled
+from rmtsym.plotting._models import model_plot
+from rmtsym.plotting._spectra import spectrum
+from rmtsym.verification import Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot"]
+
+
+def plot(
+    subject: Any,
+    n: int | None = None,
+    rng: Any = None,
+    ax: Axes | None = None,
+    *,
+    log: bool = False,
+) -> Axes:
+    """Draw a law's density over the histogram of one matrix of side n, with its atoms marked.
+
+    A `Report` brings its own eigenvalues, and a law that has no matrix is drawn alone. With ``log``
+    the axis is logarithmic, and the density is that of log₁₀ x.
+
+    A model with an array for one parameter is drawn as curves along it, with simulated points;
+    ``log`` then applies to the predictions.
+
+    >>> import rmtsym as rmt
+    >>> plot(rmt.MarchenkoPastur(2), n=200, rng=0).get_xlabel()
+    'eigenvalue'
+    """
+    report = subject if isinstance(subject, Report) else None
+    subject = subject if report is None else report.subject
+    if isinstance(subject, Model):
+        return titled(model_plot(ax, subject, report, n, rng, log), subject)
+    if not isinstance(subject, Law):
+        raise InvalidTypeError(f"plot takes a law, a model or a report, got {shown(subject)}.")
+    eigenvalues = None if report is None else report.eigenvalues
+    if subject._numeric("plot").can_draw and report is None:
+        eigenvalues = subject.eigenvalues(1000 if n is None else n, rng)
+    return titled(spectrum(ax, subject, eigenvalues, log), subject)
+
+
+def _save_gallery(reports: Mapping[str, Report], path: Path, rng: Any) -> None:
+    """One panel for each report, without going through pyplot or a screen."""
+    from matplotlib.figure import Figure
+
+    columns = min(len(reports), 4)
+    rows = -(-len(reports) // columns)
+    figure = Figure(figsize=(4 * columns, 2.8 * rows), layout="constrained")
+    for k, (name, report) in enumerate(reports.items(), start=1):
+        plot(report, rng=rng, ax=figure.add_subplot(rows, columns, k)).set_title(name)
+    figure.savefig(path)

@@ -1,0 +1,69 @@
+"""A model's predictions against its simulation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.model import Model
+from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
+from rmtsym.plotting._spectra import spectrum
+from rmtsym.verification import Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SIMULATED_POINTS = 12
+
+
+def model_plot(
+    ax: Axes | None, subject: Model, report: Report | None, n: int | None, rng: Any, log: bool
+) -> Axes:
+    subject._require_numbers("plot")
+    model, n = subject if subject.shape else subject._sweep(), subject._size if n is None else n
+    if report is not None and report.eigenvalues is None:
+        return misses(ax or new_axes(), report)
+    if model.shape:
+        return curves(ax, model, n, rng, log)
+    name = model._plotted[0]
+    eigenvalues = model.simulate(n, rng)[name] if report is None else report.eigenvalues
+    return spectrum(ax, getattr(model, name)(), eigenvalues, log)
+
+
+def curves(ax: Axes | None, model: Model, n: int, rng: Any, log: bool) -> Axes:
+    """Predictions along the one parameter that is an array, with a few simulated points."""
+    if len(model.shape) > 1 or len(model._arrays) > 1:
+        raise InvalidValueError(
+            f"plot needs one parameter that is a list of values, got arrays for "
+            f"{', '.join(model._arrays)}, of shape {model.shape}."
+        )
+    (varied,) = model._arrays
+    x = getattr(model, varied)
+    order = np.argsort(x)
+    chosen = order[np.unique(np.rint(np.linspace(0, len(x) - 1, _SIMULATED_POINTS)).astype(int))]
+    measured = replace(model, **{varied: x[chosen]}).simulate(n, rng)
+    ax = ax or new_axes()
+    for name in model._plotted:
+        if measured[name].ndim == 1:
+            theory = np.ma.masked_invalid(getattr(model, name)()[order])
+            (line,) = ax.plot(x[order], theory, label=name.replace("_", " "))
+            ax.plot(x[chosen], measured[name], "o", color=line.get_color(), markerfacecolor="none")
+    ax.plot([], [], "o", color="grey", markerfacecolor="none", label=f"simulation, n = {n}")
+    ax.set(xlabel=varied.replace("_", " "), yscale="log" if log else "linear")
+    ax.set_xscale("log" if 0 < 50 * x.min() < x.max() else "linear")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def misses(ax: Axes, report: Report) -> Axes:
+    """Each check's statistic as a share of its threshold."""
+    shares = {c.name: (c.statistic or 0) / c.threshold for c in report.checks if c.threshold}
+    colours = [SIMULATION if share <= 1 else THEORY for share in shares.values()]
+    ax.barh(list(shares), list(shares.values()), color=colours)
+    ax.axvline(1, color="black", linewidth=1)
+    ax.set_xlabel("miss, as a share of its threshold")
+    ax.invert_yaxis()
+    return ax

@@ -1,0 +1,73 @@
+"""A density over a histogram, with atoms marked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rmtsym._core.errors import InvalidValueError
+from rmtsym.laws import Law
+from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
+from rmtsym.verification._ranks import roundoff
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LABELLED_ATOMS = 6
+
+
+def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: bool) -> Axes:
+    if log and law.support() and not law.support()[0][0] > 0:
+        raise InvalidValueError(
+            f"log=True needs a support above 0, and this one starts at {law.support()[0][0]}."
+        )
+    ax = ax or new_axes()
+    intervals = np.array(law.support(), dtype=float).reshape(-1, 2)
+    atoms = np.array(list(law.atoms().items()), dtype=float).reshape(-1, 2)
+    atoms = atoms[atoms[:, 0] > 0] if log else atoms
+    forward, back = (np.log10, lambda t: 10**t) if log else (np.asarray, np.asarray)
+    top = 0.0
+    if eigenvalues is not None:
+        blur = roundoff(eigenvalues)
+        on_atom = law.cdf(eigenvalues + blur) - law.cdf(eigenvalues - 2 * blur) > 0.9 * atoms[
+            :, 1
+        ].min(initial=2)
+        rest = eigenvalues[~on_atom & (eigenvalues > blur if log else True)]
+        if rest.size:
+            bins = int(np.clip(2 * rest.size**0.5, 10, 100))
+            counts, edges = np.histogram(forward(rest), bins)
+            heights = counts / (eigenvalues.size * np.diff(edges))
+            label = f"simulation, n = {eigenvalues.shape[-1]}"
+            ax.stairs(heights, back(edges), fill=True, color=SIMULATION, label=label)
+            top = heights.max()
+    if len(intervals):
+        share = np.sin(np.linspace(0, np.pi / 2, max(2000 // len(intervals), 30))) ** 2
+        ends = forward(intervals)
+        x = back(ends[:, :1] + np.diff(ends) * share)
+        x[:, [0, -1]] = intervals
+        density = law.pdf(x.ravel()) * (np.log(10) * x.ravel() if log else 1)
+        ax.plot(x.ravel(), density, color=THEORY, linewidth=1.5, label="theory")
+        # A hard edge is infinitely high, so the view leaves out the tallest of the curve.
+        top = max(top, min(density.max(), 2 * (top or np.quantile(density, 0.8))))
+    if len(atoms):
+        _atoms(ax, atoms, top or None)
+    ax.set(xlabel="eigenvalue", xscale="log" if log else "linear")
+    ax.set_ylabel("mass" if not top else "density per decade" if log else "density")
+    ax.set_ylim(0, 1.3 * (top or atoms[:, 1].max(initial=0) or 1))
+    ax.legend(frameon=False, fontsize="small", loc="upper right")
+    return ax
+
+
+def _atoms(ax: Axes, atoms: np.ndarray, top: float | None) -> None:
+    """Beside a density, the heights of the atoms are in proportion to each other only."""
+    x, mass = atoms.T
+    heights = mass if top is None else top * mass / mass.max()
+    ax.vlines(x, 0, heights, color=THEORY, linewidth=1.5)
+    ax.plot(x, heights, "^", color=THEORY, label="atom, with its mass")
+    for point, height, value in (
+        zip(x, heights, mass, strict=True) if len(x) <= _LABELLED_ATOMS else ()
+    ):
+        ax.annotate(
+            f"{value:.3g}", (point, height), (5, 0), textcoords="offset points", fontsize="small"
+        )

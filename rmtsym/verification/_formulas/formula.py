@@ -1,0 +1,28 @@
+"""One entry of the catalogue."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from rmtsym.verification._report import Report
+from rmtsym.verification._verify import verify
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A law or model with symbols, what to derive from it, and the values to verify it at."""
+
+    subject: Callable[[], Any]
+    values: Mapping[sp.Symbol, Any]
+    derive: Callable[[Any], str]
+    against: Callable[[], Any] | None = None
+    n: int = 600
+
+    def run(self, rng: Any) -> tuple[str, Report]:
+        subject = self.subject()
+        against = self.against and self.against().subs(self.values)
+        return self.derive(subject), verify(
+            subject.subs(self.values), self.n, rng=rng, against=against
+        )

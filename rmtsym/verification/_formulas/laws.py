@@ -1,0 +1,60 @@
+"""Laws."""
+
+import sympy as sp
+
+from rmtsym.laws import (
+    Atoms,
+    Law,
+    MarchenkoPastur,
+    RankOne,
+    Semicircle,
+    free_product,
+    from_equation,
+    from_r_transform,
+)
+from rmtsym.verification._formulas.formula import Formula
+
+m, z, x, w = sp.symbols("m z x w")
+c, v, beta, side = sp.symbols("c v beta n", positive=True)
+
+
+def _equation(law: Law) -> str:
+    return f"{law.equation(m, z).as_expr()} = 0"
+
+
+def _density(law: Law) -> str:
+    return f"pdf = {law.pdf(x).args[0].expr}"
+
+
+FORMULAS = {
+    "semicircle": Formula(lambda: Semicircle(v), {v: 1}, _density),
+    "marchenko-pastur": Formula(lambda: MarchenkoPastur(c), {c: 2}, _density),
+    "rank-one": Formula(
+        lambda: RankOne(beta, side),
+        {beta: 2, side: 600},
+        lambda law: f"R = {law.leading_r_transform(w)} + O(1/n**2)",
+    ),
+    "wishart-plus-wigner": Formula(
+        lambda: MarchenkoPastur(c) + Semicircle(v), {c: 0.5, v: 0.2}, _equation
+    ),
+    "sample-covariance": Formula(
+        lambda: Atoms([1, 3, 7]) @ MarchenkoPastur(c), {c: 0.1}, _equation
+    ),
+    "cusp": Formula(lambda: Atoms([-1, 1]) + Semicircle(v), {v: 1}, _equation),
+    "two-coins": Formula(lambda: Atoms([-1, 1]) + Atoms([-1, 1]), {}, _density),
+    "wishart-product": Formula(
+        lambda: free_product(*[MarchenkoPastur(c)] * 3), {c: 0.25}, _equation
+    ),
+    "wishart-difference": Formula(
+        lambda: from_r_transform(1 / (1 - c * w) - 1 / (1 + c * w), w),
+        {c: 3},
+        _equation,
+        against=lambda: MarchenkoPastur(c) - MarchenkoPastur(c),
+    ),
+    "self-consistent": Formula(
+        lambda: from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z),
+        {c: 0.25},
+        _equation,
+        against=lambda: MarchenkoPastur(c),
+    ),
+}

@@ -1,19 +1,29 @@
 """Random matrices, normalised so that their spectra have limits.
 
 Each function takes the side ``n`` and a seed or generator ``rng``. Where ``entries`` can be chosen
-it is "gaussian", "rademacher" or "uniform", each with mean 0 and variance 1.
+it is "gaussian", "rademacher" or "uniform", each with mean 0 and variance 1. ``beta`` is Dyson's
+index: 1, 2 and 4 stand for real, complex and quaternion entries, and any positive value is allowed.
 """
 
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from rmtsym._core.arrays import generator
 from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import positive
 from rmtsym._core.sampling import ENTRIES, checked_entries, checked_side
 
-__all__ = ["goe", "gue", "haar", "wishart"]
+__all__ = [
+    "ginibre",
+    "goe",
+    "gue",
+    "haar",
+    "hermite_eigenvalues",
+    "laguerre_eigenvalues",
+    "wishart",
+]
 
 _MAX_DRAWS = 2 * 10**9
 _BLOCK = 2**22
@@ -56,10 +66,7 @@ def wishart(n: int, ratio: Any, rng: Any = None, *, entries: str = "gaussian") -
     25
     """
     n, rng, entries = checked_side(n), generator(rng), checked_entries(entries)
-    exact_ratio = positive(ratio, "ratio")
-    if exact_ratio.free_symbols:
-        raise InvalidValueError(f"ratio must be a number to draw a matrix, got {shown(ratio)}.")
-    divisor = float(n / exact_ratio)
+    divisor = float(n / _number(ratio, "ratio"))
     samples = round(divisor)
     if entries == "gaussian" and samples > n:
         factor = np.triu(rng.standard_normal((n, n)), 1)
@@ -77,6 +84,21 @@ def wishart(n: int, ratio: Any, rng: Any = None, *, entries: str = "gaussian") -
     return total / divisor
 
 
+def ginibre(
+    n: int, rng: Any = None, *, entries: str = "gaussian", complex: bool = False
+) -> np.ndarray:
+    """A real or complex matrix with no symmetry: its entries are independent, with E|entry|² = 1/n.
+
+    Its eigenvalues fill the unit disc with density 1/π (Ginibre 1965; Tao & Vu 2010).
+
+    >>> round(float(np.abs(np.linalg.eigvals(ginibre(200, rng=0))).max()))
+    1
+    """
+    n, rng, draw = checked_side(n), generator(rng), ENTRIES[checked_entries(entries)]
+    real = draw(rng, (n, n))
+    return (real + 1j * draw(rng, (n, n))) / np.sqrt(2 * n) if complex else real / np.sqrt(n)
+
+
 def haar(n: int, rng: Any = None, *, unitary: bool = False) -> np.ndarray:
     """A uniformly random orthogonal matrix, or a unitary one.
 
@@ -89,3 +111,68 @@ def haar(n: int, rng: Any = None, *, unitary: bool = False) -> np.ndarray:
     group = unitary_group if unitary else ortho_group
     n = checked_side(n)
     return group.rvs(n, random_state=generator(rng)).reshape(n, n)
+
+
+def hermite_eigenvalues(n: int, beta: Any = 1, rng: Any = None) -> np.ndarray:
+    """The sorted eigenvalues of the Gaussian β ensemble, in O(n²) time and O(n) memory.
+
+    They are those of a tridiagonal matrix (Dumitriu & Edelman 2002), and have exactly the
+    distribution of the eigenvalues of `goe` for β = 1, and of `gue` for β = 2.
+
+    >>> hermite_eigenvalues(2000, rng=0)[[0, -1]].round(1)
+    array([-2.,  2.])
+    """
+    n, beta = checked_side(n), float(_number(beta, "beta"))
+    return _eigenvalues(*_hermite(n, beta, generator(rng), rows=n)) / np.sqrt(n)
+
+
+def laguerre_eigenvalues(n: int, ratio: Any, beta: Any = 1, rng: Any = None) -> np.ndarray:
+    """The sorted eigenvalues of the Wishart β ensemble, in O(n²) time and O(n) memory.
+
+    They are the squared singular values of a bidiagonal matrix (Dumitriu & Edelman 2002), and have
+    exactly the distribution of the eigenvalues of `wishart` for β = 1. Where the samples are fewer
+    than n, the missing eigenvalues are exactly 0.
+
+    >>> int(np.count_nonzero(laguerre_eigenvalues(100, 4, rng=0)))
+    25
+    """
+    n, beta, rng = checked_side(n), float(_number(beta, "beta")), generator(rng)
+    divisor = float(n / _number(ratio, "ratio"))
+    rank, longer = sorted((n, round(divisor)))
+    values = np.zeros(n)
+    if rank:
+        diagonal, beside = _laguerre(rank, float(longer), beta, rng, rows=rank)
+        values[-rank:] = np.maximum(_eigenvalues(diagonal, beside), 0) / divisor
+    return values
+
+
+def _hermite(
+    n: float, beta: float, rng: np.random.Generator, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first rows of the tridiagonal form of a Hermitian matrix with E|entry|² = 1."""
+    diagonal = rng.normal(0, np.sqrt(2 / beta), rows)
+    return diagonal, np.sqrt(rng.chisquare(beta * (n - np.arange(1, rows))) / beta)
+
+
+def _laguerre(
+    shorter: float, longer: float, beta: float, rng: np.random.Generator, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first rows of BBᵀ, where B is the bidiagonal form of a matrix with E|entry|² = 1."""
+    on = rng.chisquare(beta * (longer - np.arange(rows))) / beta
+    below = rng.chisquare(beta * (shorter - np.arange(1, rows))) / beta
+    return on + np.append(0, below), np.sqrt(on[:-1] * below)
+
+
+def _eigenvalues(diagonal: np.ndarray, beside: np.ndarray) -> np.ndarray:
+    from scipy.linalg import eigvalsh_tridiagonal  # slow to import
+
+    return eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+
+
+def _number(value: Any, name: str) -> sp.Expr:
+    number = positive(value, name)
+    if number.free_symbols:
+        raise InvalidValueError(f"{name} must be a number to draw a matrix, got {shown(value)}.")
+    if not 1e-100 <= float(number) <= 1e100:
+        raise TooLargeError(f"{name} is {shown(value)}, and the limits are 1e-100 and 1e100.")
+    return number

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -80,14 +82,10 @@ class Model(ABC):
 
     def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
         """A prediction, as a function that broadcasts over values of all the model's symbols."""
-        if (
-            not isinstance(prediction, str)
-            or prediction[:1] == "_"
-            or not callable(getattr(self, prediction, None))
-        ):
+        if not isinstance(prediction, str) or prediction not in _exportable(self):
             raise InvalidValueError(
-                f"prediction must name a method, such as {self._predictions[-1]!r}, "
-                f"got {shown(prediction)}."
+                f"prediction must name a method that needs no arguments, one of "
+                f"{_exportable(self)}, got {shown(prediction)}."
             )
         arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
         symbols = tuple(symbol(a, "each of the arguments") for a in arguments)
@@ -100,11 +98,17 @@ class Model(ABC):
 
     def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
         """One random instance of size n: each prediction's name, and what was measured for it."""
+        return self._for_each_case(type(self)._simulate, n, rng)
+
+    def _for_each_case(
+        self, simulate: Callable[..., dict[str, Any]], n: int, rng: Any
+    ) -> dict[str, Any]:
+        """A function like `_simulate`, run once for each place in `shape`."""
         n, rng = checked_side(n), generator(rng)
         self._require_numbers("simulate")
         if not self.shape:
-            return self._simulate(n, rng)
-        runs = [self._case(index)._simulate(n, rng) for index in np.ndindex(self.shape)]
+            return simulate(self, n, rng)
+        runs = [simulate(self._case(index), n, rng) for index in np.ndindex(self.shape)]
         stacked = {name: np.array([run[name] for run in runs]) for name in runs[0]}
         return {name: v.reshape(self.shape + v.shape[1:]) for name, v in stacked.items()}
 
@@ -118,7 +122,7 @@ class Model(ABC):
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """How far finite size may move the mean of a measurement from its limit."""
-        return self._bias * abs(theory) / n + 1e-12
+        return self._bias * abs(theory) / n if theory else 1e-12
 
     def _sweep(self) -> Self:
         """What a plot shows of a model with scalar parameters: one with a Law, or with an array."""
@@ -126,6 +130,8 @@ class Model(ABC):
 
     def _case(self, index: tuple[int, ...]) -> Self:
         """The model with scalar parameters at one place in `shape`."""
+        if not index:
+            return self
         return replace(
             self,
             **{
@@ -144,9 +150,13 @@ class Model(ABC):
     def _doubles(self, method: str, *names: str) -> list[np.ndarray]:
         """Some parameters as arrays of doubles, each with the model's shape."""
         self._require_numbers(method)
-        return [
-            np.broadcast_to(np.asarray(getattr(self, name), float), self.shape) for name in names
-        ]
+        return [np.broadcast_to(_double(getattr(self, name), name), self.shape) for name in names]
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self).update(state)
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False  # which neither pickle nor deepcopy keeps
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model) or type(other) is not type(self):
@@ -165,12 +175,12 @@ class Model(ABC):
         )
 
     def __repr__(self) -> str:
-        parts = (f"{name}={_text(value, repr)}" for name, value in self._fields.items())
+        parts = (f"{name}={_text(value)}" for name, value in self._fields.items())
         return f"{type(self).__name__}({', '.join(parts)})"
 
     def _repr_latex_(self) -> str:
         parts = (
-            rf"\text{{{name.replace('_', ' ')}}} = {_text(value, sp.latex)}"
+            rf"\text{{{name.replace('_', ' ')}}} = {_latex(value)}"
             for name, value in self._fields.items()
         )
         inner = r",\ ".join(parts)
@@ -181,18 +191,50 @@ def _symbols(value: Any) -> set[sp.Symbol]:
     return set(getattr(value, "free_symbols", ()))
 
 
-def _text(value: Any, show: Callable[[Any], str]) -> str:
-    return (
-        show(value)
-        if not isinstance(value, np.ndarray)
-        else f"[{' × '.join(map(str, value.shape))} array]"
-    )
+def _exportable(model: Model) -> list[str]:
+    """The public methods that can be called with no arguments."""
+    return [
+        name
+        for name, method in inspect.getmembers(type(model), inspect.isfunction)
+        if not name.startswith("_")
+        and sum(p.default is p.empty for p in inspect.signature(method).parameters.values()) == 1
+    ]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"[{' × '.join(map(str, value.shape))} array]"
+    return repr(value)
+
+
+def _latex(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return "[" + r" \times ".join(map(str, value.shape)) + r"\text{ array}]"
+    if isinstance(value, sp.Basic) or not hasattr(value, "_repr_latex_"):
+        return sp.latex(value)
+    return "(" + value._repr_latex_().strip("$").removeprefix(r"\displaystyle ") + ")"
+
+
+def _double(value: Parameter, name: str) -> np.ndarray:
+    if isinstance(value, np.ndarray):
+        return value
+    number = float(value)
+    if np.isinf(number) or (number == 0 and value.is_nonzero):
+        raise InvalidValueError(
+            f"{name} must be within the range of a double, got {sp.N(value, 3)}. Change the units."
+        )
+    return np.asarray(number)
 
 
 def _parameter(value: Any, name: str, rule: Rule) -> Parameter:
     scalar = not hasattr(value, "__len__") or getattr(value, "ndim", None) == 0
     if scalar or isinstance(value, str | sp.Basic):
         return rule(value, name)
+    if isinstance(value, list | tuple) and any(map(_symbols, value)):
+        raise InvalidTypeError(
+            f"{name} must be one expression or an array of numbers, got {shown(value)}. "
+            f"Pass one symbol, and use lambdify."
+        )
     array = real_array(value, name).copy()
     if not array.size:
         raise InvalidValueError(f"{name} must not be empty, got the shape {array.shape}.")
@@ -232,7 +274,7 @@ class _Exported:
             for n, v in self.model._fields.items()
             if n not in self.model._rules and _symbols(v)
         }
-        if not inner:
+        if not inner and all(array.size for array in arrays):
             return self._at(arrays, {})
         result = np.empty(arrays[0].shape)
         for index in np.ndindex(result.shape):
@@ -247,4 +289,10 @@ class _Exported:
             for name in self.model._rules
             if _symbols(value := getattr(self.model, name))
         }
-        return getattr(replace(self.model, **parameters, **fixed), self.prediction)()
+        result = getattr(replace(self.model, **parameters, **fixed), self.prediction)()
+        if not isinstance(result, np.ndarray | numbers.Number | sp.Expr):
+            raise InvalidValueError(
+                f"prediction must be a number, but {self.prediction} gives {shown(result)}. "
+                f"For a law, use its own lambdify."
+            )
+        return np.asarray(result, float)[()] if isinstance(result, sp.Expr) else result

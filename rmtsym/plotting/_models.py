@@ -9,6 +9,7 @@ import numpy as np
 
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.model import Model
+from rmtsym.laws import Law
 from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
 from rmtsym.plotting._spectra import spectrum
 from rmtsym.verification import Report
@@ -23,14 +24,19 @@ def model_plot(
     ax: Axes | None, subject: Model, report: Report | None, n: int | None, rng: Any, log: bool
 ) -> Axes:
     subject._require_numbers("plot")
+    if report is not None:
+        if report.eigenvalues is None:
+            return misses(ax or new_axes(), report)
+        return spectrum(ax, getattr(subject, subject._plotted[0])(), report.eigenvalues, log)
     model, n = subject if subject.shape else subject._sweep(), subject._size if n is None else n
-    if report is not None and report.eigenvalues is None:
-        return misses(ax or new_axes(), report)
     if model.shape:
         return curves(ax, model, n, rng, log)
     name = model._plotted[0]
-    eigenvalues = model.simulate(n, rng)[name] if report is None else report.eigenvalues
-    return spectrum(ax, getattr(model, name)(), eigenvalues, log)
+    if not isinstance(law := getattr(model, name)(), Law):
+        raise InvalidValueError(
+            f"plot needs a list of values for one of {', '.join(model._rules)}, got only numbers."
+        )
+    return spectrum(ax, law, model.simulate(n, rng)[name], log)
 
 
 def curves(ax: Axes | None, model: Model, n: int, rng: Any, log: bool) -> Axes:
@@ -45,17 +51,26 @@ def curves(ax: Axes | None, model: Model, n: int, rng: Any, log: bool) -> Axes:
     order = np.argsort(x)
     chosen = order[np.unique(np.rint(np.linspace(0, len(x) - 1, _SIMULATED_POINTS)).astype(int))]
     measured = replace(model, **{varied: x[chosen]}).simulate(n, rng)
+    theories = {k: getattr(model, k)() for k in model._plotted if measured[k].ndim == 1}
+    if not theories:
+        raise InvalidValueError(
+            f"plot draws one spectrum at a time, got {len(x)} values of {varied}. Pass one of them."
+        )
     ax = ax or new_axes()
-    for name in model._plotted:
-        if measured[name].ndim == 1:
-            theory = np.ma.masked_invalid(getattr(model, name)()[order])
-            (line,) = ax.plot(x[order], theory, label=name.replace("_", " "))
-            ax.plot(x[chosen], measured[name], "o", color=line.get_color(), markerfacecolor="none")
+    for name, theory in theories.items():
+        (line,) = ax.plot(x[order], _visible(theory[order], log), label=name.replace("_", " "))
+        points = _visible(measured[name], log)
+        ax.plot(x[chosen], points, "o", color=line.get_color(), markerfacecolor="none")
     ax.plot([], [], "o", color="grey", markerfacecolor="none", label=f"simulation, n = {n}")
     ax.set(xlabel=varied.replace("_", " "), yscale="log" if log else "linear")
     ax.set_xscale("log" if 0 < 50 * x.min() < x.max() else "linear")
     ax.legend(frameon=False, fontsize="small")
     return ax
+
+
+def _visible(values: np.ndarray, log: bool) -> np.ndarray:
+    """A curve breaks at a pole, and at a value that a logarithmic axis cannot show."""
+    return np.ma.masked_where(~np.isfinite(values) | (log & (values <= 0)), values)
 
 
 def misses(ax: Axes, report: Report) -> Axes:

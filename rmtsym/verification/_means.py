@@ -21,7 +21,8 @@ def compare(name: str, theory: float, measured: np.ndarray, allowance: float) ->
             f"the predicted {name} is {theory}, which no simulation can confirm. "
             f"Move the parameters off the singular point."
         )
-    error = measured.std(ddof=1) / np.sqrt(trials)
+    unit = np.abs(measured).max() or 1.0  # so that the squares neither overflow nor vanish
+    error = unit * (measured / unit).std(ddof=1) / np.sqrt(trials)
     threshold = stdtrit(trials - 1, 1 - _FALSE_ALARM / 2) * error + allowance
     mean = float(measured.mean())
     return Check(name, theory, mean, abs(mean - theory), float(threshold))

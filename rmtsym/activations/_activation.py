@@ -29,6 +29,8 @@ from rmtsym.activations._pieces import T, slope
 from rmtsym.activations._quadrature import resolve
 
 _MOST_ORDER = 100
+_MOST_ENTRIES = 10**8
+_LARGEST = 1e150
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -131,11 +133,10 @@ class Activation:
             moments = [self._moment(*key, tau) for key in _coefficients.MOMENTS]
             formulas = _coefficients.from_moments(*moments)
             return Coefficients(*(self._at(formula, tau) for formula in formulas))
-        taus = _taus(tau)
+        f, taus = self._integrable(), _taus(tau)
         if closed := _coefficients.closed_coefficients(self._definition.formula):
             rows = [[_coefficients.evaluated(c, value) for c in closed] for value in taus.flat]
         else:
-            f = self._integrable()
             rows = [_coefficients.coefficients_by_quadrature(f, value) for value in taus.flat]
         return Coefficients(*np.reshape(np.transpose(rows), (7, *taus.shape)))
 
@@ -154,11 +155,10 @@ class Activation:
         if self._wants_formula(tau):
             tau = positive(tau, "tau")
             return self._at(self._moment(1, order, tau), tau)
-        taus = _taus(tau)
+        f, taus = self._integrable(), _taus(tau)
         if closed := _formulas.closed_moment(self._definition.formula, 1, order):
             values = [_coefficients.evaluated(closed, value) for value in taus.flat]
         else:
-            f = self._integrable()
             values = [_coefficients.hermite_by_quadrature(f, order, value) for value in taus.flat]
         return np.reshape(values, taus.shape)[()]
 
@@ -167,17 +167,15 @@ class Activation:
 
         "mean" if only d₁ is positive, "covariance" if only d₂ is, and "balanced" if both are.
         """
-        if not isinstance(tau, sp.Expr):
-            tau = float(positive(tau, "tau"))
-        weights = [sp.sympify(self.hermite(order, tau)) for order in (1, 2)]
-        if any(weight.is_zero is None for weight in weights):
-            symbols = self.free_symbols | exact(tau, "tau").free_symbols
-            if not symbols:
-                return self.kind(float(tau))
+        tau = positive(tau, "tau")
+        symbols = self.free_symbols | tau.free_symbols
+        at = sp.Dummy(positive=True) if tau.free_symbols else tau if symbols else float(tau)
+        k = self.coefficients(at)
+        no_means, no_covariances = sp.sympify(k.d1).is_zero, sp.sympify(k.d2).is_zero
+        if None in (no_means, no_covariances):
             raise InvalidValueError(
                 f"The kind may depend on the symbols {listed(symbols)}. Give them values."
             )
-        no_means, no_covariances = (weight.is_zero for weight in weights)
         if no_means and no_covariances:
             raise InvalidValueError(
                 f"{self} is of no kind at tau = {tau}: d₁ = d₂ = 0, so its kernel sees neither "
@@ -197,20 +195,25 @@ class Activation:
                [0. , 0. , 0. ]])
         """
         f, X = self._integrable(), _data(X, "X")
-        if Y is None:
+        symmetric, Y = Y is None, X if Y is None else _data(Y, "Y")
+        if Y.shape[1] != X.shape[1]:
+            raise InvalidValueError(
+                f"X and Y must have equally many columns, got the shapes {X.shape} and "
+                f"{Y.shape}. Pass one row for each sample."
+            )
+        if len(X) * len(Y) > _MOST_ENTRIES:
+            raise TooLargeError(
+                f"the kernel would be {len(X)} × {len(Y)}, and the limit is {_MOST_ENTRIES:.0e} "
+                f"entries. Compute it in blocks, as kernel(X[:1000], Y)."
+            )
+        if symmetric:
             rows, wanted, offset = X, np.tri(len(X), dtype=bool), 0
         else:
-            Y = _data(Y, "Y")
-            if Y.shape[1] != X.shape[1]:
-                raise InvalidValueError(
-                    f"X and Y must have equally many columns, got the shapes {X.shape} and "
-                    f"{Y.shape}. Pass one row for each sample."
-                )
             rows, wanted, offset = np.vstack([X, Y]), np.ones((len(X), len(Y)), bool), len(X)
         lengths, pairs = _kernel.pairs_of_rows(rows, wanted, offset)
         matrix = np.empty(wanted.shape)
         matrix[wanted] = _kernel.kernel_values(f, self._definition.formula, lengths, pairs)
-        return np.where(wanted, matrix, matrix.T) if Y is None else matrix
+        return np.where(wanted, matrix, matrix.T) if symmetric else matrix
 
     def kernel_formula(self, a: Any, b: Any, k: Any) -> Any:
         """Φ(x, y) from the squared norms a and b of x and y, and their inner product k.
@@ -305,6 +308,10 @@ def _data(value: Any, name: str) -> np.ndarray:
         raise InvalidValueError(
             f"{name} must be a matrix with one row for each sample, got the shape {array.shape}. "
             f"For a single vector x, pass [x]."
+        )
+    if (largest := np.abs(array).max(initial=0)) > _LARGEST:
+        raise InvalidValueError(
+            f"{name} must have entries below {_LARGEST:g}, got {largest:g}. Scale the data down."
         )
     # BLAS sums in another order for another layout, and equal data should give equal results.
     return np.ascontiguousarray(array)

@@ -16,14 +16,15 @@ from rmtsym.activations._numeric import Numeric
 from rmtsym.activations._quadrature import EPS, resolve
 from rmtsym.activations._tidy import tidy
 
-MOMENTS = ((1, 0), (1, 1), (1, 2), (2, 0))
+MOMENTS = ((2, 0), (1, 0), (1, 1), (1, 2))
 """The (power of f, Hermite order) of the four integrals that all coefficients come from."""
 
 _ROUNDING = 16 * EPS
-_MOST_DIGITS = 1500
+_MOST_DIGITS = 3000
+_MOST_OPERATIONS = 150  # Multiplying out the squares in a longer formula is slow, and lengthens it.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Coefficients:
     """What high-dimensional data see of an activation f, with g ~ N(0, 1) and f at √τ g.
 
@@ -52,6 +53,10 @@ class Coefficients:
     second_moment: Any
     zeta: Any
 
+    def __repr__(self) -> str:
+        values = (f"{field.name}={getattr(self, field.name)}" for field in fields(self))
+        return f"Coefficients({', '.join(values)})"
+
     def _repr_latex_(self) -> str | None:
         if isinstance(self.d0, np.ndarray):
             return None
@@ -61,14 +66,14 @@ class Coefficients:
         return rf"$\displaystyle \begin{{aligned}} {rows} \end{{aligned}}$"
 
 
-def from_moments(h0: sp.Expr, h1: sp.Expr, h2: sp.Expr, square: sp.Expr) -> list[sp.Expr]:
+def from_moments(square: sp.Expr, h0: sp.Expr, h1: sp.Expr, h2: sp.Expr) -> list[sp.Expr]:
     """The fields of Coefficients, from the integrals of MOMENTS as formulas in SIGMA."""
     variance = square - h0**2
     d0 = variance - h1**2
-    if not d0.has(sp.Integral):
+    if not d0.has(sp.Integral) and d0.count_ops() <= _MOST_OPERATIONS:
         variance, d0 = tidy(variance), tidy(d0)
-    d1, d2 = tidy(h1 / SIGMA) ** 2, tidy(h2 / SIGMA**2) ** 2 / 4
-    return [d0, d1, d2, h0, variance, square, h1**2]
+    slope, curvature = (sp.factor_terms(tidy(h)) for h in (h1 / SIGMA, h2 / SIGMA**2))
+    return [d0, slope**2, curvature**2 / 4, h0, variance, square, SIGMA**2 * slope**2]
 
 
 @lru_cache(maxsize=256)
@@ -87,20 +92,23 @@ def conditions(closed: Closed, tau: sp.Expr) -> sp.Basic:
     required = [sp.Gt(p.xreplace({SIGMA: sp.sqrt(tau)}), 0) for p in closed.positives]
     for positive, condition in zip(closed.positives, required, strict=True):
         if condition is sp.false or (condition is not sp.true and positive.free_symbols == {SIGMA}):
-            needed = positive.xreplace({SIGMA: sp.sqrt(sp.Symbol("tau", positive=True))})
+            named = {SIGMA: sp.sqrt(sp.Symbol("tau", positive=True))}
+            needed = sp.And(*(p.xreplace(named) > 0 for p in closed.positives)).simplify()
             raise InvalidValueError(
-                f"The Gaussian integral of this function diverges unless {needed} > 0, got "
+                f"The Gaussian integral of this function diverges unless {needed}, got "
                 f"tau = {tau}. Pass a number for which that holds, or a function that grows "
                 f"more slowly."
             )
     return sp.And(*required)
 
 
+@lru_cache(maxsize=1024)
 def evaluated(closed: Closed, tau: float) -> float:
-    """A closed form as the nearest double, with as many working digits as its cancellation needs."""
+    """A closed form as a double, with as many working digits as its cancellation needs."""
     exact_tau = exact(tau, "tau")
     conditions(closed, exact_tau)
-    previous, digits = math.nan, 24
+    # Enough to tell 1 + τ from both its terms, or two precisions could agree on a wrong value.
+    previous, digits = math.nan, 24 + int(abs(math.log10(tau)))
     while digits <= _MOST_DIGITS:
         try:
             number = closed.formula.evalf(
@@ -143,7 +151,7 @@ def coefficients_by_quadrature(f: Numeric, tau: float) -> list[float]:
     square = h0**2 + h1**2 + d0
     # E f″ is a second difference with step √τ, and rounding swamps it as τ → 0.
     size = math.sqrt(square)
-    if EPS * size > 1e-8 * max(size * tau, abs(h1) * math.sqrt(tau), abs(h2)):
+    if tau < 1 and EPS * size > 1e-8 * max(size * tau, abs(h1) * math.sqrt(tau), abs(h2)):
         raise ConvergenceError(
             f"tau = {tau:g} is too small for quadrature: rounding leaves E f″ uncertain by "
             f"{EPS * size / tau:.1g}. Pass a larger tau, or subtract f(0) from the function."

@@ -89,7 +89,7 @@ class ByCallable:
 def define(function: Any, variable: Any, kinks: Any, derivative: Any) -> ByExpression | ByCallable:
     """The arguments of ``Activation``, checked."""
     if isinstance(function, sp.FunctionClass | sp.Lambda) and variable is None:
-        variable = sp.Dummy("t", real=True)
+        variable = fresh_variable(function) if isinstance(function, sp.Lambda) else fresh_variable()
         if 1 not in function.nargs:
             raise InvalidValueError(f"function must take one argument, got {function}.")
         function = function(variable)
@@ -113,7 +113,13 @@ def define(function: Any, variable: Any, kinks: Any, derivative: Any) -> ByExpre
         )
     points = np.unique(real_array([] if kinks is None else kinks, "kinks"))
     numeric = Numeric(function, tuple(points.tolist()))
-    numeric.unchecked(np.array([-0.7, 0.3, 1.1]))
+    t = np.array([-0.7, 0.3, 1.1])
+    together, apart = numeric.unchecked(t), np.append(*map(numeric.unchecked, (t[:1], t[1:])))
+    if not np.allclose(together, apart, atol=0, equal_nan=True):
+        raise InvalidValueError(
+            f"function must act on each entry alone, and gave {together} at {t}, but {apart} at "
+            f"the same points in two calls. Pass one that neither mixes entries nor is random."
+        )
     return ByCallable(numeric, derivative)
 
 

@@ -23,7 +23,8 @@ PAIR = (
 """The lengths of two vectors, and the cosine and sine of the angle between them."""
 
 _G, _H = sp.Dummy("g", real=True), sp.Dummy("h", real=True)
-_MOST_KERNEL_OPERATIONS = 40
+# Longer expressions take minutes to derive, and give formulas that nobody could read.
+_MOST_KERNEL_OPERATIONS, _MOST_INNER_OPERATIONS, _MOST_PARITY_OPERATIONS = 40, 80, 8
 
 
 class Closed(NamedTuple):
@@ -53,9 +54,9 @@ def closed_kernel(f: sp.Expr) -> sp.Expr | None:
         return None
     try:
         inner, doubtful = _expectation(f, 1, 0, _H, y * cosine * _G, y * sine)
-        if doubtful:
+        if doubtful or (inner := tidy(inner)).count_ops() > _MOST_INNER_OPERATIONS:
             return None
-        formula, doubtful = _expectation(f, 1, 0, _G, 0, x, weight=tidy(inner))
+        formula, doubtful = _expectation(f, 1, 0, _G, 0, x, weight=inner)
     except NoRuleError:
         return None
     formula = tidy(formula)
@@ -74,6 +75,8 @@ def _expectation(
     """E[weight He_order(g) f(mean + scale g)^power], piece by piece."""
     total, positives = sp.S.Zero, set()
     for lo, hi, formula in pieces(f):
+        if hi.has(sp.CRootOf):
+            raise NoRuleError  # A formula in roots that have none is slow, and of no use.
         ends = [end if end.is_infinite else (end - mean) / scale for end in (lo, hi)]
         integrand = weight * formula.xreplace({T: mean + scale * g}) ** power
         value, doubtful = gaussian_integral(integrand, g, ends[0], ends[1], order)
@@ -97,13 +100,25 @@ def kernel_in_products(formula: sp.Expr, a: sp.Expr, b: sp.Expr, k: sp.Expr) -> 
 
 
 def open_moment(f: sp.Expr, kinks: tuple[sp.Expr, ...], power: int, order: int) -> sp.Expr:
-    """E[He_order(g) f(SIGMA g)^power] unevaluated, split at the kinks; 0 if the integrand is odd."""
+    """E[He_order(g) f(SIGMA g)^power] as an integral split at the kinks, if it converges.
+
+    Only the part of f with the parity of He counts, and that may have a closed form: the odd part
+    of softplus is t/2.
+    """
+    if power == 1 and (closed := closed_moment(_part(f, (-1) ** order), 1, order)):
+        return closed.formula
     integrand = sp.hermite_prob(order, _G) * f.xreplace({T: SIGMA * _G}) ** power
-    if sp.expand_mul(integrand + integrand.xreplace({_G: -_G}), deep=False) == 0:
-        return sp.S.Zero
     ends = [-sp.oo, *(kink / SIGMA for kink in kinks), sp.oo]
     density = sp.exp(-(_G**2) / 2) / sp.sqrt(2 * sp.pi)
     return sp.Add(*(sp.Integral(integrand * density, (_G, *span)) for span in pairwise(ends)))
+
+
+def _part(f: sp.Expr, parity: int) -> sp.Expr:
+    """The even or odd part of f, if it is plainly a polynomial, and otherwise f."""
+    part = sp.expand_mul(f + parity * f.xreplace({T: -T}), deep=False) / 2
+    if part.has(sp.exp) and f.count_ops() <= _MOST_PARITY_OPERATIONS:
+        part = sp.cancel(part.replace(sp.log, lambda u: sp.expand_log(sp.log(sp.cancel(u)))))
+    return part if part.is_polynomial(T) else f
 
 
 def open_kernel(f: sp.Expr, a: sp.Expr, b: sp.Expr, k: sp.Expr) -> sp.Expr:
@@ -114,18 +129,24 @@ def open_kernel(f: sp.Expr, a: sp.Expr, b: sp.Expr, k: sp.Expr) -> sp.Expr:
     return sp.Integral(integrand, (_H, -sp.oo, sp.oo), (_G, -sp.oo, sp.oo))
 
 
+@lru_cache(maxsize=256)
 def check_growth(f: sp.Expr) -> None:
-    """Raise if f ends as a rational function times exp(a rising polynomial above degree two).
+    """Raise if f ends with a term that is a rational function times exp(c tʳ + …), r > 2, c > 0.
 
     Such growth can set in beyond the range of doubles, where quadrature would never see it.
     """
+    far = sp.Dummy(positive=True)
     for side, part in ((-1, pieces(f)[0]), (1, pieces(f)[-1])):
-        factor, growth = part.formula.xreplace({T: side * T}).as_independent(sp.exp, as_Add=False)
-        if growth.func is sp.exp and growth.exp.is_polynomial(T) and factor.is_rational_function(T):
-            exponent = sp.Poly(growth.exp, T)
-            if exponent.degree() > 2 and exponent.LC().is_positive:
-                raise InvalidValueError(
-                    f"Every Gaussian integral of this function diverges, as it grows like the "
-                    f"exponential of a polynomial of degree {exponent.degree()}. Pass one that "
-                    f"grows more slowly."
-                )
+        tail = part.formula.xreplace({T: side * far}).rewrite([sp.sinh, sp.cosh], sp.exp)
+        for term in sp.Add.make_args(sp.expand_mul(tail, deep=False)):
+            factor, growth = term.as_independent(sp.exp, as_Add=False)
+            if growth.func is not sp.exp or not factor.is_rational_function(far):
+                continue
+            powers = [u.as_coeff_exponent(far) for u in sp.Add.make_args(sp.expand(growth.exp))]
+            if all(r.is_number and not c.has(far) for c, r in powers):
+                degree = max(r for _, r in powers)
+                if degree > 2 and sum(c for c, r in powers if r == degree).is_positive:
+                    raise InvalidValueError(
+                        f"Every Gaussian integral of this function diverges, as it grows like "
+                        f"exp(c |t|^{degree}). Pass one that grows more slowly."
+                    )

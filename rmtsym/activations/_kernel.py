@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
+from rmtsym._core.errors import TooLargeError
 from rmtsym._core.lambdify import vectorised
 from rmtsym.activations._formulas import PAIR, closed_kernel
 from rmtsym.activations._numeric import Numeric
-from rmtsym.activations._quadrature import EPS, TOLERANCE, Resolved, resolve
+from rmtsym.activations._quadrature import DEGREE, EPS, TOLERANCE, Resolved, resolve
 
 _ORDERS = (24, 96, 384, 1536)
 _NEARLY_PARALLEL = 0.999
 _BLOCK = 2**16
+_MOST_VALUES = 5e9  # of f, in all the double integrals of one call: a few minutes
 
 
 class Pairs(NamedTuple):
@@ -49,7 +51,7 @@ def pairs_of_rows(X: np.ndarray, wanted: np.ndarray, offset: int) -> tuple[np.nd
 
 def pairs_of_products(a: np.ndarray, b: np.ndarray, k: np.ndarray) -> tuple[np.ndarray, Pairs]:
     """The same from flat arrays of squared lengths and inner products."""
-    lengths, index = np.unique(np.sqrt([*a, *b]), return_inverse=True)
+    lengths, index = np.unique(np.sqrt(np.append(a, b)), return_inverse=True)
     i, j = index.reshape(2, -1)
     bound = lengths[i] * lengths[j]
     cosine = np.divide(k, bound, out=np.zeros_like(k), where=bound > 0)
@@ -59,12 +61,12 @@ def pairs_of_products(a: np.ndarray, b: np.ndarray, k: np.ndarray) -> tuple[np.n
 
 
 def kernel_values(f: Numeric, formula: sp.Expr, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
-    """The kernel of each pair: by its closed form where that keeps its digits, else by quadrature."""
+    """The kernel of each pair, in closed form where that keeps its digits, else by quadrature."""
     values = np.full(pairs.i.size, np.nan)
     if closed_kernel(formula) is not None:
         values = _closed(formula, lengths, pairs)
         # A closed form is the limit as a vector shrinks, and f(0) may differ from that limit.
-        if f.kinks or formula.has(sp.Piecewise):
+        if f.kinks:
             values[(lengths[pairs.i] == 0) | (lengths[pairs.j] == 0)] = np.nan
     left = np.isnan(values)
     if left.any():
@@ -118,8 +120,8 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     for order in _ORDERS:
         rest = pairs.only(waiting)
         rows = _rows(rest, lengths.size)
-        # A double integral costs about what 100 more orders cost for one vector.
-        if order > _ORDERS[0] and 100 * np.count_nonzero(rest.sine) <= order * rows.size:
+        # A double integral costs about what 1000 more orders cost for one vector.
+        if order > _ORDERS[0] and 1000 * np.count_nonzero(rest.sine) <= order * rows.size:
             break
         h, left = np.zeros((order + 1, lengths.size)), np.zeros(lengths.size)
         h[:, rows], left[rows] = resolved.expansion(lengths[rows], order)
@@ -129,9 +131,21 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
         done = np.abs(rest.cosine) ** (order + 1) * share[rest.i] * share[rest.j] <= TOLERANCE / 10
         values[waiting[done]] = _mehler(h, rest.only(done))
         waiting = waiting[~done]
-    for index, i, j, cosine, sine in zip(waiting, *pairs.only(waiting), strict=True):
+    rest = pairs.only(waiting)
+    _check_work(resolved, np.count_nonzero(rest.sine))
+    for index, i, j, cosine, sine in zip(waiting, *rest, strict=True):
         values[index] = _double_integral(resolved, lengths[i], lengths[j], cosine, sine)
     return values
+
+
+def _check_work(resolved: Resolved, count: int) -> None:
+    nodes = resolved.rule(np.zeros((1, 1)))[0].size + DEGREE * resolved.edges.size
+    if count * (each := 3 * nodes**2) > _MOST_VALUES:
+        raise TooLargeError(
+            f"{count} pairs of rows are so nearly parallel that each needs a double integral, and "
+            f"the limit for this activation and these norms is {_MOST_VALUES // each:.0f}. Pass "
+            f"fewer rows at a time, or use an activation whose kernel has a closed form."
+        )
 
 
 def _rows(pairs: Pairs, count: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,11 @@ def _is_softplus(node: sp.Basic) -> bool:
 
 
 def _without_overflow(*factors: sp.Expr) -> sp.Expr:
-    """A product with eᵘ/(1 + eᵘ), which is inf/inf for large u, turned into 1/(1 + e⁻ᵘ)."""
+    """A product with powers of eᵘ/(1 + eᵘ), which is inf/inf for large u, as 1/(1 + e⁻ᵘ)."""
     whole = sp.Mul(*factors)
-    for e in (factor for factor in factors if isinstance(factor, sp.exp)):
-        if any(f.is_Pow and f.base == 1 + e and f.exp.is_negative for f in factors):
-            return sp.Mul(whole / e, 1 + e, 1 / (1 + 1 / e))
+    above = [f for f in factors if isinstance(f, sp.exp)]
+    below = [f.base - 1 for f in factors if f.is_Pow and f.exp.is_negative]
+    for power, e in product(above, below):
+        if isinstance(e, sp.exp) and (n := power.exp / e.exp).is_Integer and n > 0:
+            return sp.Mul(whole / power, (1 + e) ** n, (1 + 1 / e) ** -n)
     return whole

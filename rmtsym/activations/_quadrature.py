@@ -2,8 +2,8 @@
 
 Adaptivity is spent once, on the function itself: the line is cut into panels on which it is a
 polynomial to rounding. That finds the kinks and jumps nobody declared, as Chebfun does.
-Every integral after that, of any order and at any smaller
-scale, is a fixed Gauss–Legendre rule on those panels.
+Every integral after that, of any order and at any smaller scale, is a fixed Gauss–Legendre rule
+on those panels.
 """
 
 from bisect import bisect_left
@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
-from scipy.fft import dct
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym.activations._numeric import Numeric
@@ -19,10 +18,10 @@ from rmtsym.activations._numeric import Numeric
 EPS = float(np.finfo(float).eps)
 TOLERANCE = 1e-12
 
-_DEGREE = 24
+DEGREE = 24
 # The ends of a panel are among these points, so no jump can hide between a panel and the next.
-_POINTS = np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)
-_NODES, _WEIGHTS = legendre.leggauss(_DEGREE)
+_POINTS = np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
+_NODES, _WEIGHTS = legendre.leggauss(DEGREE)
 _RESOLUTION = 1e-14
 _FARTHEST = 37  # Standard deviations; the Gaussian density underflows just beyond.
 _MOST_PANELS, _MOST_HALVINGS = 20_000, 300
@@ -49,6 +48,8 @@ class Resolved:
         ends = np.sort(np.hstack([np.broadcast_to(grid, (len(cuts), grid.size)), cuts]))
         half = np.diff(ends)[..., None] / 2
         g = ends[:, :-1, None] + half * (1 + _NODES)
+        # An empty panel has no weight, but its nodes lie on a cut, where f may have no value.
+        g = np.where(half > 0, g, g[:, :1])
         weights = half * _WEIGHTS * _density(g)
         return g.reshape(len(cuts), -1), weights.reshape(len(cuts), -1)
 
@@ -182,7 +183,9 @@ def _points(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
 
 def _coefficients(values: np.ndarray) -> np.ndarray:
     """The Chebyshev series through each row of values."""
-    series = dct(values, type=1) / _DEGREE
+    from scipy.fft import dct  # slow to import
+
+    series = dct(values, type=1) / DEGREE
     series[:, [0, -1]] /= 2
     return series
 

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 import sympy as sp
 
-_MOST_POWER = 32
-_MOST_TERMS = 80
+from rmtsym.activations._tidy import factored
+
+_MOST_POWER = 16
+_MOST_TERMS = 24
 
 
 class NoRuleError(Exception):
@@ -98,7 +100,7 @@ def _terms(f: sp.Expr, x: sp.Symbol) -> Terms:
 def _polynomial(f: sp.Expr, x: sp.Symbol, degree: int) -> list[sp.Expr]:
     """The coefficients, lowest first, of a polynomial of at most this degree."""
     terms = _terms(f, x)
-    coefficients = [sp.factor(terms.pop((n, Shape()), 0)) for n in range(degree + 1)]
+    coefficients = [factored(terms.pop((n, Shape()), sp.S.Zero)) for n in range(degree + 1)]
     if terms:
         raise NoRuleError
     return coefficients
@@ -108,7 +110,7 @@ def _product(left: Terms, right: Terms, bounded: bool = True) -> Terms:
     terms = _collected(
         [((m + n, u.times(v)), c * d) for (m, u), c in left.items() for (n, v), d in right.items()]
     )
-    if bounded and (len(terms) > _MOST_TERMS or any(n > 2 * _MOST_POWER for n, _ in terms)):
+    if bounded and (len(terms) > _MOST_TERMS or any(n > _MOST_POWER for n, _ in terms)):
         raise NoRuleError
     return terms
 
@@ -116,7 +118,7 @@ def _product(left: Terms, right: Terms, bounded: bool = True) -> Terms:
 def _collected(terms: list[tuple[tuple[int, Shape], sp.Expr]]) -> Terms:
     total: Terms = defaultdict(int)
     for key, c in terms:
-        total[key] += c
+        total[key] += sp.expand_mul(c) if c.has(sp.I) else c
     return {key: c for key, c in total.items() if c != 0}
 
 
@@ -131,7 +133,8 @@ def _by_parts(p: dict[int, sp.Expr], shape: Shape, lo: sp.Expr, hi: sp.Expr) -> 
     P: dict[int, sp.Expr] = {}
     for n in range(max(p, default=0), -1, -1):
         excess = (n + 1) * P.get(n + 1, 0) + b * P.get(n, 0) - p.get(n, sp.S.Zero)
-        excess = sp.factor(excess) if n < max(p, default=0) else excess
+        # With a constant a no fractions pile up, and expanding is much the faster.
+        excess = sp.expand_mul(excess) if a.is_Rational and n > 0 else factored(excess)
         if n > 0:
             P[n - 1] = excess / (2 * a)
     total = -excess * _base(shape, lo, hi) if excess != 0 else sp.S.Zero

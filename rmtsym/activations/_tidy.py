@@ -5,6 +5,8 @@ from itertools import chain, product
 
 import sympy as sp
 
+_I = sp.Dummy("i")
+
 
 def tidy(formula: sp.Expr) -> sp.Expr:
     """A real formula as a sum of distinct roots and functions, each with a rational factor.
@@ -17,12 +19,20 @@ def tidy(formula: sp.Expr) -> sp.Expr:
     """
     factors: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
     for term in _distributed(_inside_out(formula)):
-        exponent = sp.factor(sp.Add(*(f.exp for f in sp.Mul.make_args(term) if f.func is sp.exp)))
+        exponent = factored(sp.Add(*(f.exp for f in sp.Mul.make_args(term) if f.func is sp.exp)))
         rest = sp.Mul(*(f for f in sp.Mul.make_args(term) if f.func is not sp.exp))
         for part in _distributed(rest * _euler(exponent)):
             rational, irrational = _separated(part)
             factors[irrational].append(rational)
-    return sp.Add(*(_joined(sp.factor(sp.Add(*terms)), key) for key, terms in factors.items()))
+    return sp.Add(*(_joined(factored(sp.Add(*terms)), key) for key, terms in factors.items()))
+
+
+def factored(f: sp.Expr) -> sp.Expr:
+    """f factored, with i as one more symbol: factoring over ℚ(i) is many times slower."""
+    if not f.has(sp.I):
+        return sp.factor(f)
+    above, below = (sp.expand_mul(sp.expand_multinomial(part)) for part in f.as_numer_denom())
+    return sp.factor((above / below).xreplace({sp.I: _I})).xreplace({_I: sp.I})
 
 
 def _is_root(f: sp.Expr) -> bool:
@@ -36,9 +46,9 @@ def _is_rational(f: sp.Expr) -> bool:
 def _inside_out(f: sp.Expr) -> sp.Expr:
     """f with what stands under each root and in each function factored."""
     if _is_root(f):
-        return sp.Pow(sp.factor(_inside_out(f.base)), f.exp).expand(deep=False, multinomial=False)
+        return sp.Pow(factored(_inside_out(f.base)), f.exp).expand(deep=False, multinomial=False)
     if isinstance(f, sp.erf | sp.erfc | sp.atan | sp.asin):
-        inner = sp.factor(_inside_out(f.args[0]))
+        inner = factored(_inside_out(f.args[0]))
         # On the imaginary axis erf turns into the real function erfi.
         return 1 - sp.erf(inner) if f.func is sp.erfc and inner.is_imaginary else f.func(inner)
     return f.func(*map(_inside_out, f.args)) if f.is_Add or f.is_Mul or f.is_Pow else f
@@ -61,7 +71,7 @@ def _euler(exponent: sp.Expr) -> sp.Expr:
     """exp(x + iy) as exp(x) (cos y + i sin y)."""
     if not exponent.has(sp.I):
         return sp.exp(exponent)
-    x, y = map(sp.factor, exponent.as_real_imag())
+    x, y = map(factored, exponent.as_real_imag())
     return sp.exp(x) * (sp.cos(y) + sp.I * sp.sin(y))
 
 

@@ -1,0 +1,132 @@
+"""Activations: their coefficients, the kernel Φ and its equivalent Φ̃."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import sympy as sp
+
+from rmtsym import activations
+from rmtsym._core.exact import exact, non_negative, positive
+from rmtsym._core.model import Model, Parameter
+from rmtsym.activations import Activation, GaussianMixture
+from rmtsym.verification._formulas.formula import Formula
+
+tau, alpha, a, b = sp.symbols("tau alpha a b", positive=True)
+k = sp.Symbol("k", real=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Coefficients(Model):
+    """The coefficients, against averages over two n × n matrices f(√τ G)."""
+
+    activation: Activation
+    tau: Parameter
+
+    _rules: ClassVar = {"tau": positive}
+    _predictions = _plotted = ("mean", "variance", "d0", "d1", "d2")
+    _bias = 0.0
+
+    def _theory(self) -> dict[str, Any]:
+        coefficients = self.activation.coefficients(float(self.tau))
+        return {name: getattr(coefficients, name) for name in self._predictions}
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        tau, G = float(self.tau), rng.standard_normal((2, n, n))
+        F = self.activation(np.sqrt(tau) * G)
+        # The product of the two matrices' averages estimates a square without bias.
+        h0, h1, h2 = (np.mean(F * He, axis=(1, 2)).prod() for He in (1, G, G**2 - 1))
+        variance = np.mean(F**2) - h0
+        measured = F.mean(), variance, variance - h1, h1 / tau, h2 / (2 * tau) ** 2
+        return dict(zip(self._predictions, measured, strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Kernel(Model):
+    """Φ for squared norms a, b and inner product k, against the Gram matrix of n² features."""
+
+    activation: Activation
+    a: Parameter
+    b: Parameter
+    k: Parameter
+
+    _rules: ClassVar = {"a": positive, "b": positive, "k": exact}
+    _predictions = _plotted = ("xx", "xy", "yy")
+    _bias = 0.0
+
+    @property
+    def _vectors(self) -> np.ndarray:
+        return np.linalg.cholesky(np.array([[self.a, self.k], [self.k, self.b]], dtype=float))
+
+    def _entries(self, matrix: np.ndarray) -> dict[str, Any]:
+        return dict(zip(self._predictions, matrix[np.triu_indices(2)], strict=True))
+
+    def _theory(self) -> dict[str, Any]:
+        return self._entries(self.activation.kernel(self._vectors))
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        features = self.activation(self._vectors @ rng.standard_normal((2, n**2)))
+        return self._entries(features @ features.T / n**2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Equivalent(Model):
+    """‖P (Φ − Φ̃) P‖ over ‖P Φ P‖ on n samples in dimension n, which tends to 0 like 1/√n.
+
+    The two classes differ in mean, trace and shape, by ``contrast`` times the critical scale.
+    """
+
+    activation: Activation
+    contrast: Parameter
+
+    _rules: ClassVar = {"contrast": non_negative}
+    _predictions = _plotted = ("relative_error",)
+
+    def _theory(self) -> dict[str, Any]:
+        return {"relative_error": 0.0}
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        return 0.6 / np.sqrt(n)  # ReLU with a contrast of 2 gives about 0.45 for n from 50 to 400
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        shift = float(self.contrast) / np.sqrt(n)
+        variances = 1 + shift + np.linspace(-0.8, 0.8, n)
+        mixture = GaussianMixture(shift * np.eye(2, n) / 2, [1 / n, variances / n], [1, 2])
+        X, labels = mixture.sample(n, rng=rng)
+        P = np.eye(n) - 1 / n
+        kernel = P @ self.activation.kernel(X) @ P
+        error = kernel - self.activation.equivalent_kernel(X, labels, mixture)
+        return {"relative_error": np.linalg.norm(error, 2) / np.linalg.norm(kernel, 2)}
+
+
+def _weights(model: _Coefficients | _Equivalent) -> str:
+    coefficients = model.activation.coefficients(tau)
+    return ", ".join(f"{name} = {getattr(coefficients, name)}" for name in ("d1", "d2"))
+
+
+def _kernel(model: _Kernel) -> str:
+    return f"Phi = {model.activation.kernel_formula(a, b, k)}"
+
+
+_PAIR = {a: 0.64, b: 2.25, k: -0.72}
+
+FORMULAS = {
+    "activation-leaky-relu": Formula(
+        lambda: _Coefficients(activations.leaky_relu(alpha), tau),
+        {alpha: 0.2, tau: 2},
+        _weights,
+        n=300,
+    ),
+    "activation-gelu": Formula(
+        lambda: _Coefficients(activations.gelu, tau), {tau: 0.5}, _weights, n=300
+    ),
+    "activation-kernel-relu": Formula(
+        lambda: _Kernel(activations.relu, a, b, k), _PAIR, _kernel, n=300
+    ),
+    "activation-kernel-tanh": Formula(
+        lambda: _Kernel(activations.tanh, a, b, k), _PAIR, _kernel, n=300
+    ),
+    "activation-equivalent-kernel": Formula(
+        lambda: _Equivalent(activations.relu, 2), {}, _weights, n=200
+    ),
+}

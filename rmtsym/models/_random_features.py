@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError
 from rmtsym._core.exact import listed, symbol
 from rmtsym.laws import Law, MarchenkoPastur
 from rmtsym.models import _tau_system
@@ -118,6 +118,11 @@ class RandomFeatures(TwoLayers):
         """
         self._require_scalars("kernel_law", "phi", "psi")
         delta, zeta = self._variances()
+        if delta.has(sp.Integral):
+            raise NoClosedFormError(
+                f"kernel_law needs η and ζ, which have no closed form for {self.activation}. "
+                f"Give its symbols values with subs, or see equations(t1, t2)."
+            )
         return (delta + zeta * MarchenkoPastur(1 / self.phi)) @ MarchenkoPastur(self.psi / self.phi)
 
     def simulate_equivalent(self, n: int, rng: Any = None) -> dict[str, Any]:

@@ -89,7 +89,8 @@ class TwoLayers(Model):
 
     def _problem(self, method: str) -> tuple[Problem, float]:
         """The parameters in units of η, and η."""
-        phi, psi, ridge = self._doubles(method, "phi", "psi", "ridge")
+        names = "phi", "psi", "ridge", "noise_variance", "signal"
+        phi, psi, ridge, noise, signal = self._doubles(method, *names)
         k = self.activation.coefficients()
         if not (eta := float(k.variance)):
             raise InvalidValueError(
@@ -97,12 +98,15 @@ class TwoLayers(Model):
                 f"constant. Pass one that depends on its argument."
             )
         omega, diagonal = self._first_layer(method)
-        columns = (ridge + diagonal) / eta, phi, psi, k.d0 / eta, k.zeta / eta, omega
+        with np.errstate(over="ignore"):  # which the limits below report
+            columns = (ridge + diagonal) / eta, phi, psi, k.d0 / eta, k.zeta / eta, omega
         problem = Problem(*(np.broadcast_to(c, self.shape).ravel() for c in columns))
         for name, values, least, most in (
             ("phi", problem.phi, 1 / _MOST_RATIO, _MOST_RATIO),
             ("psi", problem.psi, 1 / _MOST_RATIO, _MOST_RATIO),
             ("weight_variance", problem.omega, 1 / _MOST_RATIO, _MOST_RATIO),
+            ("noise_variance", noise, 1e-50, 1e50),
+            ("signal", signal, 1e-50, 1e50),
             ("ridge over the activation's variance", problem.ridge, LEAST_RIDGE, MOST_RIDGE),
             ("the nonlinear share of the activation", problem.delta, _MOST_RATIO**-2, np.inf),
         ):

@@ -187,6 +187,12 @@ def test_negative_parameters_are_named(name):
         (lambda: replace(MODEL, activation="relu"), InvalidTypeError, "activation must be"),
         (lambda: replace(MODEL, activation=act.quadratic(0, 0, 1)).tau1(), ValueError, "constant"),
         (lambda: replace(MODEL, phi=1e-30).tau1(), rmt.TooLargeError, "phi is 1e-30"),
+        (lambda: replace(MODEL, signal=1e308).tau1(), rmt.TooLargeError, "signal is"),
+        (
+            lambda: replace(MODEL, activation=rmt.Activation(sp.tanh(m * z), z)).kernel_law(),
+            rmt.NoClosedFormError,
+            "values with subs",
+        ),
         (lambda: replace(MODEL, ridge=1e-300).tau1(), rmt.TooLargeError, "ridge over"),
         (lambda: replace(MODEL, phi=phi).test_error(), ValueError, r"phi.*test_error\(t1, t2\)"),
         (lambda: replace(MODEL, phi=phi).optimal_ridge(), ValueError, "symbols phi"),
@@ -202,7 +208,7 @@ def test_negative_parameters_are_named(name):
             "test_error is inf",
         ),
         (
-            lambda: replace(MODEL, signal=1e-200, noise_variance=1).optimal_ridge(),
+            lambda: replace(MODEL, activation=act.quadratic(1, 1e-60, 0)).optimal_ridge(),
             rmt.ConvergenceError,
             "no root",
         ),

@@ -8,5 +8,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 from hypothesis import settings
 
+import rmtsym  # noqa: F401  (before pytest imports its modules one by one, for their doctests)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

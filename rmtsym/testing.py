@@ -28,8 +28,9 @@ def assert_verified(subject: Any, *arguments: Any, **options: Any) -> Report:
 def check_law(law: Law) -> None:
     """Raise an AssertionError unless a law's exact and numerical answers agree with each other.
 
-    It checks the total mass, the first six moments by series against quadrature, the sign of Im m,
-    the decay of m, m against the integral of the density, and cdf against ppf. It draws nothing.
+    It checks the total mass, the sign of Im m, the decay of m, m against the integral of the
+    density, cdf against ppf and, for a bounded law, the first six moments by series against
+    quadrature. It draws nothing.
 
     >>> import rmtsym as rmt
     >>> check_law(rmt.Atoms([-1, 1]) + rmt.Semicircle(0.5))
@@ -43,7 +44,8 @@ def check_law(law: Law) -> None:
         if not np.all(holds):
             raise AssertionError(f"{law}: {what}")
 
-    for k in range(7):
+    bounded = law._node.system.bounded
+    for k in range(7 if bounded else 1):
         exact = float(law.moment(k))
         integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)
         name = f"moment {k}" if k else "the mass"
@@ -53,7 +55,7 @@ def check_law(law: Law) -> None:
         )
 
     p = (np.arange(20) + 0.47) / 20
-    x, (low, high) = law.ppf(p), law.ppf([0, 1])
+    x, (low, high) = law.ppf(p), law.ppf([0, 1] if bounded else [0.1, 0.9])
     step = 4 * np.spacing(np.abs(x))
     require(law.cdf(x - step) - 1e-13 <= p, "cdf exceeds p just below ppf(p)")
     require(law.cdf(x + step) + 1e-13 >= p, "cdf falls short of p at ppf(p)")
@@ -63,7 +65,7 @@ def check_law(law: Law) -> None:
     z = x[:, None] + 1j * width * np.array([1, 1e-3, 1e-9])
     m = law.stieltjes(z)
     require(m.imag > 0, "Im m is not positive in the upper half plane")
-    far = 1e7 * radius * np.exp(1j * np.array([0.1, 1.5, 3]))
+    far = (1e7 if bounded else 1e70) * radius * np.exp(1j * np.array([0.1, 1.5, 3]))
     require(abs(far * law.stieltjes(far) + 1) < 2e-7, "m does not decay like -1/z")
     for point, value in zip(z[::6, 0], m[::6, 0], strict=True):
         integral = law.expect(lambda t, point=point: 1 / (t - point))

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
 
+import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import series
@@ -29,6 +32,50 @@ class Branch:
         rows[0][0] = rows[1][0] = sp.S.Zero
         rest = series.fixed_point(*rows, order=order + 1 - len(self.prefix))
         return [*self.prefix, *rest[1:]][: order + 1]
+
+
+@dataclass(frozen=True)
+class Tail:
+    """z + 1/m ≈ centre + amplitude·z^exponent: a branch with an infinite variance."""
+
+    centre: sp.Expr
+    amplitude: complex
+    exponent: float
+
+
+def tails(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> list[Tail]:
+    """The branches of a curve without symbols that could be laws with an infinite variance.
+
+    Each side of Newton's polygon gives the leading terms of some branches of h = z + 1/m. Such a
+    term must keep h in the lower half plane, and tell its branch from all the others.
+    """
+
+    def leading(centre: sp.Expr) -> Iterator[tuple[Fraction, sp.Expr, int]]:
+        rows = _rows(curve.xreplace({m: 1 / (centre + _U - 1 / _T), z: 1 / _T}))
+        corners = [
+            (i, *next((j, c) for j, c in enumerate(row) if c != 0))
+            for i, row in enumerate(rows)
+            if any(row)
+        ]
+        for power in {Fraction(b[1] - a[1], b[0] - a[0]) for a, b in combinations(corners, 2)}:
+            top = max(i * power - j for i, j, _ in corners)
+            side = sum(c * _U**i for i, j, c in corners if i * power - j == top)
+            for factor, order in factor_list(side, _U):
+                if factor.has(_U) and factor != _U:
+                    yield power, factor, order
+
+    centres = [r for p, f, _ in leading(sp.S.Zero) if p == 0 for r in roots(f, _U) or ()]
+    found = []
+    for centre in {sp.S.Zero, *centres}:
+        for power, factor, order in leading(centre):
+            amplitudes = np.roots([complex(c) for c in coefficients(factor, _U)[::-1]])
+            ends = np.outer(amplitudes, [1, np.exp(1j * np.pi * float(power))])
+            downward = (ends.imag <= 1e-12 * abs(ends)).all(axis=1) & (
+                ends.imag < -1e-9 * abs(ends)
+            ).any(axis=1)
+            if order == 1 and -1 < power < (1 if centre == 0 else 0):
+                found += [Tail(centre, complex(a), float(power)) for a in amplitudes[downward]]
+    return found
 
 
 def branches(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> tuple[list[Branch], int]:

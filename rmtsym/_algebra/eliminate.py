@@ -17,6 +17,7 @@ from rmtsym._core.precision import precision
 
 MAX_DEGREE = 128
 WITNESS_BITS = 200
+_MAX_POWER_DEGREE = 36
 _MAX_TERMS = 10**7
 
 Witness = Callable[[], Mapping[sp.Symbol, sp.Expr]]
@@ -53,15 +54,62 @@ def eliminate(
 ) -> sp.Expr:
     """The irreducible equation in the variables that follows from two with one more unknown."""
     ring = Ring([first, second], [unknown, *variables])
-    factors = _involving(_resultant(ring, first, second), range(1, len(variables) + 1))
+    return _selected(ring, _resultant(ring, first, second), variables, witness)
+
+
+def selected_curve(
+    expression: sp.Expr, variables: Sequence[sp.Symbol], witness: Witness
+) -> sp.Expr:
+    """The one factor of an expression's numerator that vanishes on the solution."""
+    ring = Ring([expression], variables)
+    return _selected(ring, ring.numerator(expression), variables, witness)
+
+
+def power_curve(
+    curve: sp.Expr, variables: Sequence[sp.Symbol], prime: int, witness: Witness
+) -> sp.Expr:
+    """The equation of Σ ω·m(ω)/(prime·z) over the roots ω of z, given that of m.
+
+    The terms are added one at a time, with a variable for the root of unity.
+    """
+    m, z = variables
+    unit, y, root = sp.Dummy("unit"), sp.Dummy("y"), sp.Dummy("root")
+    term = curve.xreplace({m: y / root, z: root})
+    ring = Ring([term], [unit, y, root, m, z])
+    term = ring.numerator(term)
+    unit, y, root, m, z, *rest = term.context().gens()
+    if (degree := int(term.degrees()[1]) ** prime) > _MAX_POWER_DEGREE:
+        raise TooLargeError(
+            f"the equation of this power would have degree up to {degree}, and the limit is "
+            f"{_MAX_POWER_DEGREE}. Densities and moments do not need the equation, and still work."
+        )
+    cyclotomic, total = sum(unit**j for j in range(prime)), term.compose(unit, m, root, m, z, *rest)
+    for j in range(1, prime):
+        turned = term.compose(unit, y, root * unit**j, m, z, *rest) % cyclotomic
+        total = (
+            flint_resultant(total.compose(unit, y, root, m - y, z, *rest), turned, 1) % cyclotomic
+        )
+    # What is left is symmetric in the roots, but for a constant factor that may hold the unit.
+    total = total.compose(2 * ring.one, y, root, prime * m * z, z, *rest)
+    total = prod(_involving(total, [3]), start=ring.one)
+    return _selected(ring, total.resultant(root**prime - z, 2), variables, witness)
+
+
+def _selected(
+    ring: Ring, polynomial: Polynomial, variables: Sequence[sp.Symbol], witness: Witness
+) -> sp.Expr:
+    factors = _involving(polynomial, [ring.generators.index(v) for v in variables])
     if len(factors) > 1:
-        point = {**witness(), unknown: sp.S.Zero}
+        point = witness()
         values = [
-            generator.xreplace(point).evalf(120).as_real_imag() for generator in ring.generators
+            (generator.xreplace(point) if generator.free_symbols <= point.keys() else sp.S.Zero)
+            .evalf(120)
+            .as_real_imag()
+            for generator in ring.generators
         ]
         with precision(2 * WITNESS_BITS):
             numbers = [acb(to_rational(real), to_rational(imaginary)) for real, imaginary in values]
-            factors = [f for f in factors if _vanishes(f, numbers)]
+            factors = [f for f in factors if vanishes(f, numbers)]
     # Factors that differ as polynomials may agree once a relation such as (√2)² = 2 is used.
     found = {curve for f in factors for curve in curves(ring.expression(f), variables)}
     if len(found) != 1:
@@ -85,7 +133,13 @@ def _involving(polynomial: Polynomial, positions: Sequence[int]) -> list[Polynom
 
 def _resultant(ring: Ring, first: sp.Expr, second: sp.Expr) -> Polynomial:
     a, b = (prod(_involving(ring.numerator(e), [0]), start=ring.one) for e in (first, second))
-    (n, *a_degrees), (k, *b_degrees) = (map(int, p.degrees()) for p in (a, b))
+    return flint_resultant(a, b, 0)
+
+
+def flint_resultant(a: Polynomial, b: Polynomial, position: int) -> Polynomial:
+    """The resultant in one variable, unless it would be too large."""
+    a_degrees, b_degrees = ([*map(int, p.degrees())] for p in (a, b))
+    n, k = a_degrees.pop(position), b_degrees.pop(position)
     check_degree(n * k)
     dense = prod(k * i + n * j + 1 for i, j in zip(a_degrees, b_degrees, strict=True))
     if min(dense, len(a) ** k * len(b) ** n) > _MAX_TERMS:
@@ -93,12 +147,12 @@ def _resultant(ring: Ring, first: sp.Expr, second: sp.Expr) -> Polynomial:
             f"the equation could have more than the limit of {_MAX_TERMS:,} terms. "
             f"Give some of the symbols values first, with subs."
         )
-    return a.resultant(b, 0)
+    return a.resultant(b, position)
 
 
-def _vanishes(polynomial: Polynomial, point: Sequence[acb]) -> bool:
+def vanishes(polynomial: Polynomial, point: Sequence[acb]) -> bool:
     terms = [
         prod((x ** int(k) for x, k in zip(point, powers, strict=True) if k), start=acb(c))
         for powers, c in polynomial.terms()
     ]
-    return abs(sum(terms)) < 2.0 ** (30 - WITNESS_BITS) * sum(map(abs, terms))
+    return abs(sum(terms)) <= 2.0 ** (30 - WITNESS_BITS) * sum(map(abs, terms))

@@ -4,7 +4,7 @@ For a y² + b y + c = 0 the function S = 2a y + b is a square root of the discri
 term comes from the series, so there is never a sign to guess.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from math import prod
 
@@ -150,6 +150,59 @@ class StieltjesForm:
         if b == 0 or (mass := factored(b / a)).is_nonpositive:
             return sp.S.Zero
         return sp.Piecewise((sp.expand(mass), _is_negative(side * b)), (0, True))
+
+
+class UnboundedForm(StieltjesForm):
+    """The same for a law with a tail and no symbols. One value of m fixes the sign of S."""
+
+    def __init__(
+        self, equation: sp.Expr, m: sp.Symbol, z: sp.Symbol, witness: Mapping[sp.Symbol, sp.Expr]
+    ) -> None:
+        super().__init__(equation, m, z, lambda count: [])
+        self._at, self._m = {z: witness[z]}, witness[m]
+
+    @cached_property
+    def _discriminant(self) -> sp.Expr:
+        return self.b**2 - 4 * self.a * self.c
+
+    @cached_property
+    def support(self) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
+        edges = in_order([edge for f in self._branching for edge in self._roots(f, "edges")])
+        upper = bool(coefficients(self._discriminant, self.z)[-1] < 0)
+        edges = [-sp.oo] * ((len(edges) + upper) % 2) + edges + [sp.oo] * upper
+        return tuple(zip(edges[::2], edges[1::2], strict=True))
+
+    @cached_property
+    def root(self) -> sp.Expr:
+        z, above = self.z, sp.Ge(sp.im(self.z, evaluate=False), 0, evaluate=False)
+
+        def cut(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
+            """Imaginary on the interval, where it is the limit from above, and real off it."""
+            if lo.is_finite:
+                return (
+                    (z - lo) * sp.sqrt((z - hi) / (z - lo))
+                    if hi.is_finite
+                    else 1 / sp.sqrt(1 / (lo - z))
+                )
+            return sp.sqrt(z - hi) if hi.is_finite else sp.Piecewise((sp.I, above), (-sp.I, True))
+
+        size = (
+            sp.sqrt(abs(coefficients(self._discriminant, z)[-1]))
+            / coefficients(self._square, z)[-1]
+        )
+        root = size * self._square * prod(cut(*ends) for ends in self.support)
+        agreement = ((2 * self.a * self._m + self.b) / root).xreplace(self._at)
+        return root if complex(agreement).real > 0 else -root
+
+    @cached_property
+    def stieltjes(self) -> sp.Expr:
+        return -2 * factored(self.c) / (factored(self.b) + self.root)
+
+    @cached_property
+    def pdf(self) -> sp.Expr:
+        inside = sp.Or(*(sp.And(self.z > lo, self.z < hi) for lo, hi in self.support))
+        density = sp.sqrt(factored(-self._discriminant)) / (2 * sp.pi * abs(factored(self.a)))
+        return sp.Piecewise((density, inside), (0, True))
 
 
 def _is_negative(expression: sp.Expr) -> sp.Basic:

@@ -45,7 +45,8 @@ def exact(value: Any, name: str) -> sp.Expr:
 
 
 def _exact_expression(value: sp.Expr, name: str) -> sp.Expr:
-    if value.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
+    outside = value.replace(sp.Integral, lambda *_: sp.Dummy())  # whose limits may be infinite
+    if outside.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
         raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
     if value.is_extended_real is False:
         raise InvalidValueError(f"{name} must be real, got {value}. Pass its real part.")
@@ -119,7 +120,7 @@ def substitution(values: Any, known: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.
             )
         result[key] = exact(value, f"the value of {key}")
         # sympy has already simplified with the key's assumptions, so the value must keep them.
-        for fact, holds in key.assumptions0.items():
+        for fact, holds in sorted(key.assumptions0.items(), key=lambda item: len(item[0])):
             if holds and getattr(result[key], f"is_{fact}") is False:
                 raise InvalidValueError(
                     f"the value of {key} must be {fact.removeprefix('extended_')}, as the symbol "

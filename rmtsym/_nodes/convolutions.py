@@ -17,7 +17,7 @@ from rmtsym._algebra.eliminate import eliminate
 from rmtsym._algebra.numbers import BITS, to_rational
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._nodes.maps import affine
-from rmtsym._nodes.node import PRODUCT, SINGLE, SUM, M, Node, Printer, Values, Z
+from rmtsym._nodes.node import POWER, PRODUCT, SUM, M, Node, Printer, Values, Z
 from rmtsym._numerics.operations import ProductSystem, SumSystem
 
 MAX_LEAVES = 64
@@ -80,7 +80,7 @@ class _Convolution(Node):
     @property
     def may_be_quadratic(self) -> bool:
         # Each side must be quadratic too, and then the elimination is quick.
-        return super().may_be_quadratic and all(sp.degree(c.curve, M) <= 2 for c in self.children)
+        return all(child.is_quadratic for child in self.children)
 
     def _collisions(self, combine: Callable[[sp.Expr, sp.Expr], sp.Expr]) -> dict[sp.Expr, sp.Expr]:
         """Two eigenspaces must meet if their shares add up to more than 1.
@@ -132,7 +132,7 @@ class Sum(_Convolution):
         return self._collisions(add)
 
     def is_non_negative(self) -> bool | None:
-        if self.free_symbols and all(child.is_non_negative() for child in self.children):
+        if all(child.is_non_negative() for child in self.children):
             return True
         return super().is_non_negative()
 
@@ -192,9 +192,9 @@ class Product(_Convolution):
     binding = PRODUCT
 
     def text(self, show: Printer) -> str:
-        left = self.left.operand(show, PRODUCT if isinstance(self.left, Product) else SINGLE)
+        left = self.left.operand(show, PRODUCT if isinstance(self.left, Product) else POWER)
         times = "@" if show is str else r"\boxtimes"
-        return f"{left} {times} {self.right.operand(show, SINGLE)}"
+        return f"{left} {times} {self.right.operand(show, POWER)}"
 
 
 def _square_root(matrix: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.branches import Branch, branches
+from rmtsym._algebra.branches import Branch, Tail, branches, tails
 from rmtsym._algebra.eliminate import curves, resultant
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import coefficients, factored
-from rmtsym._core.errors import InvalidValueError, TooLargeError
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call, specimen
 from rmtsym._nodes.sheet import NotALawError, Sheet
@@ -23,29 +23,34 @@ from rmtsym._numerics.table import Table
 MAX_DEGREE = 24
 _NAMES = {M: sp.Symbol("m"), Z: sp.Symbol("z"), W: sp.Symbol("w")}
 
+Given = tuple[str, sp.Expr] | None  # "R" or "S", and the transform in W that the equation came from
+
 
 @dataclass(frozen=True)
 class Implicit(Leaf):
     """The one probability law among the solutions of ``equation`` = 0, in M and Z."""
 
     equation: sp.Expr = field(compare=False)
-    given_r: sp.Expr | None = field(compare=False)  # in W, if the equation came from it
+    given: Given = field(compare=False)
     polynomial: sp.Expr
-    branch: Branch
+    branch: Branch | Tail
 
     @classmethod
-    def checked(cls, equation: sp.Expr, given_r: sp.Expr | None = None, **tag: int) -> Node:
-        candidates = [
-            cls(equation, given_r, curve, branch, **tag) for curve, branch in _candidates(equation)
-        ]
+    def checked(cls, equation: sp.Expr, given: Given = None, **tag: int) -> Node:
         symbols = equation.free_symbols - {M, Z}
+        candidates = [cls(equation, given, c, branch, **tag) for c, branch in _candidates(equation)]
         if not symbols:
             return _the_law(equation, candidates)
         if len(candidates) == 1 and not candidates[0].cumulants(2)[1].is_negative:
             return candidates[0]  # whether it is a law is for subs to say
 
         def choose(values: Values) -> Implicit:
-            moments = cls.checked(equation.xreplace(values)).moments(8)
+            law = cls.checked(equation.xreplace(values))
+            if isinstance(law, Implicit) and isinstance(law.branch, Tail):
+                for curve in _curves(equation):
+                    if law.polynomial in curves(curve.xreplace(values), (M, Z)):
+                        return cls(equation, given, curve, law.branch, **tag)
+            moments = law.moments(8)
             for candidate in candidates:
                 theirs = (moment.xreplace(values) for moment in candidate.moments(8))
                 if all(to_rational(a - b) == 0 for a, b in zip(moments, theirs, strict=True)):
@@ -61,12 +66,10 @@ class Implicit(Leaf):
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         if not self.free_symbols & values.keys():
             return (
-                Implicit(self.equation, self.given_r, self.polynomial, self.branch)
-                if fresh
-                else self
+                Implicit(self.equation, self.given, self.polynomial, self.branch) if fresh else self
             )
-        given_r = None if self.given_r is None else self.given_r.xreplace(values)
-        return self.checked(self.equation.xreplace(values), given_r, **self.kept(fresh))
+        given = self.given and (self.given[0], self.given[1].xreplace(values))
+        return self.checked(self.equation.xreplace(values), given, **self.kept(fresh))
 
     def conditions(self) -> None:
         return None
@@ -80,11 +83,24 @@ class Implicit(Leaf):
     def curve(self) -> sp.Expr:
         return self.polynomial
 
+    @property
+    def degree_bound(self) -> int:
+        return max(sp.degree(self.polynomial, M), 2)
+
     def moments(self, order: int) -> list[sp.Expr]:
-        return self.branch.moments(order)
+        if isinstance(self.branch, Branch):
+            return self.branch.moments(order)
+        if order > 1 or (order and (self.free_symbols or self.branch.exponent >= 0)):
+            raise NoClosedFormError(
+                f"{self.text(str)} has no finite moment {order}. See equation()."
+            )
+        return [sp.S.One, self.branch.centre][: order + 1]
 
     def r_transform(self) -> sp.Expr:
-        return super().r_transform() if self.given_r is None else self.given_r
+        return self.given[1] if self.given and self.given[0] == "R" else super().r_transform()
+
+    def s_transform(self) -> sp.Expr:
+        return self.given[1] if self.given and self.given[0] == "S" else super().s_transform()
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -113,13 +129,11 @@ class Implicit(Leaf):
         )
 
     def text(self, show: Printer) -> str:
-        if self.given_r is not None:
-            formula = show(self.given_r.xreplace(_NAMES))
-            return (
-                f"from_r_transform({formula}, w)"
-                if show is str
-                else call("Law", [f"R(w) = {formula}"], show)
-            )
+        if self.given:
+            name, formula = self.given[0], show(self.given[1].xreplace(_NAMES))
+            if show is str:
+                return f"from_{name.lower()}_transform({formula}, w)"
+            return call("Law", [f"{name}(w) = {formula}"], show)
         formula = show(self.polynomial.xreplace(_NAMES))
         return (
             f"from_equation({formula}, m, z)"
@@ -138,8 +152,7 @@ def _radicals(expression: sp.Expr, *variables: sp.Symbol) -> list[sp.Pow]:
     return [p for p in powers if p.exp.is_Rational and not p.exp.is_Integer]
 
 
-def _candidates(equation: sp.Expr) -> list[tuple[sp.Expr, Branch]]:
-    """Each branch with m ~ −1/z, and the curve that it lies on."""
+def _curves(equation: sp.Expr) -> list[sp.Expr]:
     rational = equation
     while radicals := _radicals(rational, M, Z):
         base, order, root = radicals[0].base, radicals[0].exp.q, sp.Dummy("root")
@@ -150,27 +163,44 @@ def _candidates(equation: sp.Expr) -> list[tuple[sp.Expr, Branch]]:
             f"{_shown(equation)} must be algebraic, with real and finite coefficients: "
             f"sums, products, quotients and roots only."
         )
-    found = []
-    for curve in curves(rational, (M, Z)):
+    found = curves(rational, (M, Z))
+    for curve in found:
         degree = max(len(coefficients(curve, variable)) - 1 for variable in (M, Z))
         if degree > MAX_DEGREE:
             raise TooLargeError(
                 f"the equation has degree {degree}, and the limit is {MAX_DEGREE}. A law that is "
                 f"built with + and @ has no such limit."
             )
+    return found
+
+
+def _candidates(equation: sp.Expr) -> list[tuple[sp.Expr, Branch | Tail]]:
+    """Each branch with m ~ −1/z, and the curve that it lies on. With symbols, no tails."""
+    found: list[tuple[sp.Expr, Branch | Tail]] = []
+    symbolic, unexplained = bool(equation.free_symbols - {M, Z}), 0
+    for curve in _curves(equation):
         regular, others = branches(curve, M, Z)
-        if others:
-            raise InvalidValueError(
-                f"{_shown(equation)} has a branch with m ~ -1/z but without real moments. If that "
-                f"is a probability law its support is unbounded, and only bounded laws are solved."
-            )
-        found += [(curve, branch) for branch in regular]
-    if not found:
+        heavy = tails(curve, M, Z) if others and not symbolic else []
+        found += [(curve, branch) for branch in regular] + [(curve, tail) for tail in heavy]
+        unexplained += others
+    if not found and not unexplained:
         raise InvalidValueError(
             f"{_shown(equation)} has no probability law among its branches: none has m ~ -1/z at "
             f"infinity. Here m(z) = ∫ μ(dt)/(t - z); for a Cauchy transform put G = -m."
         )
+    if not found and not symbolic:
+        raise InvalidValueError(
+            f"{_shown(equation)} has no probability law among its branches with a bounded support, "
+            f"or with an infinite variance. Check the signs and the parameters."
+        )
     return found
+
+
+def _described(candidate: Implicit) -> str:
+    if isinstance(candidate.branch, Tail):
+        return "an unbounded support"
+    mean, variance = map(factored, candidate.cumulants(2))
+    return f"mean {mean} and variance {variance}"
 
 
 def _the_law(equation: sp.Expr, candidates: list[Implicit]) -> Implicit:
@@ -181,7 +211,7 @@ def _the_law(equation: sp.Expr, candidates: list[Implicit]) -> Implicit:
                 candidate.sheet.check_solves(equation)
             candidate.sheet.check()
         except NotALawError as reason:
-            reasons.append(f"the one with mean {factored(candidate.moments(1)[1])} {reason}")
+            reasons.append(f"the one with {_described(candidate)} {reason}")
         else:
             laws.append(candidate)
     if not laws:
@@ -190,9 +220,9 @@ def _the_law(equation: sp.Expr, candidates: list[Implicit]) -> Implicit:
             f"m ~ -1/z, {'; '.join(reasons)}. Check the signs and the parameters."
         )
     if len(laws) > 1:
-        described = ", ".join(f"({law.moments(1)[1]}, {law.cumulants(2)[1]})" for law in laws)
+        described = ", and one with ".join(map(_described, laws))
         raise InvalidValueError(
-            f"{_shown(equation)} has several probability laws among its branches, with mean and "
-            f"variance {described}. Pass only the factor of the one that you want."
+            f"{_shown(equation)} has several probability laws among its branches: one with "
+            f"{described}. Pass only the factor of the one that you want."
         )
     return laws[0]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 from uuid import uuid4
 
 import numpy as np
@@ -18,10 +18,12 @@ from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import check_degree, curves
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import factor_list, factored
-from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
 from rmtsym._core.exact import exact, non_negative, positive
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
-from rmtsym._numerics.leaves import AtomsSystem, SemicircleSystem, WishartSystem
+from rmtsym._numerics.chart import Chart
+from rmtsym._numerics.leaves import AtomsSystem, SemicircleSystem, UniformSystem, WishartSystem
+from rmtsym._numerics.operations import AffineSystem
 
 _MAX_SYMBOLIC_ATOMS = 12
 
@@ -40,24 +42,33 @@ class Leaf(Node):
         """The keyword that makes a rebuilt leaf the same matrix as this one."""
         return {} if fresh else {"tag": self.tag}
 
+    # The rest suits a leaf whose fields are the arguments of its public constructor.
+    name: ClassVar[str]
+    checked: ClassVar[Callable[..., Node]]  # a class method that validates those arguments
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return [getattr(self, f.name) for f in fields(self) if f.name != "tag"]
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        arguments = (parameter.xreplace(values) for parameter in self.parameters)
+        return type(self).checked(*arguments, **self.kept(fresh))
+
+    def text(self, show: Printer) -> str:
+        return call(self.name, map(show, self.parameters), show)
+
 
 @dataclass(frozen=True)
 class Wigner(Leaf):
     """The semicircle: m = 1/(−z − variance·m)."""
 
+    name = "Semicircle"
     variance: sp.Expr
 
     @classmethod
     def checked(cls, variance: Any, **tag: int) -> Node:
         variance = non_negative(variance, "variance")
         return point(sp.S.Zero) if variance.is_zero else cls(variance, **tag)
-
-    @property
-    def parameters(self) -> Iterable[sp.Expr]:
-        return (self.variance,)
-
-    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
-        return self.checked(self.variance.xreplace(values), **self.kept(fresh))
 
     def conditions(self) -> list[sp.Basic]:
         return [self.variance > 0]
@@ -80,8 +91,10 @@ class Wigner(Leaf):
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         return np.sqrt(float(self.variance)) * ensembles.goe(n, rng, entries=entries)
 
-    def text(self, show: Printer) -> str:
-        return call("Semicircle", [show(self.variance)], show)
+    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        if entries != "gaussian":
+            return super().eigenvalues(n, rng, entries)
+        return np.sqrt(float(self.variance)) * ensembles.hermite_eigenvalues(n, rng=rng)
 
 
 @dataclass(frozen=True)
@@ -94,13 +107,6 @@ class Wishart(Leaf):
     @classmethod
     def checked(cls, ratio: Any, scale: Any, **tag: int) -> Node:
         return cls(positive(ratio, "ratio"), positive(scale, "scale"), **tag)
-
-    @property
-    def parameters(self) -> Iterable[sp.Expr]:
-        return (self.ratio, self.scale)
-
-    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
-        return self.checked(*(p.xreplace(values) for p in self.parameters), **self.kept(fresh))
 
     def conditions(self) -> list[sp.Basic]:
         return [self.ratio > 0, self.scale > 0]
@@ -130,9 +136,91 @@ class Wishart(Leaf):
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         return float(self.scale) * ensembles.wishart(n, self.ratio, rng, entries=entries)
 
+    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        if entries != "gaussian":
+            return super().eigenvalues(n, rng, entries)
+        return float(self.scale) * ensembles.laguerre_eigenvalues(n, self.ratio, rng=rng)
+
     def text(self, show: Printer) -> str:
         arguments = [self.ratio] if self.scale == 1 else self.parameters
         return call("MarchenkoPastur", map(show, arguments), show)
+
+
+def interval(a: Any, b: Any) -> tuple[sp.Expr, sp.Expr]:
+    low, high = exact(a, "a"), exact(b, "b")
+    if (high - low).is_positive is False:
+        raise InvalidValueError(f"a must be below b, got a = {a} and b = {b}.")
+    return low, high
+
+
+@dataclass(frozen=True)
+class Flat(Leaf):
+    """The uniform law on [a, b]."""
+
+    name = "Uniform"
+    a: sp.Expr
+    b: sp.Expr
+
+    @classmethod
+    def checked(cls, a: Any, b: Any, **tag: int) -> Node:
+        return cls(*interval(a, b), **tag)
+
+    def conditions(self) -> list[sp.Basic]:
+        return [self.b - self.a > 0]
+
+    @property
+    def curve(self) -> sp.Expr:
+        raise NoClosedFormError(
+            f"there is no polynomial equation, because the transform of {self.text(str)} is a "
+            f"logarithm. Densities, edges and exact moments do not need one, and still work."
+        )
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        return False
+
+    @property
+    def _line(self) -> list[sp.Expr]:
+        """The scale and the offset that take [−1, 1] to [a, b]."""
+        return [(self.b - self.a) / 2, (self.a + self.b) / 2]
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        standard = [sp.Rational(1 - k % 2, k + 1) for k in range(order + 1)]
+        return series.affine_moments(standard, self._line)
+
+    def r_transform(self) -> sp.Expr:
+        radius, middle = self._line
+        return middle + radius / sp.tanh(radius * W) - 1 / W
+
+    @cached_property
+    def system(self) -> AffineSystem:
+        return AffineSystem(UniformSystem(), *map(to_rational, self._line))
+
+    @property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        return {}
+
+    @property
+    def is_charted(self) -> bool:
+        return True
+
+    @cached_property
+    def chart(self) -> Chart:
+        return UniformSystem.chart.affine(*map(to_rational, self._line))
+
+    def is_non_negative(self) -> bool | None:
+        return self.a.is_nonnegative
+
+    @property
+    def is_generic(self) -> bool:
+        return False
+
+    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        radius, middle = map(float, self._line)
+        return middle + radius * np.arange(1 - n, n, 2) / n
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        return np.diag(self.eigenvalues(n, rng, entries))
 
 
 @dataclass(frozen=True)
@@ -161,6 +249,10 @@ class _Discrete(Leaf):
     def may_be_quadratic(self) -> bool:
         return len(self.masses) <= 2
 
+    @property
+    def degree_bound(self) -> int:
+        return len(self.masses)
+
     def moments(self, order: int) -> list[sp.Expr]:
         return series.atom_moments(list(self.masses), list(self.masses.values()), order=order)
 
@@ -184,14 +276,30 @@ class _Discrete(Leaf):
     def is_generic(self) -> bool:
         return False
 
-    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
-        """Diagonal, with the counts that come nearest to the cdf."""
+    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         values, weights = np.array(list(self.atoms.items()), dtype=float).T
-        counts = np.diff(np.rint(n * np.cumsum(weights)).astype(int), prepend=0)
-        return np.diag(np.repeat(values, counts))
+        return np.repeat(values, counts(weights, n))
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        return np.diag(self.eigenvalues(n, rng, entries))
 
 
-def _merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
+def counts(weights: np.ndarray, n: int) -> np.ndarray:
+    """Whole shares of n whose running totals come nearest to those of the weights."""
+    return np.diff(np.rint(n * np.cumsum(weights)).astype(int), prepend=0)
+
+
+def check_weights(weights: Sequence[sp.Expr]) -> None:
+    for k, weight in enumerate(weights):
+        non_negative(weight, f"weights[{k}]")
+    if factored(total := sp.Add(*weights)) != 1:
+        raise InvalidValueError(
+            f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
+            f"{total.evalf(12) if total.is_number else total}. Divide them by their sum."
+        )
+
+
+def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
     masses: dict[sp.Expr, sp.Expr] = {}
     for value, weight in pairs:
         masses[value] = masses.get(value, 0) + weight
@@ -206,15 +314,10 @@ class Atomic(_Discrete):
 
     @classmethod
     def checked(cls, values: Sequence[sp.Expr], weights: Sequence[sp.Expr], **tag: int) -> Node:
-        for k, (value, weight) in enumerate(zip(values, weights, strict=True)):
+        for k, value in enumerate(values):
             exact(value, f"values[{k}]")
-            non_negative(weight, f"weights[{k}]")
-        if factored(total := sp.Add(*weights)) != 1:
-            raise InvalidValueError(
-                f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
-                f"{total.evalf(12) if total.is_number else total}. Divide them by their sum."
-            )
-        return cls(frozenset(_merged(zip(values, weights, strict=True)).items()), **tag)
+        check_weights(weights)
+        return cls(frozenset(merged(zip(values, weights, strict=True)).items()), **tag)
 
     @cached_property
     def masses(self) -> Mapping[sp.Expr, sp.Expr]:
@@ -253,6 +356,7 @@ def point(value: sp.Expr) -> Node:
 class Projection(_Discrete):
     """strength·uuᵀ for a unit vector u in n dimensions."""
 
+    name = "RankOne"
     strength: sp.Expr
     n: sp.Expr
 
@@ -265,14 +369,7 @@ class Projection(_Discrete):
 
     @cached_property
     def masses(self) -> Mapping[sp.Expr, sp.Expr]:
-        return _merged([(sp.S.Zero, 1 - 1 / self.n), (self.strength, 1 / self.n)])
-
-    @property
-    def parameters(self) -> Iterable[sp.Expr]:
-        return (self.strength, self.n)
-
-    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
-        return self.checked(*(p.xreplace(values) for p in self.parameters), **self.kept(fresh))
+        return merged([(sp.S.Zero, 1 - 1 / self.n), (self.strength, 1 / self.n)])
 
     def conditions(self) -> list[sp.Basic]:
         return [self.n >= 1, sp.Eq(self.n, sp.floor(self.n))]
@@ -290,6 +387,3 @@ class Projection(_Discrete):
         return (strength / sp.expand(sp.cancel(strength / first))).subs(
             strength, self.strength
         ) / self.n
-
-    def text(self, show: Printer) -> str:
-        return call("RankOne", map(show, self.parameters), show)

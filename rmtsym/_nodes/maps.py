@@ -1,7 +1,8 @@
-"""Functions of one matrix."""
+"""What functions of one matrix share, and the affine one."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,9 +14,75 @@ from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.exact import exact
-from rmtsym._nodes.leaves import point
-from rmtsym._nodes.node import PRODUCT, SINGLE, SUM, M, Node, Printer, Values, W, Z
+from rmtsym._nodes.leaves import Atomic, point
+from rmtsym._nodes.node import POWER, PRODUCT, SINGLE, SUM, M, Node, Printer, Values, W, Z
+from rmtsym._numerics.chart import Chart
 from rmtsym._numerics.operations import AffineSystem
+from rmtsym._numerics.system import System
+
+
+@dataclass(frozen=True)
+class Function(Node):
+    """A function of one matrix, which moves its eigenvalues."""
+
+    inner: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.inner,)
+
+    @abstractmethod
+    def moved(self, masses: Mapping[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
+        """The images of some atoms."""
+
+    @abstractmethod
+    def apply(self, eigenvalues: np.ndarray) -> np.ndarray: ...
+
+    @cached_property
+    def masses(self) -> Mapping[sp.Expr, sp.Expr] | None:
+        return self.moved(self.inner.masses) if self.inner.masses else None
+
+    @cached_property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        return self.moved(self.inner.atoms)
+
+    @property
+    def spectra(self) -> int:
+        return self.inner.spectra
+
+    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        return self.apply(self.inner.eigenvalues(n, rng, entries))
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        values, vectors = np.linalg.eigh(self.inner.matrix(n, rng, entries))
+        return (vectors * self.apply(values)) @ vectors.T
+
+    def power_text(self, exponent: int, show: Printer) -> str:
+        base = self.inner.operand(show, SINGLE)
+        return f"{base}**{exponent}" if show is str else f"{base}^{{{exponent}}}"
+
+
+class Derived(Node):
+    """A law whose chart follows from its operands'. If they are lists of atoms, so is it."""
+
+    @abstractmethod
+    def derived_curve(self) -> sp.Expr: ...
+
+    @abstractmethod
+    def derived_system(self) -> System: ...
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        return Atomic(frozenset(self.masses.items())).curve if self.masses else self.derived_curve()
+
+    @cached_property
+    def system(self) -> System:
+        masses = self.masses
+        return Atomic(frozenset(masses.items())).system if masses else self.derived_system()
+
+    @property
+    def is_charted(self) -> bool:
+        return True
 
 
 def affine(inner: Node, scale: sp.Expr, offset: sp.Expr) -> Node:
@@ -29,14 +96,9 @@ def affine(inner: Node, scale: sp.Expr, offset: sp.Expr) -> Node:
 
 
 @dataclass(frozen=True)
-class Affine(Node):
-    inner: Node
+class Affine(Function):
     scale: sp.Expr
     offset: sp.Expr
-
-    @property
-    def children(self) -> tuple[Node, ...]:
-        return (self.inner,)
 
     @property
     def parameters(self) -> Iterable[sp.Expr]:
@@ -49,12 +111,8 @@ class Affine(Node):
     def conditions(self) -> list[sp.Basic]:
         return [sp.Ne(self.scale, 0)]
 
-    def _moved(self, masses: Mapping[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
+    def moved(self, masses: Mapping[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
         return {self.scale * x + self.offset: mass for x, mass in masses.items()}
-
-    @cached_property
-    def masses(self) -> Mapping[sp.Expr, sp.Expr] | None:
-        return self._moved(self.inner.masses) if self.inner.masses else None
 
     @cached_property
     def curve(self) -> sp.Expr:
@@ -76,7 +134,18 @@ class Affine(Node):
 
     @cached_property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
-        return self._moved(self.inner.landmarks)
+        return self.moved(self.inner.landmarks)
+
+    @property
+    def is_charted(self) -> bool:
+        return self.inner.is_charted
+
+    @cached_property
+    def chart(self) -> Chart:
+        return self.inner.chart.affine(to_rational(self.scale), to_rational(self.offset))
+
+    def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
+        return float(self.scale) * eigenvalues + float(self.offset)
 
     def is_non_negative(self) -> bool | None:
         if (
@@ -98,7 +167,7 @@ class Affine(Node):
     def text(self, show: Printer) -> str:
         factor = f"({show(self.scale)})" if self.scale.is_Add else show(self.scale)
         times = {1: "", -1: "-"}.get(self.scale, factor + ("*" if show is str else r" \, "))
-        scaled = times + self.inner.operand(show, SINGLE if times else SUM)
+        scaled = times + self.inner.operand(show, POWER if times else SUM)
         offset = show(self.offset)
         if self.offset == 0:
             return scaled

@@ -10,8 +10,10 @@ from __future__ import annotations
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -23,8 +25,11 @@ from rmtsym._algebra.eliminate import WITNESS_BITS, curves
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.quadratic import Expansion, root_at_zero
 from rmtsym._algebra.ring import coefficients, factored
-from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.exact import listed, substitution
+from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._numerics.chart import INFINITY, Chart
+from rmtsym._numerics.quadrature import integrate
 from rmtsym._numerics.solutions import Solutions
 from rmtsym._numerics.spectrum import tabulate
 from rmtsym._numerics.system import System
@@ -35,7 +40,7 @@ M, Z, W = sp.Dummy("m"), sp.Dummy("z", real=True), sp.Dummy("w")
 
 Values = Mapping[sp.Symbol, sp.Expr]
 Printer = Callable[[sp.Expr], str]
-SUM, PRODUCT, SINGLE = range(3)  # how tightly a printed node binds
+SUM, PRODUCT, POWER, SINGLE = range(4)  # how tightly a printed node binds
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,15 @@ class Node(ABC):
     def may_be_quadratic(self) -> bool:
         """False if the curve is sure to be too large for a closed form, or to be worth a look."""
         return all(child.may_be_quadratic for child in self.children)
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self.may_be_quadratic and sp.degree(self.curve, M) <= 2
+
+    @property
+    def degree_bound(self) -> int:
+        """Roughly how high the curve's degree can be, told without deriving it."""
+        return prod(child.degree_bound for child in self.children) if self.children else 2
 
     def moments(self, order: int) -> list[sp.Expr]:
         """From order 0. A class overrides this, or `cumulants`, or both."""
@@ -172,16 +186,49 @@ class Node(ABC):
     @cached_property
     def table(self) -> Table:
         landmarks = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
-        return Table([], landmarks, {}) if self.masses else tabulate(self.system, landmarks)
+        if self.masses:
+            return Table([], landmarks, {})
+        return tabulate(self.system, landmarks, chart=self.chart if self.is_charted else None)
+
+    @property
+    def is_charted(self) -> bool:
+        """Whether the chart is known before the table, which then follows it."""
+        return False
+
+    @cached_property
+    def chart(self) -> Chart:
+        return self.table.chart
+
+    def heavy_tails(self, order: int) -> list[int]:
+        """The sides, −1 or 1, on which ∫ |x|ᵏ μ(dx) diverges."""
+        if self.free_symbols or self.system.bounded:
+            return []
+        ends = [(x, g) for s in self.chart.spans for x, g in ((s.low, s.start), (s.high, s.end))]
+        heavy = {x for x, g in ends if abs(x) == INFINITY and g.k + g.q * (order + 1) <= 0}
+        return sorted(int(x / INFINITY) for x in heavy)
+
+    def require_moment(self, order: int) -> None:
+        if self.heavy_tails(order):
+            raise NoClosedFormError(
+                f"moment {order} of {self.text(str)} is infinite, so the series that this needs "
+                f"does not exist. See equation()."
+            )
+
+    def numerical_moment(self, order: int) -> float:
+        atoms = sum(float(mass) * float(x) ** order for x, mass in self.atoms.items())
+        return float(atoms + integrate(self.table, lambda x: x**order).real)
 
     def is_non_negative(self) -> bool | None:
         """Whether the spectrum is in [0, ∞), or None if that depends on the symbols."""
         if not self.free_symbols:
-            if self.system.hull[0] >= 0 or self.system.mean < 0:
-                return self.system.hull[0] >= 0
-            ends = [*map(to_rational, self.atoms), *(lo for lo, _ in self.table.intervals)]
-            return min(ends) >= 0
-        return False if self.moments(1)[1].is_nonpositive else None
+            system = self.system
+            if system.bounded and (system.hull[0] >= 0 or system.mean < 0):
+                return system.hull[0] >= 0
+            return self.chart.ends[0] >= 0
+        with suppress(NoClosedFormError):
+            if self.moments(1)[1].is_nonpositive:
+                return False
+        return None
 
     # ---- Sampling
 
@@ -199,6 +246,25 @@ class Node(ABC):
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         """A real symmetric matrix whose spectrum tends to the law."""
 
+    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        """Those of such a matrix, in any order. A class may know a quicker way to draw them."""
+        matrix = self.matrix(n, rng, entries)
+        return np.linalg.eigvalsh((matrix + matrix.T) / 2)
+
+    def eigenvalues_at(self, side: float, rng: np.random.Generator, entries: str) -> np.ndarray:
+        """At the whole side nearest to one that another law's matrix calls for."""
+        if side > MAX_SIDE * (1000 if self.masses else 1):
+            raise TooLargeError(
+                f"this needs {self.text(str)} at side {side:.0f}, and the limit is {MAX_SIDE}. "
+                f"Use a smaller n."
+            )
+        return self.eigenvalues(round(side), rng, entries) if round(side) else np.zeros(0)
+
+    @property
+    def spectra(self) -> int:
+        """How many independent sequences of eigenvalues lie on top of each other."""
+        return 1
+
     # ---- Printing
 
     binding = SINGLE
@@ -212,6 +278,12 @@ class Node(ABC):
         if self.binding >= binding:
             return self.text(show)
         return f"({self.text(show)})" if show is str else rf"\left({self.text(show)}\right)"
+
+    def method(self, name: str, argument: sp.Expr, show: Printer) -> str:
+        """The text of an operation that is a method of a law."""
+        if show is str:
+            return f"{self.operand(show, SINGLE)}.{name}({argument})"
+        return call(name, [self.text(show), show(argument)], show)
 
 
 def call(name: str, arguments: Iterable[str], show: Printer) -> str:

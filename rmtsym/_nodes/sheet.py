@@ -14,7 +14,7 @@ import sympy as sp
 from flint import acb, fmpq, fmpq_mat, fmpq_poly
 
 from rmtsym._algebra import series
-from rmtsym._algebra.branches import Branch
+from rmtsym._algebra.branches import Branch, Tail
 from rmtsym._algebra.eliminate import discriminant
 from rmtsym._algebra.numbers import BITS, from_rational, to_rational
 from rmtsym._algebra.radicals import roots
@@ -23,7 +23,8 @@ from rmtsym._core.errors import ConvergenceError
 from rmtsym._core.precision import precision
 from rmtsym._nodes.node import M, Z
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.branch import BranchSystem
+from rmtsym._numerics.branch import BranchSystem, Far
+from rmtsym._numerics.chart import Chart, Piece
 from rmtsym._numerics.solutions import Solutions
 from rmtsym._numerics.spectrum import tabulate
 from rmtsym._numerics.table import Table
@@ -38,26 +39,37 @@ class NotALawError(Exception):
 
 
 class Sheet:
-    def __init__(self, curve: sp.Expr, branch: Branch) -> None:
+    def __init__(self, curve: sp.Expr, branch: Branch | Tail) -> None:
         self._curve = curve
-        moments = [from_rational(to_rational(moment)) for moment in branch.moments(_TERMS)]
-        self._mean = moments[1]
-        self._central = series.affine_moments(moments, [1, -self._mean])
+        if isinstance(branch, Tail):
+            self._central = []
+            self._far = Far([to_rational(branch.centre)], branch.amplitude, branch.exponent)
+        else:
+            moments = [from_rational(to_rational(moment)) for moment in branch.moments(_TERMS)]
+            self._central = series.affine_moments(moments, [1, -moments[1]])
+            terms = [moments[1], *series.self_energy(self._central)[1:]]
+            self._far = Far([to_rational(term) for term in terms])
         self._leading = [f for f in factor_list(coefficients(curve, M)[-1], Z) if f[0].has(Z)]
 
     def check_solves(self, equation: sp.Expr) -> None:
         """Squaring away a root adds branches. Refuse those that solve only the squared equation."""
-        distance = 1000 * max(abs(c).evalf() ** (1 / k) for k, c in enumerate(self._central) if k)
-        offset = sp.Float(distance or 1, 80) * (3 + 4 * sp.I)
-        m = -sum(c * sp.expand(offset ** -(k + 1)) for k, c in enumerate(self._central))
-        step = (equation / equation.diff(M)).xreplace({M: m, Z: self._mean + offset})
+        if self._central:
+            size = max(abs(c).evalf() ** (1 / k) for k, c in enumerate(self._central) if k)
+            offset = sp.Float(1000 * size or 1, 80) * (3 + 4 * sp.I)
+            z = from_rational(self._far.series[0]) + offset
+            m = -sum(c * sp.expand(offset ** -(k + 1)) for k, c in enumerate(self._central))
+        else:
+            y = np.array([1000 * self._bare_system.width])
+            g = Solutions(self._bare_system, np.zeros(1), y).certify(value=2.0**-150).precise(0)
+            z, m = sp.I * sp.Rational(y[0]), -from_rational(g[0]) - sp.I * from_rational(g[1])
+        step = (equation / equation.diff(M)).xreplace({M: m, Z: z})
         if not abs(complex((step / m).evalf(60))) < 1e-30:
             raise NotALawError("solves the equation only with another sign for a root")
 
     def check(self) -> None:
         """Raise `NotALawError` unless the branch is the transform of a probability law."""
         central = [to_rational(moment) for moment in self._central]
-        for size in range(2, _TERMS // 2 + 2):
+        for size in range(2, (len(central) + 3) // 2):
             hankel = fmpq_mat([central[i : i + size] for i in range(size)])
             scale = np.prod(np.array([abs(central[2 * i]) for i in range(size)]))
             if hankel.det() < -scale / 2 ** (BITS - 200):
@@ -66,7 +78,7 @@ class Sheet:
                 )
                 raise NotALawError(f"has {what}")
         real, above = self._singularities
-        if not real:
+        if central and not real:
             raise NotALawError("has no singular point on the real axis")
         x = np.array([x for x, _ in above] + self._seeds, dtype=object)
         y = np.array([y * (1 + 2.0**-30) for _, y in above] + [0.0] * len(self._seeds))
@@ -105,30 +117,26 @@ class Sheet:
     def _seeds(self) -> list[fmpq]:
         return [a + (b - a) * fmpq(47, 100) for a, b in pairwise(self._singularities[0])]
 
-    def _system(self, hull: tuple[fmpq, fmpq], *gaps: list[fmpq]) -> BranchSystem:
+    def _system(self, chart: Chart, surveyed: bool) -> BranchSystem:
         h = sp.Dummy("h")
         equation = self._curve.xreplace({M: 1 / (h - Z)})
         ring = Ring([equation], [h])
         rows = coefficients(ring.expression(ring.numerator(equation)), h)
         table = [[to_rational(c) for c in coefficients(row, Z)] for row in rows]
-        far = [self._mean, *series.self_energy(self._central)[1:]]
-        return BranchSystem(table, [to_rational(c) for c in far], hull, *gaps)
+        return BranchSystem(table, self._far, chart, surveyed)
 
     @cached_property
     def _bare_system(self) -> BranchSystem:
-        low, high = min(self._singularities[0]), max(self._singularities[0])
-        return self._system((low, high if high > low else low + 1))
+        real, above = self._singularities
+        ends = list(real)
+        if not self._central:  # a tail need have no real singular point
+            ends += [x + sign * rational(y) for x, y in above for sign in (-1, 1)]
+        return self._system(Chart([], [Piece(min(ends), max(ends), fmpq(1))]), surveyed=False)
 
     @cached_property
     def system(self) -> BranchSystem:
         """With the gaps that the table found, so that it can be a leaf of a larger tree."""
-        intervals, gaps = self.table.intervals, self.table.gap_levels
-        middles = {high: (low + high) / 2 for low, high in intervals}
-        ends = [x for x, _ in gaps] + [low for low, _ in intervals]
-        markers = [middles.get(x, x) for x, _ in gaps]
-        above = [fmpq(1), *(level for _, level in gaps[:-1]), fmpq(0)]
-        low, high = min(ends), max(ends)
-        return self._system((low, high if high > low else low + 1), markers, above)
+        return self._system(self.table.chart, surveyed=True)
 
     @cached_property
     def landmarks(self) -> dict[sp.Expr, sp.Expr]:

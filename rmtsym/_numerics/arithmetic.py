@@ -77,6 +77,7 @@ _to_acb = np.frompyfunc(acb, 1, 1)
 _pair_to_acb = np.frompyfunc(acb, 2, 1)
 _midpoint = np.frompyfunc(acb.mid, 1, 1)
 _radius = np.frompyfunc(acb.rad, 1, 1)
+_root = np.frompyfunc(acb.root, 2, 1)
 _real_part = np.frompyfunc(lambda value: acb(value.real), 1, 1)
 
 
@@ -160,9 +161,32 @@ def concatenate(parts: Sequence[Values]) -> Values:
     return np.concatenate(parts)
 
 
-def real_part(values: np.ndarray) -> np.ndarray:
+def real_part(values: Values) -> Values:
     """The values with their imaginary parts set to exactly zero."""
+    if isinstance(values, Ball):
+        return Ball(values.centre.real + 0j, values.radius)
     return _real_part(values) if values.dtype == object else values.real + 0j
+
+
+def choose(condition: np.ndarray, first: Values, second: Values) -> Values:
+    if isinstance(first, Ball):
+        parts = (first.centre, second.centre), (first.radius, second.radius)
+        return Ball(*(np.where(condition, *pair) for pair in parts))
+    return np.where(condition, first, second)
+
+
+def logarithm(values: Values) -> Values:
+    """The principal one. On the negative axis its imaginary part is +π, whatever the sign of 0."""
+    if isinstance(values, Ball):
+        return Ball(logarithm(values.centre), values.radius / values.size, 2)
+    return np.log(values if values.dtype == object else values + 0.0)
+
+
+def principal_root(values: Values, k: int) -> Values:
+    if isinstance(values, Ball):
+        root = values.centre ** (1 / k)
+        return Ball(root, values.radius * np.abs(root) / (k * values.size), 2)
+    return _root(values, k) if values.dtype == object else values ** (1 / k)
 
 
 def rational(value: float | arb | acb | complex) -> fmpq:

@@ -1,13 +1,14 @@
 """The equation of a law that is one branch of a polynomial curve."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import Arithmetic, Values, magnitude
-from rmtsym._numerics.leaves import count_below
-from rmtsym._numerics.system import SheetTest, State, System, Tangent, fractional
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, magnitude
+from rmtsym._numerics.chart import Chart
+from rmtsym._numerics.system import Charted, SheetTest, State, Tangent
 
 
 def _taylor(coefficients: Sequence[Values], x: Values, terms: int) -> list[Values]:
@@ -18,34 +19,42 @@ def _taylor(coefficients: Sequence[Values], x: Values, terms: int) -> list[Value
     return result
 
 
-class BranchSystem(System):
-    """Σ coefficients[i][j] hⁱ zʲ = 0, on the branch h = Σ series[k] (z − mean)⁻ᵏ.
+class Far(NamedTuple):
+    """h ≈ Σ series[k]·(z − series[0])⁻ᵏ + amplitude·z^exponent, far up. Only a tail has both."""
+
+    series: Sequence[fmpq]
+    amplitude: complex = 0
+    exponent: float = 0
+
+
+class BranchSystem(Charted):
+    """Σ coefficients[i][j] hⁱ zʲ = 0, on the branch with a given behaviour at infinity.
 
     Several roots may lie in the lower half plane, so no test at a single point picks the branch.
     The system reports the distance to the nearest other root, and the path keeps well within it.
 
-    Once the law's own spectrum is known, ``markers`` has a point from each atom and each interval
-    of it, in order, and ``above`` the mass above each of the gaps around them.
+    Until the branch has been ``surveyed``, the chart is only a hull.
     """
 
     def __init__(
-        self,
-        coefficients: Sequence[Sequence[fmpq]],
-        series: Sequence[fmpq],
-        hull: tuple[fmpq, fmpq],
-        markers: Sequence[fmpq] = (),
-        above: Sequence[fmpq] = (fmpq(0),),
+        self, coefficients: Sequence[Sequence[fmpq]], far: Far, chart: Chart, surveyed: bool
     ) -> None:
-        self.coefficients, self.series, self.markers = coefficients, series, markers
-        self._above = np.array([fractional(mass) for mass in above])
-        self.mean, self.hull = series[0], hull
+        super().__init__(chart)
+        self.coefficients, self.far, self.surveyed = coefficients, far, surveyed
+        self.bounded = not far.amplitude
+        self.mean = far.series[0] if self.bounded else sum(self.hull) / 2
         self.cost = sum(map(len, coefficients))
 
     def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
-        series = [arithmetic.number(c) for c in self.series]
-        return _taylor(series, 1 / (z - series[0]), 1)
+        series = [arithmetic.number(c) for c in self.far.series]
+        (regular,) = _taylor(series, 1 / (z - series[0]), 1)
+        if self.bounded:
+            return [regular]
+        rough = approximate(z)
+        power = self.far.amplitude * (rough.real + 1j * np.abs(rough.imag)) ** self.far.exponent
+        return [regular + arithmetic.adopt(np.where(rough.imag < 0, power.conj(), power))]
 
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
         (h,) = state
         rows = [_taylor([arithmetic.number(c) for c in row], z, 2) for row in self.coefficients]
         residual, by_h, *higher = _taylor([row[0] for row in rows], h, min(len(rows), 5))
@@ -58,8 +67,5 @@ class BranchSystem(System):
         test = SheetTest(z, -h, 0 * h + 1, side)  # only the sign of Im h can be tested
         return Tangent(shift, slope, [shift], [slope], [reach], [test])
 
-    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
-        return self._above[count_below(z, self.markers)]
-
     def levels(self) -> set[fmpq] | None:
-        return set(self._above) if self.markers else None
+        return super().levels() if self.surveyed else None

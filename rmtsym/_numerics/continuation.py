@@ -109,13 +109,20 @@ def shortcut(system: System, paths: Paths) -> Paths:
     return paths
 
 
+def flatten(state: np.ndarray, i: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Make some unknowns of the points i exactly real. Returns the points that have any."""
+    rows, columns = np.nonzero(mask)
+    state[rows, i[columns]] = real_part(state[rows, i[columns]])
+    return np.asarray(mask.any(axis=0))
+
+
 def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
     """Solve at the current heights. New paths start high enough for the guess to be good.
 
     Returns the velocities, and which paths could start.
     """
     x, height, state = paths.x, paths.height, paths.waypoint
-    lowest = np.maximum(np.abs(x.astype(float) - float(system.mean)) / 4, system.width)
+    lowest = np.maximum(np.abs(x.astype(float) - float(sum(system.hull)) / 2) / 4, system.width)
     lowest = np.maximum(lowest, paths.goal)
     fresh = np.isinf(height)
     height[fresh] = lowest[fresh]
@@ -165,9 +172,9 @@ def _correct(
         done = (step <= allowed).all(axis=0)
         # In a gap the solution is real. Making it exactly so lets the sheet test see that.
         imaginary = np.abs(values.imag)
-        flat = (y[i] == 0) & (imaginary <= 4 * allowed).all(axis=0) & imaginary.any(axis=0)
-        state[:, i[flat]] = real_part(state[:, i[flat]])
-        done &= ~flat
+        if (y[i] == 0).any():
+            real = system.realisable(values, imaginary <= 4 * allowed)[0]
+            done &= ~flatten(state, i, real & (y[i] == 0) & (imaginary > 0))
         if done.any():
             done &= tangent.physical(arithmetic)
         hopeless = ~np.isfinite(step).all(axis=0)

@@ -150,6 +150,7 @@ def _secant(
         np.zeros(count, complex),
     )
     g = centre(1 / (z - system.value(arithmetic, list(state))))
+    ceiling = 256 * magnitude(g)  # z′(G) also tends to 0 on the way up a pole
     z, state, rate, _ = _invert(system, arithmetic, z, state, g)
     hair = 2.0**-30 * magnitude(g) * np.minimum(1, magnitude(g) * np.abs(span)) ** 0.5
     step = arithmetic.adopt(np.where(nudge == 0, hair, nudge / approximate(rate)))
@@ -181,6 +182,7 @@ def _secant(
         enough = max(accuracy, 2.0 ** (-1.1 * arithmetic.bits))
         go = (error > _tolerance(critical, origin[i], enough)) & (error > 2 * noise)
         go &= (stale[i] < 3) & (magnitude(z - origin[i]) < 8 * np.abs(span[i]))
+        go &= magnitude(g) < ceiling[i]
         i, z, state, g = i[go], z[go], state[:, go], g[go]
         rate, step = new_rate[go], new_step[go]
         if not len(i):

@@ -1,34 +1,31 @@
 """The equations of the laws that trees are built from."""
 
 from abc import abstractmethod
-from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 from flint import acb, arb, fmpq
 
 from rmtsym._numerics import compensated
 from rmtsym._numerics.arithmetic import (
+    DOUBLES,
     Arithmetic,
     Ball,
     Values,
     approximate,
-    centre,
+    choose,
     concatenate,
+    logarithm,
+    magnitude,
     rational,
 )
-from rmtsym._numerics.system import SheetTest, State, System, Tangent, fractional
+from rmtsym._numerics.chart import REGULAR, Chart, Piece, Span, atomic
+from rmtsym._numerics.system import Charted, SheetTest, State, System, Tangent, fractional
 
 
 def _root_above(value: fmpq) -> fmpq:
     return rational(float(value) ** 0.5 * (1 + 2.0**-40))
-
-
-def count_below(z: Values, ordered: Sequence[fmpq]) -> list[int]:
-    """How many of some exact numbers lie below each real z."""
-    return [bisect_left(ordered, rational(value)) for value in centre(z)]
 
 
 class _RTransformLeaf(System):
@@ -41,7 +38,7 @@ class _RTransformLeaf(System):
     def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
         return [self.r_transform(arithmetic, 1 / (z - arithmetic.number(self.mean)))[0]]
 
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
         (h,) = state
         g = 1 / (z - h)
         r, derivative = self.r_transform(arithmetic, g)
@@ -94,18 +91,67 @@ class WishartSystem(_RTransformLeaf):
         return {fmpq(0), self._rank}
 
 
-class AtomsSystem(System):
+class PointSystem(Charted):
+    """h is a constant, so there is no unknown. It serves as a part of a mixture."""
+
+    size = 0
+
+    def __init__(self, location: fmpq) -> None:
+        super().__init__(atomic({location: fmpq(1)}))
+        self.mean = location
+
+    def value(self, arithmetic: Arithmetic, state: State) -> Values:
+        return arithmetic.number(self.mean)
+
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        return []
+
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
+        return Tangent(0, 0, [], [], [], [])
+
+
+class UniformSystem(Charted):
+    """G = ½ log((z + 1)/(z − 1)), on [−1, 1]."""
+
+    explicit = True
+    chart = Chart([Span(fmpq(-1), fmpq(1), REGULAR, REGULAR)], [Piece(fmpq(-1), fmpq(1), fmpq(1))])
+
+    def __init__(self) -> None:
+        super().__init__(self.chart)
+        self.mean = fmpq(0)
+
+    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+        return [self._evaluate(arithmetic, z, 0)]
+
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
+        h = self._evaluate(arithmetic, z, side)
+        shift, slope = h - state[0], (h * (z * 2 - h) - 1) / ((z - 1) * (z + 1))
+        # A real argument inside the interval means nothing unless it comes from a known side.
+        tests = [SheetTest(z, -h, 0 * h + 1, side)]
+        return Tangent(shift, slope, [shift], [slope], [None], tests, jump=shift)
+
+    def _evaluate(self, arithmetic: Arithmetic, z: Values, side: Values) -> Values:
+        """Far away z − 1/G cancels, and Legendre's continued fraction takes over."""
+        far = 0 * z
+        for k in range(8, 0, -1):
+            far = arithmetic.number(fmpq(k * k, 4 * k * k - 1)) / (z - far)
+        ratio, rough = (z + 1) / (z - 1), approximate(z)
+        from_above = (rough.imag == 0) & (side > 0)
+        twice = choose(from_above, -logarithm(1 / ratio), logarithm(ratio))
+        return choose(magnitude(z) > 2.0 ** (arithmetic.bits / 16), far, z - 2 / twice)
+
+
+class AtomsSystem(Charted):
     """h = ψ/G, where G = Σ w/(z − t) and ψ = Σ w t/(z − t), for increasing values t."""
 
     explicit = True
-    _MANY = 24  # atoms, from which 128-bit sums are left to `compensated`
+    _MANY = 24  # atoms, from which the sums are worth their special forms
 
     def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
-        self.values = list(values)
+        super().__init__(atomic(dict(zip(values, weights, strict=True))))
         first_moments = [t * w for t, w in zip(values, weights, strict=True)]
         self._exact = np.array([values, weights, first_moments], dtype=object)
         self._rounded = self._exact.astype(float)
-        self._above = np.array([fractional(1 - w) for w in accumulate(weights, initial=fmpq(0))])
         self.cost = len(values)
         self.mean = sum(first_moments, fmpq(0))
         self.hull = (values[0], values[-1])
@@ -113,21 +159,17 @@ class AtomsSystem(System):
     def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
         return [self._evaluate(arithmetic, z)[0]]
 
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
         h, slope = self._evaluate(arithmetic, z)
         shift = h - state[0]
         return Tangent(shift, slope, [shift], [slope], [None], [], jump=shift)
-
-    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
-        return self._above[count_below(z, self.values)]
-
-    def levels(self) -> set[fmpq]:
-        return set(self._above)
 
     def _evaluate(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
         """h and h′. A few points at a time, so that arrays of points × atoms stay in the cache."""
         if arithmetic.bits == 128 and self.cost >= self._MANY:
             kernel = self._compensated
+        elif arithmetic == DOUBLES and self.cost >= self._MANY:
+            kernel = self._quick
         else:
             kernel = self._bounded if isinstance(z, Ball) else self._plain
         size, count = max(2**13 // self.cost, 1), len(z)
@@ -146,6 +188,17 @@ class AtomsSystem(System):
         h = (inverse @ first_moments) / (inverse @ weights)
         deviation = (h[:, None] - values) * inverse
         return h, -((deviation * deviation) @ weights)
+
+    def _quick(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
+        """In real arithmetic, for the search. Its h′ is right to ε, but not relatively."""
+        values, weights = self._rounded[:2]
+        x, y = z.real[:, None] - values, z.imag
+        share = 1 / (x * x + (y * y)[:, None])
+        x *= share
+        flat, rising = (share @ self._rounded[1:].T).T, (x @ self._rounded[1:].T).T
+        g, psi = rising - 1j * y * flat
+        squares = (x * x) @ weights - y * y * ((share * share) @ weights)
+        return psi / g, 1 - (squares - 2j * y * ((x * share) @ weights)) / (g * g)
 
     def _bounded(self, arithmetic: Arithmetic, z: Ball) -> tuple[Values, Values]:
         """Moving z against one atom by δ moves h by w·|(h − t)/(z − t)²|·δ/|G|."""

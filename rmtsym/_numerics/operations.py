@@ -6,7 +6,7 @@ import numpy as np
 from flint import fmpq
 
 from rmtsym._core.errors import TooLargeError
-from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, centre, magnitude
 from rmtsym._numerics.system import SheetTest, State, System, Tangent, fractional
 
 MAX_LEVELS = 1_000_000
@@ -18,6 +18,7 @@ class AffineSystem(System):
     def __init__(self, inner: System, scale: fmpq, offset: fmpq) -> None:
         self.inner, self.scale, self.offset = inner, scale, offset
         self.size, self.cost, self.explicit = inner.size, inner.cost, inner.explicit
+        self.bounded = inner.bounded
         self.mean = scale * inner.mean + offset
         low, high = sorted(scale * end + offset for end in inner.hull)
         self.hull = (low, high)
@@ -33,7 +34,7 @@ class AffineSystem(System):
     def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
         return self.inner.guess(arithmetic, self._argument(arithmetic, z))
 
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
         argument = self._argument(arithmetic, z)
         inner = self.inner.linearise(arithmetic, argument, state, side * self._sign)
         rate = arithmetic.number(1 / self.scale)
@@ -42,6 +43,9 @@ class AffineSystem(System):
             jump=inner.jump * arithmetic.number(self.scale),
             slopes=[slope * rate for slope in inner.slopes],
         )
+
+    def realisable(self, state: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.inner.realisable(state, small)
 
     def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
         return self._sign * self.inner.level(arithmetic, self._argument(arithmetic, z), state)
@@ -58,6 +62,7 @@ class _Convolution(System):
         self.first, self.second = first, second
         self.size, self.cost = first.size + second.size, first.cost + second.cost
         self.explicit = first.explicit or second.explicit
+        self.bounded = first.bounded and second.bounded
         self.mean = self.combine(first.mean, second.mean)
         corners = [self.combine(a, b) for a in first.hull for b in second.hull]
         self.hull = (min(corners), max(corners))
@@ -86,12 +91,19 @@ class _Convolution(System):
         return self.combine(*self._sides(arithmetic, state)[2:])
 
     def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
-        argument = self.subordinate(z, arithmetic.number(self.second.mean))[0]
-        left = self.first.guess(arithmetic, argument)
-        argument = self.subordinate(z, self.first.value(arithmetic, left))[0]
-        return left + self.second.guess(arithmetic, argument)
+        """Far up, h is near the mean. With a tail it is not, and that takes more rounds."""
+        b = 0 * z + arithmetic.number(self.second.mean)
+        for _ in range(1 if self.bounded else 40):
+            left = self.first.guess(arithmetic, self.subordinate(z, b)[0])
+            a = self.first.value(arithmetic, left)
+            right = self.second.guess(arithmetic, self.subordinate(z, a)[0])
+            before, b = b, centre(self.second.value(arithmetic, right))
+            moved = self.subordinate(z, b)[0] / self.subordinate(z, before)[0]
+            if (magnitude(moved - 1) < 0.02).all():
+                break
+        return left + right
 
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
         left, right, a, b = self._sides(arithmetic, state)
         # The h of atoms has poles, near which a linear model of it is poor. So that side goes
         # first, and the other side sees its exact value.
@@ -122,6 +134,13 @@ class _Convolution(System):
             self.differential(a, b, lead.jump, follow.jump) if self.explicit else 0,
         )
 
+    def realisable(self, state: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cut = self.first.size
+        left, first_real = self.first.realisable(state[:cut], small[:cut])
+        right, second_real = self.second.realisable(state[cut:], small[cut:])
+        whole = first_real & second_real
+        return np.vstack([left, right]) & whole, whole
+
     def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
         left, right, a, b = self._sides(arithmetic, state)
         first = self.first.level(arithmetic, self.subordinate(z, b)[0], left)
@@ -137,7 +156,8 @@ class _Convolution(System):
                 f"the two sides of this law have {len(first)} and {len(second)} gaps, and the "
                 f"limit on their product is {MAX_LEVELS}. Merge close atoms on one side."
             )
-        signs = set(self.orientation(np.array([float(end) for end in self.hull])).tolist())
+        ends = [float(end) for end in self.hull] if self.bounded else [-1, 1]
+        signs = set(self.orientation(np.array(ends)).tolist())
         return {fractional(a + sign * b) for a in first for b in second for sign in signs}
 
 

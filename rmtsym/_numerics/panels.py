@@ -2,7 +2,8 @@
 
 Each half of the interval belongs to its anchor. There x = anchor ± length·u^q for u in [0, 1], the
 density is uᵏ·f(u), and f is analytic and positive. The range of u is cut into panels until f is
-resolved on each to round-off, relative to its smallest value.
+resolved on each to round-off, relative to its smallest value. An anchor at infinity is measured
+from the other one, with a negative q.
 """
 
 from collections.abc import Sequence
@@ -17,15 +18,17 @@ from scipy.fft import dct
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import approximate, rational
+from rmtsym._numerics.chart import INFINITY, Growth
 from rmtsym._numerics.critical import Start
 from rmtsym._numerics.solutions import Solutions
-from rmtsym._numerics.survey import Anchor, Growth, Probe, probes_of
+from rmtsym._numerics.survey import Anchor, Probe, probes_of
 from rmtsym._numerics.system import System
 
 ORDER = 24
 _TOLERANCE = 4e-15
 _SCOUTS = [2, 8, 14, 20]
 _WORTH_SCOUTING = 20_000  # terms in one round, from which arithmetic costs more than numpy's calls
+_BLIND = 2.0**-200  # the share of a half interval, at a rough anchor, that is left unresolved
 _PINCH = 2.0**-9  # a panel this narrow, beside its distance from the anchor, needs its own anchor
 
 
@@ -45,6 +48,7 @@ class Panel(NamedTuple):
     """The part low ≤ u ≤ high of a half interval, and the series of f on it."""
 
     anchor: fmpq
+    origin: fmpq  # the anchor, unless that is at infinity
     length: float  # signed
     growth: Growth
     low: float
@@ -52,7 +56,17 @@ class Panel(NamedTuple):
     series: np.ndarray = np.zeros(0)
 
     def position(self, u: float) -> fmpq:
-        return self.anchor + rational(self.length * u**self.growth.q)
+        return self.origin + rational(self.length * u**self.growth.q) if u else self.anchor
+
+    @property
+    def rightward(self) -> bool:
+        """Whether x grows with u."""
+        return self.length * self.growth.q > 0
+
+    @property
+    def blind(self) -> bool:
+        """Whether the series is good for the mass only, which is negligible."""
+        return self.growth.rough and self.low == 0 and self.high ** abs(self.growth.q) <= _BLIND
 
 
 @dataclass
@@ -72,9 +86,10 @@ def fit(system: System, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[Fit]
     """Fit all the intervals at once, so that each round of panels is one call of the solver."""
     fits = [Fit() for _ in intervals]
     work = [
-        (owner, Panel(anchor.x, float((other.x - anchor.x) / 2), growth, 0.0, 1.0))
+        (owner, panel)
         for owner, (a, b) in zip(fits, intervals, strict=True)
         for anchor, growth, other in ((a, a.above, b), (b, b.below, a))
+        for panel in _half(anchor.x, growth, other.x, system.width)
     ]
     while work:
         panels = [panel for _, panel in work]
@@ -114,6 +129,18 @@ def fit(system: System, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[Fit]
     return fits
 
 
+def _half(anchor: fmpq, growth: Growth, other: fmpq, width: float) -> list[Panel]:
+    """The first panels of the half interval at an anchor."""
+    near, far = sorted([anchor, other], key=abs)
+    if abs(far) == INFINITY:
+        whole = Panel(anchor, near, float(far / INFINITY) * width, growth, 0.0, 1.0)
+    else:
+        whole = Panel(anchor, anchor, float((other - anchor) / 2), growth, 0.0, 1.0)
+    octaves = int(np.ceil(-np.log2(_BLIND) / abs(growth.q))) if growth.rough else 0
+    cuts = [0.0, *(2.0**-j for j in range(octaves, -1, -1))]
+    return [whole._replace(low=a, high=b) for a, b in pairwise(cuts)]
+
+
 def _scout(solved: Solutions, index: np.ndarray) -> None:
     """Take a few nodes of each panel the long way, and start the others from an interpolant."""
     scouts, others = index[:, _SCOUTS], np.delete(index, _SCOUTS, axis=1)
@@ -125,6 +152,8 @@ def _scout(solved: Solutions, index: np.ndarray) -> None:
 
 
 def _resolved(panel: Panel, values: np.ndarray, noise: float) -> bool:
+    if panel.blind:
+        return True
     least, most = values.min(), values.max()
     if not most < 16 * least:
         return False
@@ -145,12 +174,12 @@ def _divided(panel: Panel) -> list[Panel]:
     """Two halves; or, at the anchor, more and more octaves as the trouble proves to be deep."""
     if panel.low > 0:
         cuts = [panel.low, (panel.low + panel.high) / 2, panel.high]
-    elif panel.high**panel.growth.q > 1e-150:
+    elif panel.high ** abs(panel.growth.q) > 1e-150:
         octaves = int(np.clip(-np.log2(panel.high) / 2, 1, 6))
         cuts = [0.0, *(panel.high / 2**j for j in range(octaves, -1, -1))]
     else:
         raise ConvergenceError(
             f"the density could not be resolved within "
-            f"{abs(panel.length) * panel.high**panel.growth.q:.1e} of x = {float(panel.anchor)!r}."
+            f"{abs(panel.length) * panel.high**panel.growth.q:.1e} of x = {float(panel.origin)!r}."
         )
     return [panel._replace(low=a, high=b) for a, b in pairwise(cuts)]

@@ -17,6 +17,7 @@ from rmtsym._numerics.table import Table
 _POINTS = 25
 _TOLERANCE = 2e-16  # for each part, as a share of ∫|f|
 _ACCEPTABLE = 1e-10  # for the whole, when round-off in f stops the refinement
+_NEAREST = 1e-280  # how close to an anchor a part may come
 _MAX_PARTS = 20_000
 _MAX_ROUNDS = 400
 
@@ -39,7 +40,7 @@ def integrate(table: Table, function: Callable[[np.ndarray], np.ndarray]) -> com
         u = low[:, None] + (high - low)[:, None] * _NODES
         j = np.broadcast_to(i[:, None], u.shape)
         u = np.where(u > 0, u, u[:, 1:2])  # f is not asked about the anchor itself
-        jacobian = cells.q[j] * np.abs(cells.length[j]) * u ** (cells.k[j] + cells.q[j] - 1)
+        jacobian = np.abs(cells.q[j] * cells.length[j]) * u ** (cells.k[j] + cells.q[j] - 1)
         terms = function(table.position(j, u)) * jacobian * table.analytic_part(j, u)
         return np.array([terms, np.abs(terms)]) @ _WEIGHTS * (high - low)
 
@@ -63,10 +64,10 @@ def integrate(table: Table, function: Callable[[np.ndarray], np.ndarray]) -> com
         i, whole = np.tile(i[go], 2), np.concatenate([left[0][go], right[0][go]])
         low, high = np.concatenate([low[go], middle[go]]), np.concatenate([middle[go], high[go]])
         error = np.tile(error[go], 2)
-        if len(i) > 2 * _MAX_PARTS or (high ** cells.q[i] < 1e-280).any():
+        if len(i) > 2 * _MAX_PARTS or (high ** np.abs(cells.q[i]) < _NEAREST).any():
             break
     worst = np.argmax(error)
-    x = float(table.position(i[worst], low[worst]))
+    x = float(table.position(i[worst], high[worst]))
     raise ConvergenceError(
         f"the expectation does not converge near x = {x:.6g}, where its error is still "
         f"{error[worst]:.1e}. The integral may be infinite, or f too rough."

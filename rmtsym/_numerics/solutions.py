@@ -14,9 +14,8 @@ from rmtsym._numerics.arithmetic import (
     magnitude,
     radius,
     rational,
-    real_part,
 )
-from rmtsym._numerics.continuation import Paths, descend, shortcut
+from rmtsym._numerics.continuation import Paths, descend, flatten, shortcut
 from rmtsym._numerics.system import System, fractional
 
 PRECISIONS = (53, 128, 256, 512, 1024, 2048)
@@ -175,16 +174,17 @@ class Solutions:
         steps = np.array([magnitude(shift) for shift in tangent.shifts])
         noise = np.array([radius(shift) for shift in tangent.shifts])
 
-        # What is left after a step is of second order in it. Im G is the scale on which the
-        # equations bend, because the conjugate solution is that near; 4096 is a safety factor.
-        step = magnitude(g * g * tangent.shift)
-        error = radius(g) + step * np.fmin(1, 4096 * step / np.abs(cauchy.imag))
+        # What is left after a step is of second order in it. The equations bend on the scale of
+        # the imaginary parts, because the conjugate solution is that near; 4096 is a safety factor.
+        rough, step = approximate(state), magnitude(g * g * tangent.shift)
+        bend = np.fmax.reduce([step / np.abs(cauchy.imag), *(steps / np.abs(rough.imag))])
+        error = radius(g) + step * np.fmin(1, 4096 * bend)
         # With noise below √ε the root is simple, and no neighbour is hiding in the round-off.
         simple = (steps + noise <= 2.0 ** (-arithmetic.bits / 2 - 6) * size).all(axis=0)
         converged = (steps <= 2.0**-20 * size).all(axis=0)
         physical = tangent.physical(arithmetic)
-        real = (y == 0) & ~approximate(state).imag.any(axis=0)
-        sound = physical & np.where(real, simple, converged) & np.isfinite(error)
+        some, real = ((y == 0) & part for part in self.system.realisable(rough, rough.imag == 0))
+        sound = physical & np.where(some.any(axis=0), simple, converged) & np.isfinite(error)
         lost = ~np.isfinite(steps).all(axis=0) | ~physical & converged
         self._abandon(i[lost])
 
@@ -201,8 +201,8 @@ class Solutions:
         cauchy = np.where(self.singular[i], cauchy.real, cauchy)
         error = np.where(np.abs(power) > 0.01, 0, error)
 
-        flat = (y == 0) & (np.abs(approximate(state).imag) <= 2 * (steps + noise)).all(axis=0)
-        state[:, flat] = real_part(state[:, flat])
+        flat = self.system.realisable(rough, np.abs(rough.imag) <= 2 * (steps + noise))[0]
+        flat = flatten(state, np.arange(len(i)), flat & (y == 0) & (rough.imag != 0))
         self.state[:, i], self.cauchy[i], self.log_slope[i] = state, cauchy, log_slope
         self.error[i], self.in_gap[i] = np.where(sound, error, np.inf), sound & real
-        return ~lost & ((steps > noise).any(axis=0) | flat & ~real)
+        return ~lost & ((steps > noise).any(axis=0) | flat)

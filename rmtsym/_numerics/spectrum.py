@@ -8,6 +8,7 @@ from flint import fmpq
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.chart import Chart
 from rmtsym._numerics.panels import Fit, fit
 from rmtsym._numerics.solutions import Solutions
 from rmtsym._numerics.survey import Anchor, Survey, probes_of
@@ -17,10 +18,15 @@ from rmtsym._numerics.table import Table
 _MAX_ROUNDS = 100
 
 
-def tabulate(system: System, landmarks: Mapping[fmpq, fmpq], seeds: Iterable[fmpq] = ()) -> Table:
+def tabulate(
+    system: System,
+    landmarks: Mapping[fmpq, fmpq],
+    seeds: Iterable[fmpq] = (),
+    chart: Chart | None = None,
+) -> Table:
     """The table of a law. The arguments are those of a `Survey`."""
     atoms = {x: mass for x, mass in landmarks.items() if mass > 0}
-    survey = Survey(system, landmarks, seeds)
+    survey = Survey(system, landmarks, seeds, chart)
     fits: dict[tuple[Anchor, Anchor], Fit] = {}
     for _ in range(_MAX_ROUNDS):
         survey.settle()
@@ -34,7 +40,7 @@ def tabulate(system: System, landmarks: Mapping[fmpq, fmpq], seeds: Iterable[fmp
             known = survey.levels is not None
             levels = {a.x: a.right for a in survey.anchors if known and a.right is not None}
             table = Table([p for key in intervals for p in fits[key].panels], atoms, levels)
-            if _no_hidden_gap(survey, table):
+            if chart is not None or _no_hidden_gap(survey, table):
                 return table
     raise ConvergenceError(
         f"the support still had unexplained features after {_MAX_ROUNDS} rounds of refinement."

@@ -18,24 +18,13 @@ from flint import fmpq
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.chart import INFINITY, Chart, Growth
 from rmtsym._numerics.critical import CriticalPoint, Start, critical_points
 from rmtsym._numerics.solutions import Solutions
 from rmtsym._numerics.system import System, fractional
 
 RESOLUTION = 2.0**-300  # how close to a landmark the survey looks, as a share of the width
 _MAX_ROUNDS = 300
-
-
-@dataclass(frozen=True)
-class Growth:
-    """At a distance δ from a point the density is uᵏ·f(u), where u = δ^(1/q) and f is analytic.
-
-    ``witness`` is one pair (δ, density) at a tiny δ, which a fit of f must reproduce.
-    """
-
-    k: int
-    q: int
-    witness: tuple[float, float] | None = None
 
 
 _SOFT_EDGE, _CUSP = Growth(1, 2), Growth(1, 3)
@@ -101,19 +90,40 @@ class Survey:
 
     ``landmarks`` maps to its mass every atom, and to 0 every other point where the density may be
     more singular than at a soft edge or a cusp. A system that knows no levels needs ``seeds``: a
-    point in each of its intervals and gaps.
+    point in each of its intervals and gaps. With a ``chart`` there is nothing left to look for.
     """
 
     def __init__(
-        self, system: System, landmarks: Mapping[fmpq, fmpq], seeds: Iterable[fmpq] = ()
+        self,
+        system: System,
+        landmarks: Mapping[fmpq, fmpq],
+        seeds: Iterable[fmpq] = (),
+        chart: Chart | None = None,
     ) -> None:
         self.system, self.landmarks = system, dict(landmarks)
         self.levels = system.levels()
         self.marks: list[Mark] = []
-        self._unseen, self._approached = sorted(landmarks), set[fmpq]()
+        self._unseen, self._approached = [], set[fmpq]()
+        if chart is not None:
+            self.add(_charted(chart, [x for x, mass in landmarks.items() if mass > 0]))
+            return
+        self._unseen = sorted(landmarks)
         low, high = system.hull
         spread = [low + (high - low) * fmpq(100 * j - 37, 1500) for j in range(17)]
         self.add(self.probe([*spread, *seeds]))
+        if not system.bounded:
+            self._examine_tails()
+
+    def _examine_tails(self) -> None:
+        """A tail is measured from a finite anchor, so one is made in the middle."""
+        middle, far = sum(self.system.hull) / 2, rational(self.system.width / RESOLUTION)
+        self.examine([middle])
+        for sign in (-1, 1):
+            probes = self.probe([middle + sign * far * k for k in (1, 256)], density=2.0**-50)
+            tail = _side(middle, probes, tail=True)
+            self.add(probes)
+            if isinstance(tail, Growth):
+                self.add([Anchor(sign * INFINITY, *(tail, fmpq(0))[::sign])])
 
     @property
     def anchors(self) -> list[Anchor]:
@@ -162,7 +172,7 @@ class Survey:
         offsets = [-near, -near / 256, near, near / 256]
         probes = self.probe([x + rational(d) for x in points for d in offsets], density=2.0**-50)
         for k, x in enumerate(points):
-            below, above = (_side(x, *probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
+            below, above = (_side(x, probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
             self.add([Anchor(x, below, above), probes[4 * k], probes[4 * k + 2]])
             self.landmarks.setdefault(x, fmpq(0))
         self._unseen = [x for x in self._unseen if x not in points]
@@ -204,7 +214,7 @@ class Survey:
         if self.levels is None:
             return True
         atoms = sum((self.landmarks[x] for x in landmarks), fmpq(0))
-        if a.right == b.left == atoms == 0 and not any(self.landmarks.values()):
+        if a.right == b.left == 0 and self.system.bounded and not any(self.landmarks.values()):
             # Levels are known modulo 1, so this could be the whole law. The mean lies inside that.
             return not a.x < self.system.mean < b.x
         return fractional(a.right - b.left - atoms) == 0
@@ -248,6 +258,19 @@ class Survey:
         return [(a, b) for a, b in brackets if a.x not in solved]
 
 
+def _charted(chart: Chart, atoms: Sequence[fmpq]) -> list[Anchor]:
+    middles = [((piece.low + piece.high) / 2, piece.mass) for piece in chart.pieces]
+
+    def level(x: fmpq, side: int) -> fmpq:
+        above = (mass for middle, mass in middles if middle > x or (middle == x and side < 0))
+        return fractional(sum(above, fmpq(0)))
+
+    return [
+        Anchor(x, below or level(x, -1), above or level(x, 1))
+        for x, (below, above) in chart.sides(atoms).items()
+    ]
+
+
 def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Probe | None) -> bool:
     """Whether a critical point is on the physical sheet, as certified points beside it show."""
     if outside is None or inside is None or outside.level != gap.level or inside.level is not None:
@@ -260,8 +283,9 @@ def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Pr
     )
 
 
-def _side(x: fmpq, far: Probe | None, near: Probe | None) -> Growth | fmpq:
-    """What two probes very close to x, on one side of it, say about that side."""
+def _side(x: fmpq, probes: Sequence[Probe | None], tail: bool = False) -> Growth | fmpq:
+    """What two probes on one side of x, very near it or very far out, say about that side."""
+    far, near = probes
     if far is not None and near is not None and far.level == near.level:
         if far.level is not None:
             return far.level
@@ -270,9 +294,12 @@ def _side(x: fmpq, far: Probe | None, near: Probe | None) -> Growth | fmpq:
         # G′ shows the first fractional power, which a constant or a pole in G would hide.
         slope = log(abs(far.cauchy / near.cauchy * (far.log_slope / near.log_slope))) / span
         k, j = (Fraction(power).limit_denominator(64) for power in (density, slope))
-        if abs(k - density) < 2e-4 and k > -1:
-            q = lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
+        sign = -1 if tail else 1
+        if abs(k - density) < 2e-4 and sign * (k + 1) > 0:
+            q = sign * lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
             return Growth(int(k * q), q, (abs(float(far.x - x)), -far.cauchy.imag / np.pi))
+        if sign * (density + 1) > 0.1:  # a power of log δ moves the exponent by about 0.005
+            return Growth(round(12 * sign * density), 12 * sign, rough=True)
     raise ConvergenceError(
         f"the density follows no power law at x = {float(x)!r}, down to {RESOLUTION:.0e} of the "
         f"spectrum's width from it. Smaller features than that are not resolved."

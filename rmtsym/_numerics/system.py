@@ -12,13 +12,16 @@ tree, and one pass from the leaves to the root solves the linear equations of a 
 """
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, centre, rational
+from rmtsym._numerics.chart import INFINITY, Chart
 
 State = Sequence[Values]  # the unknowns: one array of h for each leaf
 
@@ -37,7 +40,7 @@ class SheetTest(NamedTuple):
     argument: Values
     image: Values
     margin: Values
-    side: int
+    side: Values
 
     def passed(self, arithmetic: Arithmetic) -> np.ndarray:
         noise = 2.0 ** (-0.8 * arithmetic.bits)
@@ -72,7 +75,7 @@ class Tangent(NamedTuple):
         """The same for a parent whose step δz moves this node's argument by shift + slope·δz."""
         shifts = [r + d * shift for r, d in zip(self.shifts, self.slopes, strict=True)]
         slopes = [d * slope for d in self.slopes]
-        if self.shift is self.shifts[0]:  # a leaf, whose h is its one unknown
+        if self.shift is self.shifts[0]:  # h is itself an unknown
             return self._replace(shift=shifts[0], slope=slopes[0], shifts=shifts, slopes=slopes)
         own_shift, own_slope = self.shift + self.slope * shift, self.slope * slope
         return self._replace(shift=own_shift, slope=own_slope, shifts=shifts, slopes=slopes)
@@ -87,6 +90,7 @@ class System(ABC):
     size: int = 1  # unknowns
     cost: int = 1  # terms to evaluate at each point
     explicit: bool = False  # whether any leaf's h is an explicit function
+    bounded: bool = True  # if not, the next two only say where the bulk is
     mean: fmpq
     hull: tuple[fmpq, fmpq]  # an interval that holds the spectrum
 
@@ -103,8 +107,14 @@ class System(ABC):
         """A state near the solution, for z far from the spectrum."""
 
     @abstractmethod
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: int) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
         """Newton's linear equations at a state, solved."""
+
+    def realisable(self, state: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At a real argument, given which imaginary parts are negligible: the unknowns that are
+        real, and whether h is, so that the point is in a gap.
+        """
+        return small, np.asarray(small.all(axis=0))
 
     @abstractmethod
     def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
@@ -118,6 +128,23 @@ class System(ABC):
     @abstractmethod
     def levels(self) -> set[fmpq] | None:
         """Every value that `level` can take, or None if they are not known."""
+
+
+class Charted(System):
+    """A system whose spectrum is already laid out, so that a level is a matter of looking it up."""
+
+    def __init__(self, chart: Chart) -> None:
+        self.hull, self.bounded = chart.hull, max(map(abs, chart.ends)) < INFINITY
+        pieces = sorted(((p.low + p.high) / 2, p.mass) for p in chart.pieces)
+        self._markers = [marker for marker, _ in pieces]
+        below = accumulate((mass for _, mass in pieces), initial=fmpq(0))
+        self._above = np.array([fractional(1 - mass) for mass in below])
+
+    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+        return self._above[[bisect_left(self._markers, rational(x)) for x in centre(z)]]
+
+    def levels(self) -> set[fmpq] | None:
+        return set(self._above)
 
 
 def fractional(value: fmpq) -> fmpq:

@@ -16,6 +16,7 @@ from scipy.optimize.elementwise import find_root
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.chart import Chart, Piece, Span, as_float
 from rmtsym._numerics.panels import ORDER, Panel, coefficients, nodes
 from rmtsym._numerics.system import fractional
 
@@ -28,7 +29,7 @@ class Cells(NamedTuple):
     """One cell, or all of them with an array in each field. The defaults describe a gap."""
 
     start: Any  # the left end
-    anchor: Any
+    anchor: Any  # in a tail, the point that it is measured from
     below: Any  # the cdf at u = low
     above: Any  # the sf at u = low
     anchor_low: Any = 0.0  # what rounding the anchor left over
@@ -39,6 +40,7 @@ class Cells(NamedTuple):
     high: Any = 1.0
     power: Any = 1.0  # the mass from low to u is (u − low)^power times a series
     outer: Any = True  # whether the anchor is an end of the support
+    blind: Any = False  # whether the density is unknown in it
 
 
 class Table:
@@ -51,14 +53,19 @@ class Table:
         halves = {
             key: list(group)
             for key, group in groupby(
-                sorted(panels, key=lambda p: (p.anchor, p.length, p.low)),
-                key=lambda p: (p.anchor, p.length > 0),
+                sorted(panels, key=lambda p: (p.anchor, p.rightward, p.low)),
+                key=lambda p: (p.anchor, p.rightward),
             )
         }
         for x in sorted({*atoms, *(anchor for anchor, _ in halves)}):
             sweep.cross(x, halves.get((x, False), []), halves.get((x, True), []))
         sweep.finish()
-        self.intervals, self.gap_levels = sweep.intervals, sweep.gap_levels
+        self.intervals = sweep.intervals
+        sides = [half[0] for half in halves.values()]
+        spans = zip(sides[::2], sides[1::2], strict=True)
+        self.chart = Chart(
+            [Span(a.anchor, b.anchor, a.growth, b.growth) for a, b in spans], sweep.pieces
+        )
         self.cells = Cells(*(np.array(column) for column in zip(*sweep.cells, strict=True)))
         self._density, self._mass = (np.array(s).T.copy() for s in (sweep.densities, sweep.masses))
         self._start = np.maximum.accumulate(self.cells.start)
@@ -84,7 +91,7 @@ class Table:
         """The x at u in cell i."""
         cells = self.cells
         offset = cells.length[i] * u ** cells.q[i]
-        return cells.anchor[i] + np.where(u > 0, cells.anchor_low[i] + offset, 0)
+        return cells.anchor[i] + np.where(offset != 0, cells.anchor_low[i] + offset, 0)
 
     def analytic_part(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The density over uᵏ, at u in cell i."""
@@ -94,7 +101,8 @@ class Table:
         """The cell and the u of the least x with cdf(x) ≥ p."""
         cells = self.cells
         i = np.clip(np.searchsorted(self._last, p), 1, len(self._last) - 1)
-        u = np.where((cells.length[i] > 0) == (p <= self._first[i]), cells.low[i], cells.high[i])
+        rightward = cells.length[i] * cells.q[i] > 0
+        u = np.where(rightward == (p <= self._first[i]), cells.low[i], cells.high[i])
         u = np.where(self._density[0, i] == 0, 0, u)
         (j,) = np.nonzero((self._first[i] < p) & (p < self._last[i]) & (self._density[0, i] > 0))
 
@@ -114,7 +122,7 @@ class Table:
         i = np.searchsorted(self._start, x, side="right") - 1
         offset = x - cells.anchor[i]
         offset = np.where(offset == 0, 0, offset - cells.anchor_low[i])
-        share = np.clip(offset / cells.length[i], 0, 1)
+        share = np.maximum(offset / cells.length[i], 0)
         return i, np.clip(share ** (1 / cells.q[i]), cells.low[i], cells.high[i])
 
     def _series(self, series: np.ndarray, i: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -129,10 +137,15 @@ class Table:
     def _signed_mass(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
         cells = self.cells
         mass = (u - cells.low[i]) ** cells.power[i] * self._series(self._mass, i, u)
-        return np.copysign(mass, cells.length[i])
+        return np.copysign(mass, cells.length[i] * cells.q[i])
 
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         i, u = self._locate(x)
+        if (unknown := self.cells.blind[i] & (u > 0)).any():
+            raise ConvergenceError(
+                f"the density follows no power law near x = {x[unknown][0]}, and is not resolved "
+                f"so close to that end of its interval. Use stieltjes for this point."
+            )
         density = u ** self.cells.k[i] * self.analytic_part(i, u)
         return np.where((u == 0) & self.cells.outer[i], 0.0, density)
 
@@ -158,8 +171,8 @@ class _Sweep:
         self.densities: list[np.ndarray] = []
         self.masses: list[np.ndarray] = []
         self.intervals: list[tuple[fmpq, fmpq]] = []
-        self.gap_levels: list[tuple[fmpq, fmpq]] = []  # where each gap begins, and the mass above
-        self.total = fmpq(0)
+        self.pieces: list[Piece] = []
+        self.total = self._counted = fmpq(0)
         self._opening = fmpq(0)
         self._gap(-np.inf, 0.0)
 
@@ -179,14 +192,17 @@ class _Sweep:
             self._half(right, laid, outer=not left)
             self.total += sum((rational(mass) for _, _, mass in laid), fmpq(0))
         else:
-            self.gap_levels.append((x, 1 - self.total))
-            self._gap(float(x), float(x))
+            self.pieces.append(Piece(self._opening if left else x, x, self.total - self._counted))
+            self._counted = self.total
+            self._gap(as_float(x), float(x))
 
     def finish(self) -> None:
         """Check that the whole mass is 1, and make the cdf reach it exactly."""
         if abs(float(self.total - 1)) > _MASS_TOLERANCE:
             raise ConvergenceError(f"the density and atoms have mass {float(self.total)!r}, not 1.")
         self.cells[-1] = self.cells[-1]._replace(below=1.0, above=0.0)
+        self.pieces[-1] = self.pieces[-1]._replace(mass=self.pieces[-1].mass + 1 - self.total)
+        self.pieces = [piece for piece in self.pieces if piece.mass]
 
     def _correct(self, x: fmpq, level: fmpq) -> None:
         """Replace the summed mass by the exact one, which it must match."""
@@ -208,14 +224,14 @@ class _Sweep:
     ) -> None:
         cells, below = [], self.total
         for panel, (power, series, mass) in zip(panels, laid, strict=True):
-            anchor, growth = float(panel.anchor), panel.growth
-            start = float(panel.position(panel.low if panel.length > 0 else panel.high))
-            place = (float(panel.anchor - rational(anchor)), panel.length)
-            shape = (growth.k, growth.q, panel.low, panel.high, power, outer)
+            anchor, growth = float(panel.origin), panel.growth
+            start = as_float(panel.position(panel.low if panel.rightward else panel.high))
+            place = (float(panel.origin - rational(anchor)), panel.length)
+            shape = (growth.k, growth.q, panel.low, panel.high, power, outer, panel.blind)
             cell = Cells(start, anchor, float(below), float(1 - below), *place, *shape)
             cells.append((cell, panel.series, series))
-            below += rational(np.copysign(mass, panel.length))
-        for cell, density, series in cells if panels and panels[0].length > 0 else cells[::-1]:
+            below += rational(mass if panel.rightward else -mass)
+        for cell, density, series in cells if panels and panels[0].rightward else cells[::-1]:
             self.cells.append(cell)
             self.densities.append(density)
             self.masses.append(series)
@@ -232,5 +248,5 @@ def _mass_series(panel: Panel) -> tuple[int, np.ndarray, float]:
     share = ends[:, None] * (_GAUSS_NODES + 1) / 2
     u = panel.low + width * share
     integrand = chebyshev.chebval(2 * share - 1, panel.series) * u ** (k + q - 1)
-    mass = q * abs(panel.length) * width * ends * (integrand @ _GAUSS_WEIGHTS) / 2
+    mass = abs(q * panel.length) * width * ends * (integrand @ _GAUSS_WEIGHTS) / 2
     return power, coefficients(mass[:-1] / (width * ends[:-1]) ** power), float(mass[-1])

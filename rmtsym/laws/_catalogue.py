@@ -1,4 +1,4 @@
-"""The named laws, and the other ways to get one."""
+"""The named laws."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import reduce
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
-from rmtsym._core.exact import exact, symbol, without_floats
-from rmtsym._nodes.implicit import Implicit
-from rmtsym._nodes.leaves import Atomic, Projection, Wigner, Wishart
-from rmtsym._nodes.node import M, W, Z
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
+from rmtsym._core.exact import exact
+from rmtsym._nodes.convolutions import MAX_LEAVES
+from rmtsym._nodes.defined import CompoundPoisson, Jacobi, RegularTree, TwoCoins, WishartPower
+from rmtsym._nodes.leaves import Atomic, Flat, Projection, Wigner, Wishart
+from rmtsym._nodes.mixtures import mixture
 from rmtsym.laws._law import Law
 
 
@@ -119,52 +120,108 @@ class RankOne(Law):
         return self._at(self._node.leading_r_transform(), w, "leading_r_transform")
 
 
-def from_equation(equation: sp.Expr | sp.Eq | sp.Poly, m: sp.Symbol, z: sp.Symbol) -> Law:
-    """The law whose Stieltjes transform solves an algebraic equation.
+class Uniform(Law):
+    """Eigenvalues spread evenly over [a, b]. It has no polynomial equation, and needs none.
 
-    The equation must have exactly one probability law of bounded support among its branches. With
-    symbols in it, that is checked when they get values.
-
-    >>> m, z, c = sp.symbols("m z c")
-    >>> from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z).moment(3)
-    c**2 + 3*c + 1
+    >>> Uniform(0, 2).moment(3)
+    2
     """
-    if isinstance(equation, sp.Eq):
-        equation = equation.lhs - equation.rhs
-    expression = _formula(equation, "equation")
-    if symbol(m, "m") == symbol(z, "z") or not {m, z} <= expression.free_symbols:
-        raise InvalidValueError(
-            f"m and z must be two different symbols of the equation {expression} = 0, got {m} and "
-            f"{z}. Symbols with the same name differ if their assumptions do."
-        )
-    return Law._of(Implicit.checked(expression.xreplace({m: M, z: Z})))
+
+    def __init__(self, a: Any = 0, b: Any = 1) -> None:
+        vars(self)["_node"] = Flat.checked(a, b)
 
 
-def from_r_transform(r: Any, w: sp.Symbol) -> Law:
-    """The law with an algebraic R-transform, where R(−m) − 1/m = z.
+class Arcsine(Law):
+    """The density 1/(π√((x − a)(b − x))): the free sum of two symmetries, moved onto [a, b].
 
-    >>> w = sp.Symbol("w")
-    >>> from_r_transform(1 + 4 * w, w).support()
-    ((-3, 5),)
+    >>> Arcsine(-2, 2).moment(4)
+    6
     """
-    formula = _formula(r, "r") if isinstance(r, sp.Basic | str) else exact(r, "r")
-    if any(s != symbol(w, "w") and s.name == w.name for s in formula.free_symbols | {w}):
-        raise InvalidValueError(
-            f"r = {formula} has a symbol named {w}, but with other assumptions than the w that "
-            f"was passed. Pass the same Symbol."
-        )
-    formula = formula.xreplace({w: W})
-    return Law._of(Implicit.checked(formula.xreplace({W: -M}) - 1 / M - Z, formula))
+
+    def __init__(self, a: Any = -2, b: Any = 2) -> None:
+        vars(self)["_node"] = TwoCoins.checked(a, b)
 
 
-def _formula(value: Any, name: str) -> sp.Expr:
-    value = value.as_expr() if isinstance(value, sp.Poly) else value
-    if not isinstance(value, sp.Expr) or value.is_Matrix:
-        raise InvalidTypeError(
-            f"{name} must be one sympy expression, got {shown(value)}. Build it from "
-            f"sympy.symbols, and write an equality as sympy.Eq(left, right)."
-        )
-    return without_floats(value)
+class KestenMcKay(Law):
+    """The spectrum of a large random regular graph (Kesten 1959; McKay 1981), not rescaled.
+
+    It is the free sum of ``degree`` symmetries, where degree ≥ 2 need not be whole.
+
+    >>> KestenMcKay(3).support()
+    ((-2*sqrt(2), 2*sqrt(2)),)
+    """
+
+    def __init__(self, degree: Any) -> None:
+        vars(self)["_node"] = RegularTree.checked(degree)
+
+
+class Wachter(Law):
+    """The spectrum of (W₁ + W₂)⁻¹W₁ (Wachter 1980), as in the analysis of variance.
+
+    Wᵢ = XᵢᵀXᵢ is a sum over its samples, not their mean, and each ratio is side over samples.
+
+    >>> Wachter(0.5, 0.25).mean()
+    1/3
+    """
+
+    def __init__(self, ratio1: Any, ratio2: Any) -> None:
+        vars(self)["_node"] = Jacobi.checked(ratio1, ratio2)
+
+
+class FussCatalan(Law):
+    """The squared singular values of a product of ``order`` square Gaussian matrices.
+
+    >>> [FussCatalan(2).moment(k) for k in range(5)]
+    [1, 1, 3, 12, 55]
+    """
+
+    def __init__(self, order: int) -> None:
+        vars(self)["_node"] = WishartPower.checked(order)
+
+
+class CompoundFreePoisson(Law):
+    """The spectrum of Σ tᵢxᵢxᵢᵀ, over rate·n random unit vectors in n dimensions.
+
+    The tᵢ have the law ``jumps``, which may be a list of values, and may be negative. Free cumulant
+    k is ``rate`` times moment k of the jumps (Marchenko & Pastur 1967; Speicher 1998).
+
+    >>> CompoundFreePoisson(3, [-1, 2]).var()
+    15/2
+    """
+
+    def __init__(self, rate: Any, jumps: Any) -> None:
+        vars(self)["_node"] = CompoundPoisson.checked(rate, as_law(jumps, "jumps")._node)
+
+
+class Mixture(Law):
+    """The spectrum of a block-diagonal matrix, with one block for each law.
+
+    The weights are the blocks' shares of the side, and are equal by default.
+
+    >>> Mixture([Semicircle(), Atoms([5])], [0.75, 0.25]).atoms()
+    {5: 1/4}
+    """
+
+    def __init__(self, laws: Sequence[Law], weights: Any = None) -> None:
+        parts = list(laws) if isinstance(laws, Iterable) else []
+        if not parts or not all(isinstance(part, Law) for part in parts):
+            raise InvalidTypeError(
+                f"laws must be a list of one or more laws, got {shown(laws)}. For a number x, "
+                f"write Atoms([x])."
+            )
+        if len(parts) > MAX_LEAVES:
+            raise TooLargeError(f"laws has {len(parts)} entries, and the limit is {MAX_LEAVES}.")
+        vars(self)["_node"] = mixture([p._node for p in parts], _weights(weights, len(parts)))
+
+
+def as_law(value: Any, name: str) -> Law:
+    """A law, from itself, from its eigenvalues, or from its one eigenvalue."""
+    if isinstance(value, Law):
+        return value
+    values = _entries(value, name) if np.iterable(value) else [value]
+    for k, entry in enumerate(values):
+        exact(entry, f"{name}[{k}]" if len(values) > 1 else name)
+    return Atoms(values)
 
 
 def free_sum(*laws: Law) -> Law:

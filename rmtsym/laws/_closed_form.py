@@ -5,8 +5,9 @@ from typing import Any
 
 import sympy as sp
 
-from rmtsym._algebra.quadratic import StieltjesForm
+from rmtsym._algebra.quadratic import StieltjesForm, UnboundedForm
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
+from rmtsym._nodes.leaves import Flat
 from rmtsym._nodes.node import M, Node, Z
 
 
@@ -47,6 +48,10 @@ class ClosedForm:
                 f"with subs and pass numbers, or use lambdify."
             )
 
+        if not node.free_symbols and not node.system.bounded:
+            return UnboundedForm(node.curve, M, Z, node.witness())
+        node.moments(2)  # raises unless the support is bounded for all values of the symbols
+
         def moments(count: int) -> list[sp.Expr]:
             return [moment.xreplace(self._stand_ins) for moment in node.moments(count - 1)]
 
@@ -60,15 +65,21 @@ class ClosedForm:
     def stieltjes(self, z: sp.Expr) -> sp.Expr:
         if masses := self._node.masses:
             return sp.Add(*(weight / (value - z) for value, weight in masses.items()))
+        if isinstance(flat := self._node, Flat):
+            return sp.log((z - flat.b) / (z - flat.a)) / (flat.b - flat.a)
         return self.restored(self.form.stieltjes, z)
 
     def pdf(self, x: sp.Expr) -> sp.Expr:
+        if isinstance(flat := self._node, Flat):
+            return sp.Piecewise((1 / (flat.b - flat.a), (x > flat.a) & (x < flat.b)), (0, True))
         return sp.S.Zero if self._node.masses else self.restored(self.form.pdf, x)
 
     def support(self) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
+        if isinstance(flat := self._node, Flat):
+            return ((flat.a, flat.b),)
         intervals = () if self._node.masses else self.form.support
         return tuple((self.restored(low), self.restored(high)) for low, high in intervals)
 
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
-        masses = self._node.masses or self.form.atoms
+        masses = {} if isinstance(self._node, Flat) else self._node.masses or self.form.atoms
         return {self.restored(x): self.restored(mass) for x, mass in masses.items()}

@@ -24,7 +24,15 @@ def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     flat, result = z.ravel(), np.zeros(z.size, dtype=complex)
     locations, masses = atom_arrays(node)
     _refuse(flat, np.isin(flat, locations), "an atom")
-    (finite,) = np.nonzero(np.isfinite(flat))
+    near = np.isfinite(flat)
+    if not node.masses and node.system.bounded:
+        # So far out the law is a point mass, to the last digit.
+        far = near & (np.abs(flat) > 2.0**30 * float(max(map(abs, node.system.hull))))
+        result[far], near = (
+            1 / (float(node.system.mean) - flat[far]) if far.any() else 0,
+            near & ~far,
+        )
+    (finite,) = np.nonzero(near)
     for i in blocks(finite, len(masses) if node.masses else 1):
         if node.masses:
             result[i] = (1 / (locations - flat[i, None])) @ masses

@@ -22,9 +22,15 @@ from rmtsym._core.exact import exact, integer, is_formula, listed, substitution,
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.sampling import checked_entries, checked_side
 from rmtsym._nodes.convolutions import free_product, free_sum
+from rmtsym._nodes.defined import compression
+from rmtsym._nodes.inverse import inverse
+from rmtsym._nodes.leaves import Flat
 from rmtsym._nodes.maps import affine
+from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import M, Node, W, Z
-from rmtsym.laws import _evaluate
+from rmtsym._nodes.powers import power
+from rmtsym._numerics.chart import as_float
+from rmtsym.laws import _evaluate, _orthogonal
 from rmtsym.laws._closed_form import ClosedForm
 from rmtsym.laws._export import Exported
 
@@ -125,9 +131,58 @@ class Law:
         return -self + other
 
     def __truediv__(self, other: Any) -> Law:
+        if isinstance(other, Law):
+            raise InvalidTypeError(
+                f"/ divides a law by a number, got the law {other}. For free matrices write "
+                f"A @ B**-1, and for a ratio in one matrix A.mobius(a, b, c, d)."
+            )
         if (divisor := exact(other, "the divisor")).is_zero:
             raise InvalidValueError(f"the divisor must not be 0, got {other}.")
         return self * (1 / divisor)
+
+    def __rtruediv__(self, other: Any) -> Law:
+        return self**-1 * other
+
+    def __pow__(self, exponent: int) -> Law:
+        k = exact(exponent, "the exponent")
+        if not k.is_Integer:
+            raise InvalidValueError(f"the exponent must be a whole number, got {exponent}.")
+        node = power(self._node, abs(int(k)))
+        return Law._of(inverse(node) if k < 0 else node)
+
+    def mobius(self, a: Any, b: Any, c: Any, d: Any) -> Law:
+        """The law of (a·A + b)(c·A + d)⁻¹.
+
+        >>> import rmtsym as rmt
+        >>> rmt.MarchenkoPastur(1).mobius(1, 0, 1, 1).support()
+        ((0, 4/5),)
+        """
+        a, b, c, d = map(exact, (a, b, c, d), "abcd")
+        if c.is_zero:
+            return (a * self + b) / d
+        return (c * self + d) ** -1 * (b - a * d / c) + a / c
+
+    def compress(self, fraction: Any) -> Law:
+        """The law of a corner of the randomly rotated matrix, with this fraction of its side.
+
+        It is not rescaled: the mean stays, and R(w) becomes R(fraction·w).
+
+        >>> import rmtsym as rmt
+        >>> rmt.Semicircle().compress(0.25).support()
+        ((-1, 1),)
+        """
+        return Law._of(compression(self._node, fraction))
+
+    def companion(self, ratio: Any) -> Law:
+        """The law of XᵀX, if this is that of XXᵀ, and ``ratio`` is this side over the other.
+
+        It is ratio·μ + (1 − ratio)·δ₀.
+
+        >>> import rmtsym as rmt
+        >>> rmt.MarchenkoPastur(0.25).companion(0.25).atoms()
+        {0: 3/4}
+        """
+        return Law._of(companion(self._node, ratio))
 
     def __matmul__(self, other: Any) -> Law:
         if not isinstance(other, Law):
@@ -156,12 +211,21 @@ class Law:
         return sp.Poly(self._node.curve.xreplace({M: m, Z: z}), m, z)
 
     def moment(self, order: int) -> sp.Expr:
-        """∫ xᵏ μ(dx), exactly."""
-        return self._node.moments(_order(order, least=0))[order]
+        """∫ xᵏ μ(dx), exactly. A heavy tail makes it ±oo."""
+        order = _order(order, least=0)
+        signs = {side**order for side in self._node.heavy_tails(order)}
+        if len(signs) > 1:
+            raise InvalidValueError(
+                f"moment {order} of {self} is undefined, because both tails diverge. Use ppf."
+            )
+        return signs.pop() * sp.oo if signs else self._node.moments(order)[order]
 
     def free_cumulant(self, order: int) -> sp.Expr:
         """κₖ, the coefficient of wᵏ⁻¹ in the R-transform, exactly."""
-        return sp.expand(self._node.cumulants(_order(order, least=1))[-1])
+        if (order := _order(order, least=1)) <= 2 and self._node.heavy_tails(order):
+            return self.moment(order)
+        self._node.require_moment(order)
+        return sp.expand(self._node.cumulants(order)[-1])
 
     def mean(self) -> sp.Expr:
         """The mean, exactly."""
@@ -254,6 +318,16 @@ class Law:
         """
         return _evaluate.expect(self._numeric("expect"), f)
 
+    def recurrence(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first coefficients (a, b) of x·pₖ = bₖ·pₖ₊₁ + aₖ·pₖ + bₖ₋₁·pₖ₋₁, for the law's
+        orthonormal polynomials. They are the two diagonals of its Jacobi matrix.
+        """
+        return _orthogonal.recurrence(self._numeric("recurrence"), count)
+
+    def gauss_quadrature(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes and weights that integrate polynomials of degree below 2·count exactly."""
+        return _orthogonal.gauss_quadrature(self._numeric("gauss_quadrature"), count)
+
     def support(self) -> tuple[tuple[Any, Any], ...]:
         """The intervals of the continuous part, in order: exact if there is a closed form.
 
@@ -264,9 +338,9 @@ class Law:
         if self.free_symbols:
             return self._closed.support()
         with suppress(NoClosedFormError, TooLargeError):
-            if self._node.may_be_quadratic:
+            if self._node.may_be_quadratic or isinstance(self._node, Flat):
                 return self._closed.support()
-        return tuple((float(low), float(high)) for low, high in self._node.table.intervals)
+        return tuple((as_float(low), as_float(high)) for low, high in self._node.table.intervals)
 
     def atoms(self) -> dict[Any, Any]:
         """Each atom's location and its mass, exactly.
@@ -301,8 +375,12 @@ class Law:
         return (matrix + matrix.T) / 2
 
     def eigenvalues(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
-        """The eigenvalues of one n × n matrix of the model, in increasing order."""
-        return np.linalg.eigvalsh(self.matrix(n, rng, entries=entries))
+        """The eigenvalues of one n × n matrix of the model, in increasing order.
+
+        A tridiagonal model is used where it is exact, so a seed need not give those of `matrix`.
+        """
+        arguments = checked_side(n), generator(rng), checked_entries(entries)
+        return np.sort(self._numeric("eigenvalues").eigenvalues(*arguments))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
         """Independent draws from the law, which lack the rigidity of one matrix's eigenvalues."""

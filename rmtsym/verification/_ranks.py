@@ -17,17 +17,17 @@ def threshold(n: int, trials: int) -> float:
     return float(1 + 0.6 * np.log(n) / trials)
 
 
-def roundoff(eigenvalues: np.ndarray) -> float:
+def roundoff(eigenvalues: np.ndarray, bounded: bool = True) -> float:
     """How far computed eigenvalues may be from the true ones.
 
-    Values that all fit in single precision are taken to have been computed in it.
+    Values that all fit in single precision are taken to have been computed in it. The largest
+    values of a heavy tail are left out, or the bound would swallow the whole bulk.
     """
     with np.errstate(over="ignore", under="ignore"):
         single = np.array_equal(eigenvalues, eigenvalues.astype(np.float32))
     epsilon = np.finfo(np.float32 if single else float).eps
-    return float(
-        epsilon * (16 if single else 8 * eigenvalues.shape[-1] ** 0.5) * np.abs(eigenvalues).max()
-    )
+    size = np.quantile(np.abs(eigenvalues), 1 if bounded else 0.99)
+    return float(epsilon * (16 if single else 8 * eigenvalues.shape[-1] ** 0.5) * size)
 
 
 def compare(law: Law, eigenvalues: np.ndarray) -> tuple[Check, ...]:
@@ -41,7 +41,8 @@ def compare(law: Law, eigenvalues: np.ndarray) -> tuple[Check, ...]:
             f"check it. Use n of at least {int(np.ceil(n / bulk))}."
         )
     # An eigenvalue owns the ranks of everything within round-off of it, such as an atom's.
-    blur = roundoff(eigenvalues)
+    bounded = bool(np.isfinite(law.ppf([0, 1])).all())
+    blur = roundoff(eigenvalues, bounded)
     lowest = n * law.cdf(np.nextafter(eigenvalues - blur, -np.inf))
     highest, rank = n * law.cdf(eigenvalues + blur), np.arange(n) + 0.5
     displacement = np.clip(rank, lowest, highest) - rank
@@ -49,9 +50,11 @@ def compare(law: Law, eigenvalues: np.ndarray) -> tuple[Check, ...]:
         displacement[lowest == highest] = n
     statistic = float((displacement.mean(axis=0) ** 2).sum() / (bulk if law.support() else n))
 
-    rows = [Check("rank displacement", statistic=statistic, threshold=threshold(n, trials))]
-    rows.append(Check("mean", float(law.mean()), float(eigenvalues.mean())))
-    rows.append(Check("variance", float(law.var()), float(eigenvalues.var())))
+    limit = threshold(n, trials) * law._node.spectra
+    rows = [Check("rank displacement", statistic=statistic, threshold=limit)]
+    if bounded:
+        rows.append(Check("mean", float(law.mean()), float(eigenvalues.mean())))
+        rows.append(Check("variance", float(law.var()), float(eigenvalues.var())))
     for x, mass in atoms.items() if len(atoms) <= 4 else ():
         rows.append(
             Check(f"atom at {x:.6g}", mass, float(np.mean(np.abs(eigenvalues - x) <= blur)))

@@ -1,0 +1,162 @@
+"""The inverse of a matrix, and the negative moments that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._algebra import series
+from rmtsym._algebra.branches import branches
+from rmtsym._algebra.eliminate import curves
+from rmtsym._algebra.numbers import to_rational
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
+from rmtsym._nodes.convolutions import Product
+from rmtsym._nodes.defined import Defined
+from rmtsym._nodes.leaves import Flat, point
+from rmtsym._nodes.maps import Affine, Derived, Function, affine
+from rmtsym._nodes.mixtures import Mixture
+from rmtsym._nodes.node import POWER, M, Node, Printer, Values, W, Z, specimen
+from rmtsym._nodes.powers import Power
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.chart import Chart
+from rmtsym._numerics.derived import InverseSystem
+
+_MAX_DEGREE = 8  # of an equation whose roots are still worth writing down as exact moments
+
+
+def inverse(inner: Node) -> Node:
+    if isinstance(inner, Inverse):
+        return inner.inner
+    atoms = (inner.masses or {}) if inner.free_symbols else inner.atoms
+    for x, mass in atoms.items():
+        if x.is_number and mass.is_number and to_rational(x) == 0:
+            raise InvalidValueError(
+                f"{inner.text(str)} has an atom of mass {mass} at 0, so its matrix has no inverse. "
+                f"Shift it first, as in (A + ridge)**-1."
+            )
+    return Inverse(inner) if inner.constant is None else point(1 / inner.constant)
+
+
+@dataclass(frozen=True)
+class Inverse(Function, Derived):
+    """m(z) = −1/z − m_A(1/z)/z². The support is unbounded if A's reaches 0."""
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return inverse(self.inner.rebuilt(values, fresh))
+
+    def conditions(self) -> None:
+        return None
+
+    def moved(self, masses: Mapping[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
+        return {1 / x: mass for x, mass in masses.items()}
+
+    def derived_curve(self) -> sp.Expr:
+        return curves(self.inner.curve.xreplace({M: -Z * (Z * M + 1), Z: 1 / Z}), (M, Z))[0]
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        self.require_moment(order)
+        return _negative_moments(self.inner, sp.S.Zero, order)
+
+    def s_transform(self) -> sp.Expr:
+        """S(w) = 1/S_A(−1 − w) (Haagerup & Schultz 2007), where there is no branch to lose."""
+        with suppress(NoClosedFormError):
+            if self.is_non_negative() and (s := self.inner.s_transform()).is_rational_function(W):
+                return sp.factor(1 / s.xreplace({W: -1 - W}))
+        return super().s_transform()
+
+    @cached_property
+    def chart(self) -> Chart:
+        return self.inner.chart.inverse(lambda: rational(self.inner.table.sf(np.zeros(1))[0]))
+
+    def derived_system(self) -> InverseSystem:
+        return InverseSystem(self.inner.system, self.chart)
+
+    def is_non_negative(self) -> bool | None:
+        return self.inner.is_non_negative()
+
+    def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
+        if not eigenvalues.all():
+            raise InvalidValueError(
+                f"at n = {len(eigenvalues)} the matrix of {self.inner.text(str)} came out "
+                f"singular. Use another n."
+            )
+        return 1 / eigenvalues
+
+    binding = POWER
+
+    def text(self, show: Printer) -> str:
+        return self.power_text(-1, show)
+
+
+def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
+    """∫ (t − pole)⁻ᵏ μ(dt) from k = 0: through the tree where it helps, or else from the curve."""
+    orders = range(1, order + 1)
+    if node.masses:
+        values = [1 / (x - pole) for x in node.masses]
+        return series.atom_moments(values, list(node.masses.values()), order=order)
+    match node:
+        case Affine(inner, scale, offset):
+            moments = _negative_moments(inner, (pole - offset) / scale, order)
+            return [moment / scale**k for k, moment in enumerate(moments)]
+        case Flat(a, b):
+            a, b = a - pole, b - pole
+            integrals = ((a ** (1 - k) - b ** (1 - k)) / (k - 1) for k in orders[1:])
+            return [sp.S.One, *(v / (b - a) for v in (sp.log(b / a), *integrals))][: order + 1]
+        case Mixture():
+            return node.averaged([_negative_moments(part, pole, order) for part in node.parts])
+        case Defined() if isinstance(node.definition, Product | Affine):
+            return _negative_moments(node.definition, pole, order)
+        case Inverse(inner) if pole == 0:
+            return inner.moments(order)
+        case Inverse(inner):  # 1/(1/t − p) = −1/p − 1/(p²(t − 1/p))
+            moments = _negative_moments(inner, 1 / pole, order)
+            return series.affine_moments(moments, [-1 / pole**2, -1 / pole])
+        case Power(inner, k) if pole == 0:
+            return _negative_moments(inner, pole, k * order)[::k]
+        case Product(left, right) if pole == 0:
+            return series.product_moments(*(inverse(side).moments(order) for side in (left, right)))
+    return _from_the_curve(affine(node, sp.S.One, -pole), order)
+
+
+def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
+    """The branch at infinity of the inverse's curve that agrees with quadrature.
+
+    With symbols, one branch serves for all their values only if 0 stays on one side of the law.
+    """
+
+    def bounded(values: Values) -> Node:
+        (law := inverse(node.rebuilt(values))).require_moment(order if values else 0)
+        return law
+
+    refusal = NoClosedFormError(
+        f"the moments of the inverse of {node.text(str)} have no one formula. Give the symbols "
+        f"values with subs, or declare them positive if that keeps the spectrum above 0."
+    )
+    if node.free_symbols and not node.is_non_negative():
+        raise refusal
+    try:
+        values, law = specimen(node.free_symbols, bounded, tries=10)
+    except InvalidValueError as error:
+        raise refusal from error
+    with suppress(NoClosedFormError, TooLargeError):
+        if law.system.bounded and node.degree_bound <= _MAX_DEGREE:
+            size = float(max(map(abs, law.system.hull)))
+            matches = [
+                branch
+                for branch in branches(Inverse(node).curve, M, Z)[0]
+                if all(
+                    abs(complex(moment.xreplace(values)) - law.numerical_moment(k))
+                    < 1e-12 * size**k
+                    for k, moment in enumerate(branch.moments(len(branch.prefix) + 1))
+                )
+            ]
+            if len(matches) == 1:
+                return matches[0].moments(order)
+    if node.free_symbols:
+        raise refusal
+    return [sp.S.One, *(sp.Float(law.numerical_moment(k)) for k in range(1, order + 1))]

@@ -1,0 +1,131 @@
+"""A signal matrix plus noise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from rmtsym import ensembles
+from rmtsym._algebra import series
+from rmtsym._algebra.eliminate import selected_curve
+from rmtsym._algebra.numbers import to_rational
+from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.exact import non_negative, positive
+from rmtsym._core.sampling import ENTRIES
+from rmtsym._nodes.leaves import Leaf, Wishart
+from rmtsym._nodes.maps import affine
+from rmtsym._nodes.mixtures import companion
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
+from rmtsym._numerics.noise import NoisySystem
+
+
+@dataclass(frozen=True)
+class Noisy(Leaf):
+    """(A + σX)(A + σX)ᵀ/samples, where AAᵀ/samples has the law ``signal``.
+
+    m = b·m_signal(b²z − b·σ²(1 − ratio)), with b = 1 + σ²·ratio·m (Dozier & Silverstein 2007).
+    """
+
+    signal: Node
+    ratio: sp.Expr
+    variance: sp.Expr
+
+    @classmethod
+    def checked(cls, signal: Node, ratio: Any, variance: Any, **tag: int) -> Node:
+        ratio, variance = positive(ratio, "ratio"), non_negative(variance, "noise_variance")
+        if signal.is_non_negative() is False:
+            raise InvalidValueError(
+                f"signal must have no negative eigenvalues, as it is the law of AᵀA/samples. "
+                f"Got {signal.text(str)}."
+            )
+        if variance.is_zero:
+            return signal
+        if signal.constant == 0:
+            return Wishart.checked(ratio, variance, **tag)
+        if signal.free_symbols or not (ratio.is_number and ratio > 1):
+            return cls(signal, ratio, variance, **tag)
+        # The sheet tests are for a matrix that is at least as long as it is wide.
+        transposed = affine(companion(signal, ratio), 1 / ratio, sp.S.Zero)
+        inner = cls(transposed, 1 / ratio, variance, **tag)
+        return companion(affine(inner, ratio, sp.S.Zero), 1 / ratio)
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.signal,)
+
+    @cached_property
+    def tags(self) -> frozenset[int]:
+        return self.signal.tags | {self.tag}
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return (self.ratio, self.variance)
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        own = (parameter.xreplace(values) for parameter in self.parameters)
+        return self.checked(self.signal.rebuilt(values, fresh), *own, **self.kept(fresh))
+
+    def conditions(self) -> None:
+        return None
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        b = 1 + self.variance * self.ratio * M
+        change = {M: M / b, Z: b * (b * Z - self.variance * (1 - self.ratio))}
+        return selected_curve(self.signal.curve.xreplace(change), (M, Z), self.witness)
+
+    @property
+    def degree_bound(self) -> int:
+        return 3 * self.signal.degree_bound
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        return False
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        """Formally signal = B @ MarchenkoPastur for some B, and the noise shifts that B."""
+        c = self.ratio
+        cumulants = series.cumulants_from_moments(
+            [1, *(c * v for v in self.signal.moments(order)[1:])]
+        )
+        shifted = series.affine_moments(
+            [1, *(sp.expand(k / c) for k in cumulants)], [1, self.variance]
+        )
+        moments = series.moments_from_cumulants([c * v for v in shifted[1:]])
+        return [sp.S.One, *(sp.expand(v / c) for v in moments[1:])]
+
+    @cached_property
+    def system(self) -> NoisySystem:
+        return NoisySystem(self.signal.system, *map(to_rational, self.parameters))
+
+    @property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        return {sp.S.Zero: sp.S.Zero}
+
+    def is_non_negative(self) -> bool:
+        return True
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        """The signal fills a square block of the samples, and the others make a Wishart matrix."""
+        ratio, variance = float(self.ratio), float(self.variance)
+        singular_values = np.sqrt(np.maximum(self.signal.eigenvalues(n, rng, entries), 0))
+        block = np.diag(singular_values) + np.sqrt(variance * ratio / n) * ENTRIES[entries](
+            rng, (n, n)
+        )
+        if ratio == 1:
+            return block @ block.T
+        rest = ensembles.wishart(n, self.ratio / (1 - self.ratio), rng, entries=entries)
+        return block @ block.T + variance * (1 - ratio) * rest
+
+    @property
+    def is_generic(self) -> bool:
+        return False
+
+    def text(self, show: Printer) -> str:
+        name = "information_plus_noise" if show is str else "InformationPlusNoise"
+        return call(name, [self.signal.text(show), *map(show, self.parameters)], show)

@@ -1,0 +1,83 @@
+"""A positive power of a matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._algebra.eliminate import power_curve
+from rmtsym._core.errors import TooLargeError
+from rmtsym._nodes.leaves import merged, point
+from rmtsym._nodes.maps import Derived, Function
+from rmtsym._nodes.node import POWER, M, Node, Printer, Values, Z
+from rmtsym._numerics.chart import Chart
+from rmtsym._numerics.derived import PowerSystem
+
+MAX_POWER = 24
+
+
+def power(inner: Node, exponent: int) -> Node:
+    """Aᵏ for k ≥ 0, in its simplest form."""
+    if isinstance(inner, Power):
+        return power(inner.inner, inner.exponent * exponent)
+    if exponent > MAX_POWER:
+        raise TooLargeError(f"the exponent is {exponent}, and the limit is {MAX_POWER}.")
+    if exponent == 0 or inner.constant is not None:
+        return point((inner.constant or sp.S.Zero) ** exponent)
+    return inner if exponent == 1 else Power(inner, exponent)
+
+
+@dataclass(frozen=True)
+class Power(Function, Derived):
+    """m(z) = Σ ω·m_A(ω)/(kz), over the k-th roots ω of z."""
+
+    exponent: int
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return power(self.inner.rebuilt(values, fresh), self.exponent)
+
+    def moved(self, masses: Mapping[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
+        return merged((sp.expand(x**self.exponent), mass) for x, mass in masses.items())
+
+    def derived_curve(self) -> sp.Expr:
+        # One prime at a time, so that spurious factors go before they multiply.
+        prime = min(sp.primefactors(self.exponent))
+        base = power(self.inner, self.exponent // prime)
+        return power_curve(base.curve, (M, Z), prime, self.witness)
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        return self.exponent == 2 and self.inner.is_quadratic
+
+    @property
+    def degree_bound(self) -> int:
+        return self.inner.degree_bound**self.exponent
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        return self.inner.moments(order * self.exponent)[:: self.exponent]
+
+    @cached_property
+    def chart(self) -> Chart:
+        return self.inner.chart.power(self.exponent)
+
+    def derived_system(self) -> PowerSystem:
+        return PowerSystem(self.inner.system, self.exponent, self.chart)
+
+    def is_non_negative(self) -> bool | None:
+        return self.exponent % 2 == 0 or self.inner.is_non_negative()
+
+    @property
+    def spectra(self) -> int:
+        return self.inner.spectra * (2 - self.exponent % 2)
+
+    def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
+        return eigenvalues**self.exponent
+
+    binding = POWER
+
+    def text(self, show: Printer) -> str:
+        return self.power_text(self.exponent, show)

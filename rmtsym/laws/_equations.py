@@ -1,0 +1,98 @@
+"""Laws that are given by a transform, by an equation, or by several."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy as sp
+
+from rmtsym._algebra.systems import projected
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.exact import exact, symbol, without_floats
+from rmtsym._nodes.implicit import Implicit
+from rmtsym._nodes.node import M, W, Z, specimen
+from rmtsym.laws._law import Law
+
+
+def from_equation(
+    equation: Any, m: sp.Symbol, z: sp.Symbol, auxiliary: Sequence[sp.Symbol] = ()
+) -> Law:
+    """The law whose Stieltjes transform solves an algebraic equation, or a list of them.
+
+    There must be exactly one probability law among the branches. With symbols, that is checked
+    when they get values. A list has one more equation than there are ``auxiliary`` unknowns.
+
+    >>> m, z, c, b = sp.symbols("m z c b")
+    >>> from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z).moment(3)
+    c**2 + 3*c + 1
+    >>> from_equation([sp.Eq(m, 1 / (b - z)), sp.Eq(b, 1 / (1 + c * m))], m, z, [b]).var()
+    c
+    """
+    given = equation if isinstance(equation, list | tuple) else [equation]
+    sides = [_formula(e.lhs - e.rhs if isinstance(e, sp.Eq) else e, "equation") for e in given]
+    auxiliary = auxiliary if isinstance(auxiliary, list | tuple) else [auxiliary]
+    unknowns = [symbol(u, "each auxiliary unknown") for u in auxiliary]
+    named, present = [symbol(m, "m"), symbol(z, "z"), *unknowns], sp.Tuple(*sides).free_symbols
+    if len(set(named) & present) < len(named):
+        raise InvalidValueError(
+            f"m, z and any auxiliary unknowns must be different symbols of the equation "
+            f"{shown(equation)}, got {tuple(named)}. Symbols with the same name differ if their "
+            f"assumptions do."
+        )
+    if len(sides) != len(unknowns) + 1:
+        raise InvalidValueError(
+            f"there must be one equation for m and one for each auxiliary unknown, got "
+            f"{len(sides)} and auxiliary={unknowns}. List the other unknowns in auxiliary."
+        )
+    sides = [side.xreplace({m: M, z: Z}) for side in sides]
+    if not unknowns:
+        return Law._of(Implicit.checked(sides[0]))
+    for side, original in zip(sides, given, strict=True):
+        if side.has(sp.I, sp.zoo, sp.nan) or not side.is_rational_function(M, Z, *unknowns):
+            raise InvalidValueError(
+                f"each equation of a system must be real and rational in the unknowns, got "
+                f"{original}. Make a root an auxiliary unknown of its own."
+            )
+    generic = specimen(present - set(named), lambda values: None)[0]
+    return Law._of(Implicit.checked(sp.Mul(*projected(sides, unknowns, (M, Z), generic))))
+
+
+def from_r_transform(r: Any, w: sp.Symbol) -> Law:
+    """The law with an algebraic R-transform, where R(−m) − 1/m = z.
+
+    >>> w = sp.Symbol("w")
+    >>> from_r_transform(1 + 4 * w, w).support()
+    ((-3, 5),)
+    """
+    formula = _transform(r, "r", w)
+    return Law._of(Implicit.checked(formula.xreplace({W: -M}) - 1 / M - Z, ("R", formula)))
+
+
+def from_s_transform(s: Any, w: sp.Symbol) -> Law:
+    """The law with an algebraic S-transform, where w·S(w) = −m at w = −zm − 1.
+
+    >>> w = sp.Symbol("w")
+    >>> from_s_transform(1 / (1 + w), w).support()
+    ((0, 4),)
+    """
+    formula = _transform(s, "s", w)
+    return Law._of(Implicit.checked(M + (W * formula).xreplace({W: -Z * M - 1}), ("S", formula)))
+
+
+def _transform(value: Any, name: str, w: sp.Symbol) -> sp.Expr:
+    formula = _formula(value, name) if isinstance(value, sp.Basic | str) else exact(value, name)
+    if any(s != symbol(w, "w") and s.name == w.name for s in formula.free_symbols | {w}):
+        raise InvalidValueError(
+            f"{name} = {formula} has a symbol named {w}, but with other assumptions than the w "
+            f"that was passed. Pass the same Symbol."
+        )
+    return formula.xreplace({w: W})
+
+
+def _formula(value: Any, name: str) -> sp.Expr:
+    value = value.as_expr() if isinstance(value, sp.Poly) else value
+    if not isinstance(value, sp.Expr) or value.is_Matrix:
+        raise InvalidTypeError(
+            f"{name} must be one sympy expression, got {shown(value)}. Build it from "
+            f"sympy.symbols, and write an equality as sympy.Eq(left, right)."
+        )
+    return without_floats(value)

@@ -1,0 +1,152 @@
+"""Laws on which the simple rules for a branch, a support or an atom go wrong."""
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+import sympy as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
+
+import rmtsym as rmt
+from rmtsym import Atoms, MarchenkoPastur, Semicircle
+
+
+@pytest.mark.parametrize("k", [2, 3, 4, 5])
+def test_square_wisharts_have_the_parametric_density(k):
+    """Haagerup and Möller (2013) give x and the density as functions of an angle."""
+    law = rmt.free_product(*[MarchenkoPastur(1)] * k)
+    t = np.linspace(0.05, 0.95, 40) * np.pi / (k + 1)
+    x = np.sin((k + 1) * t) ** (k + 1) / (np.sin(t) * np.sin(k * t) ** k)
+    density = np.sin(t) ** 2 * np.sin(k * t) ** (k - 1) / (np.pi * np.sin((k + 1) * t) ** k)
+    assert_allclose(law.pdf(x), density, rtol=1e-12)
+    top = (k + 1) ** (k + 1) / k**k
+    assert_allclose(np.array(law.support(), float), [[0, top]], rtol=1e-15)
+    assert not law.pdf([*np.linspace(-5, 0, 50), *np.linspace(1.0001 * top, 100, 50)]).any()
+    assert law.atoms() == {}
+
+
+@pytest.mark.parametrize("k", [2, 3, 4, 5])
+def test_unequal_wisharts(k):
+    law = rmt.free_product(*(MarchenkoPastur(sp.Rational(1, j + 2)) for j in range(k)))
+    ((low, high),) = law.support()
+    x = np.linspace(-1, 12, 2000)
+    assert_array_equal(law.pdf(x) > 0, (low < x) & (x < high))
+    rmt.testing.check_law(law)
+    report = rmt.testing.assert_verified(law, n=360, rng=0)
+    assert not rmt.verify(1.05 * law, against=report.eigenvalues).passed
+
+
+def edges_of(values, ratio):
+    """Silverstein and Choi (1995): x(a) = a + ratio·a·mean(t/(a − t)) is stationary at an edge."""
+
+    def slope(a):
+        return 1 - ratio * np.mean((values / (a - values)) ** 2)
+
+    roots = [brentq(slope, 0, values[0] * (1 - 1e-9), xtol=1e-15)]
+    for low, high in zip(values[:-1] + 1e-9, values[1:] - 1e-9, strict=True):
+        peak = brentq(lambda a: np.sum(values**2 / (a - values) ** 3), low, high)
+        if slope(peak) > 0:
+            roots += [brentq(slope, low, peak, xtol=1e-15), brentq(slope, peak, high, xtol=1e-15)]
+    roots.append(brentq(slope, values[-1] * (1 + 1e-9), 4 * values[-1], xtol=1e-15))
+    return [a + ratio * a * np.mean(values / (a - values)) for a in roots]
+
+
+def density_of(values, ratio, x, guess):
+    """Silverstein's equation has one root above the axis, so any start that finds it will do."""
+    with mpmath.workdps(30):
+        terms = [mpmath.mpf(t) for t in values]
+
+        def residual(u):
+            return -1 / u + ratio * mpmath.fsum(t / (1 + t * u) for t in terms) / len(terms) - x
+
+        u = mpmath.findroot(residual, (guess * 1.001, guess * 1.0005))
+    assert u.imag > 0
+    return float(u.imag / (mpmath.pi * ratio))
+
+
+@pytest.mark.parametrize("count", [10, 20, 100, 1000])
+def test_large_populations(count):
+    values = np.arange(1.0, count + 1) if count < 1000 else np.linspace(1, 10, count)
+    law = Atoms(values) @ MarchenkoPastur(0.125)
+    assert_allclose(np.ravel(law.support()), edges_of(values, 0.125), rtol=1e-13)
+    x = law.ppf([0.013, 0.377, 0.941])
+    guesses = 0.125 * law.stieltjes(x) - 0.875 / x
+    expected = [density_of(values, 0.125, *pair) for pair in zip(x, guesses, strict=True)]
+    assert_allclose(law.pdf(x), expected, rtol=1e-12)
+    report = rmt.testing.assert_verified(law, n=max(count, 400), trials=2, rng=0)
+    assert not rmt.verify(1.05 * law, against=report.eigenvalues).passed
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_scale_changes_nothing_else(scale):
+    law, scaled = (Atoms(np.array([1, 3, 7]) * s) @ MarchenkoPastur(0.1) for s in (1, scale))
+    x = np.linspace(0, 11, 200)
+    assert_allclose(np.array(scaled.support()) / scale, law.support(), rtol=1e-15)
+    assert_allclose(scaled.pdf(scale * x) * scale, law.pdf(x), rtol=1e-12)
+    assert_allclose(scaled.stieltjes(scale * (x + 1j)) * scale, law.stieltjes(x + 1j), rtol=1e-13)
+
+
+@pytest.mark.parametrize("method", ["pdf", "cdf", "sf", "stieltjes"])
+def test_numbers_in_any_container(method):
+    f = getattr(MarchenkoPastur(0.25), method)
+    clean = f(np.array([1.0, 2.0]))
+    for x in ([1, 2], (1, 2), np.array([1, 2]), np.float32([1, 2]), pd.Series([1, 2]), range(1, 3)):
+        assert_array_equal(f(x), clean)
+    for x in (1, 1.0, np.int8(1), sp.Integer(1), np.array(1)):
+        assert np.ndim(f(x)) == 0
+        assert f(x) == clean[0]
+    assert f(np.ones((2, 0, 3))).shape == (2, 0, 3)
+    assert f(pd.DataFrame([[1, 2], [1, 2]])).shape == (2, 2)
+
+
+def test_a_gap_that_no_grid_would_find():
+    """For variance 1 − ε the gap is ±2(ε/3)^(3/2), to first order."""
+    law = Atoms([-1, 1]) + Semicircle(1 - sp.Rational(3, 10**12))
+    (_, left), (right, _) = law.support()
+    assert_allclose([left, right], [-2e-18, 2e-18], rtol=1e-9)
+
+
+def test_an_atom_is_a_pole_and_a_jump():
+    law = MarchenkoPastur(2)
+    assert_allclose(law.stieltjes(1e-9j), 0.5 + 5e8j, rtol=1e-15)
+    assert_array_equal(law.cdf([-1e-300, 0, 0.1]), [0, 0.5, 0.5])
+    assert_array_equal(law.ppf([0, 0.25, 0.5]), 0)
+    assert law.expect(lambda x: x == 0) == 0.5
+    with pytest.raises(ValueError, match="an atom"):
+        law.stieltjes(0)
+
+
+def test_the_tails_keep_their_relative_accuracy():
+    law, d = Semicircle(), 2.0**-40
+    tail = 2 / (3 * np.pi) * d**1.5
+    assert_allclose([law.cdf(-2 + d), law.sf(2 - d)], tail, rtol=1e-12)
+    assert_allclose(law.stieltjes([1e9, -1e300, np.inf]), [-1e-9, 1e-300, 0], rtol=1e-14)
+
+
+def test_expectations_with_kinks_jumps_and_singularities():
+    x = sp.Symbol("x")
+    assert_allclose(Semicircle().expect(sp.Abs(x)), 8 / (3 * np.pi), rtol=1e-13)
+    assert_allclose(Semicircle().expect(lambda t: t > 0.3), Semicircle().sf(0.3), rtol=1e-13)
+    cube = rmt.free_product(*[MarchenkoPastur(1)] * 3)
+    assert_allclose(cube.expect(np.log), -3, rtol=1e-13)  # log-determinants add
+    with pytest.raises(rmt.ConvergenceError, match="infinite"):
+        MarchenkoPastur(1).expect(lambda t: 1 / t)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: (
+            (Semicircle(3) + Semicircle(0.3)) - (Atoms([1, -3], [5 / 6, 1 / 6]) - Semicircle(1.51))
+        ),
+        lambda: Atoms([0, 1]) @ Atoms([0, 1]),
+        lambda: Atoms([0, 1], [0.7, 0.3]) + Atoms([0, 1], [0.3, 0.7]),
+        lambda: MarchenkoPastur(sp.sqrt(2)) + Semicircle(1 / sp.pi),
+        lambda: MarchenkoPastur(1e6) @ MarchenkoPastur(1e-6),
+        lambda: MarchenkoPastur(2) - MarchenkoPastur(2),
+        lambda: rmt.RankOne(3, 1000) + Semicircle(),
+    ],
+)
+def test_awkward_laws_are_consistent(build):
+    rmt.testing.check_law(build())

@@ -105,7 +105,8 @@ def open_moment(f: sp.Expr, kinks: tuple[sp.Expr, ...], power: int, order: int) 
     Only the part of f with the parity of He counts, and that may have a closed form: the odd part
     of softplus is t/2.
     """
-    if power == 1 and (closed := closed_moment(_part(f, (-1) ** order), 1, order)):
+    part = _part(f, (-1) ** order)
+    if power == 1 and part.is_polynomial(T) and (closed := closed_moment(part, 1, order)):
         return closed.formula
     integrand = sp.hermite_prob(order, _G) * f.xreplace({T: SIGMA * _G}) ** power
     ends = [-sp.oo, *(kink / SIGMA for kink in kinks), sp.oo]
@@ -114,11 +115,11 @@ def open_moment(f: sp.Expr, kinks: tuple[sp.Expr, ...], power: int, order: int) 
 
 
 def _part(f: sp.Expr, parity: int) -> sp.Expr:
-    """The even or odd part of f, if it is plainly a polynomial, and otherwise f."""
+    """The even or odd part of f, with the cancellations that are cheap to find."""
     part = sp.expand_mul(f + parity * f.xreplace({T: -T}), deep=False) / 2
     if part.has(sp.exp) and f.count_ops() <= _MOST_PARITY_OPERATIONS:
         part = sp.cancel(part.replace(sp.log, lambda u: sp.expand_log(sp.log(sp.cancel(u)))))
-    return part if part.is_polynomial(T) else f
+    return part
 
 
 def open_kernel(f: sp.Expr, a: sp.Expr, b: sp.Expr, k: sp.Expr) -> sp.Expr:
@@ -145,7 +146,7 @@ def check_growth(f: sp.Expr) -> None:
             powers = [u.as_coeff_exponent(far) for u in sp.Add.make_args(sp.expand(growth.exp))]
             if all(r.is_number and not c.has(far) for c, r in powers):
                 degree = max(r for _, r in powers)
-                if degree > 2 and sum(c for c, r in powers if r == degree).is_positive:
+                if degree > 2 and sp.Add(*(c for c, r in powers if r == degree)).is_positive:
                     raise InvalidValueError(
                         f"Every Gaussian integral of this function diverges, as it grows like "
                         f"exp(c |t|^{degree}). Pass one that grows more slowly."

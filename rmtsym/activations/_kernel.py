@@ -115,7 +115,9 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     used = lengths[_rows(pairs, lengths.size)]
     if not used.any():
         return np.full(pairs.i.size, f(np.zeros(1))[0] ** 2)
-    resolved = resolve(f, used.max(), typical=np.median(used[used > 0]))
+    typical = np.median(used[used > 0])
+    resolved = resolve(f, used.max(), typical)
+    _check_work(resolved, typical, pairs)
     values, waiting = np.empty(pairs.i.size), np.arange(pairs.i.size)
     for order in _ORDERS:
         rest = pairs.only(waiting)
@@ -123,29 +125,41 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
         # A double integral costs about what 1000 more orders cost for one vector.
         if order > _ORDERS[0] and 1000 * np.count_nonzero(rest.sine) <= order * rows.size:
             break
-        h, left = np.zeros((order + 1, lengths.size)), np.zeros(lengths.size)
-        h[:, rows], left[rows] = resolved.expansion(lengths[rows], order)
-        total = left + np.sum(h**2, axis=0)
-        # The remainder is a difference of sums, and known no better than they are.
-        share = np.sqrt(np.divide(left, total, out=np.zeros_like(left), where=total > 0) + 4 * EPS)
-        done = np.abs(rest.cosine) ** (order + 1) * share[rest.i] * share[rest.j] <= TOLERANCE / 10
+        h, share = np.zeros((order + 1, lengths.size)), np.zeros(lengths.size)
+        h[:, rows], share[rows] = _expansion(resolved, lengths[rows], order)
+        done = _converged(rest.cosine, share[rest.i] * share[rest.j], order)
         values[waiting[done]] = _mehler(h, rest.only(done))
         waiting = waiting[~done]
-    rest = pairs.only(waiting)
-    _check_work(resolved, np.count_nonzero(rest.sine))
-    for index, i, j, cosine, sine in zip(waiting, *rest, strict=True):
+    for index, i, j, cosine, sine in zip(waiting, *pairs.only(waiting), strict=True):
         values[index] = _double_integral(resolved, lengths[i], lengths[j], cosine, sine)
     return values
 
 
-def _check_work(resolved: Resolved, count: int) -> None:
+def _expansion(resolved: Resolved, scales: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """The Hermite coefficients at each scale, and the remainder's share of the norm of f."""
+    h, left = resolved.expansion(scales, order)
+    total = left + np.sum(h**2, axis=0)
+    # The remainder is a difference of sums, and known no better than they are.
+    return h, np.sqrt(np.divide(left, total, out=np.zeros_like(left), where=total > 0) + 4 * EPS)
+
+
+def _converged(cosine: np.ndarray, shares: np.ndarray, order: int) -> np.ndarray:
+    return np.abs(cosine) ** (order + 1) * shares <= TOLERANCE / 10
+
+
+def _check_work(resolved: Resolved, typical: float, pairs: Pairs) -> None:
+    """Refuse at the outset if vectors of typical length would need too many double integrals."""
     nodes = resolved.rule(np.zeros((1, 1)))[0].size + DEGREE * resolved.edges.size
-    if count * (each := 3 * nodes**2) > _MOST_VALUES:
-        raise TooLargeError(
-            f"{count} pairs of rows are so nearly parallel that each needs a double integral, and "
-            f"the limit for this activation and these norms is {_MOST_VALUES // each:.0f}. Pass "
-            f"fewer rows at a time, or use an activation whose kernel has a closed form."
-        )
+    limit = _MOST_VALUES // (3 * nodes**2)
+    if pairs.i.size > limit:
+        _, share = _expansion(resolved, np.array([typical]), _ORDERS[-1])
+        count = np.count_nonzero(pairs.sine[~_converged(pairs.cosine, share**2, _ORDERS[-1])])
+        if count > limit:
+            raise TooLargeError(
+                f"{count} pairs of rows are so nearly parallel that each needs a double integral, "
+                f"and the limit for this activation and these norms is {limit:.0f}. Pass fewer "
+                f"rows at a time, or use an activation whose kernel has a closed form."
+            )
 
 
 def _rows(pairs: Pairs, count: int) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.codegen.cfunctions import expm1
 from sympy.codegen.numpy_nodes import logaddexp
-from sympy.codegen.rewriting import expm1_opt, optimize
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.lambdify import vectorised
@@ -59,7 +59,7 @@ class Numeric:
 def from_formula(f: sp.Expr) -> Numeric:
     """An expression in T alone, in a form that keeps its digits near 0 and far from it."""
     stable = f.replace(_is_softplus, lambda node: logaddexp(0, (node.args[0] - 1).exp))
-    stable = optimize(stable.replace(sp.Mul, _without_overflow), [expm1_opt])
+    stable = stable.replace(sp.Mul, _without_overflow).replace(sp.Add, _without_cancellation)
     try:
         function = vectorised([T], stable)
     except NotImplementedError as error:
@@ -71,6 +71,15 @@ def from_formula(f: sp.Expr) -> Numeric:
 
 def _is_softplus(node: sp.Basic) -> bool:
     return isinstance(node, sp.log) and isinstance(node.args[0] - 1, sp.exp)
+
+
+def _without_cancellation(*terms: sp.Expr) -> sp.Expr:
+    """A sum with c eᵘ − c as c expm1(u)."""
+    whole = sp.Add(*terms)
+    for c, e in (term.as_independent(T, as_Add=False) for term in terms):
+        if isinstance(e, sp.exp) and -c in terms:
+            return whole - c * e + c + c * expm1(e.exp)
+    return whole
 
 
 def _without_overflow(*factors: sp.Expr) -> sp.Expr:

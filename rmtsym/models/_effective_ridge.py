@@ -64,8 +64,8 @@ class EffectiveRidge:
             bracket = np.log(least) - 0.1, np.log(most) + 0.1
             tolerances = {"xatol": 2.0**-52, "xrtol": 2.0**-51, "fatol": 0}
             root = find_root(excess, bracket, args=(load, ridge), tolerances=tolerances)
-        if not root.success.all():
-            k = np.argmin(root.success)
+        if (failed := ~root.success | (root.x < np.log(np.finfo(float).tiny))).any():
+            k = np.argmax(failed)
             raise ConvergenceError(
                 f"the effective ridge, between {least[k]:.3g} and {most[k]:.3g}, is out of the "
                 f"range of doubles. Rescale the data and the ridge."

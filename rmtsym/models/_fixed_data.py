@@ -1,12 +1,11 @@
 """Random-feature ridge regression on a given data set."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import sympy as sp
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import (
@@ -106,7 +105,7 @@ class FixedDataFeatures(Model):
         # tr Φ̂ has a part along each eigenvector of Φ, and a rest that the training set never saw.
         norms = (X**2).sum(axis=1)
         trace = self.activation.kernel_formula(norms, norms, norms).sum()
-        seen = (cross**2).sum(axis=0) / kernel.values
+        seen = (cross / kernel.values * cross).sum(axis=0)
         unseen = trace - seen.sum()
         unseen *= unseen > np.finfo(float).eps * len(self.y) * trace
         exposure = fit.each(lambda _, lost: lost**2 @ seen) + unseen
@@ -139,15 +138,6 @@ class FixedDataFeatures(Model):
                 errors[here] += _ridge_path(features, ridges[here]) / n
         return {name: errors[..., k][()] for k, name in enumerate(sets)}
 
-    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
-        """The train error, as a function that broadcasts over values of the model's symbols."""
-        if prediction == "test_error":
-            raise InvalidValueError(
-                "prediction cannot be 'test_error', which needs data. Build the model with arrays "
-                "for n_features and ridge, and call test_error(X, y)."
-            )
-        return super().lambdify(prediction, arguments)
-
     @cached_property
     def _kernel(self) -> _Kernel:
         values, vectors = np.linalg.eigh(self.activation.kernel(self.X))
@@ -167,7 +157,9 @@ class FixedDataFeatures(Model):
         counts, ridges = self._doubles(method, "n_features", "ridge")
         values, least = self._kernel.values, self._kernel.least_ridge
         weights = np.full(len(values), 1 / len(values))
-        fit = EffectiveRidge(values, weights, len(values) / counts, ridges / counts * len(self.y))
+        with np.errstate(over="ignore"):  # EffectiveRidge reports it
+            ridge = ridges / counts * len(self.y)
+        fit = EffectiveRidge(values, weights, len(values) / counts, ridge)
         if (unsure := fit.kappa < least).any():
             raise ConvergenceError(
                 f"the eigenvalues of the kernel fade into round-off, and ridge = "
@@ -199,6 +191,9 @@ class FixedDataFeatures(Model):
         spare = float(self.n_features) * float(self._fit(name).slope)
         return self._bias * theory / max(spare, 1) + 1e-12 * np.mean(self.y**2)
 
+    def _sweep(self) -> Self:
+        return replace(self, ridge=(float(self.ridge) or 0.01) * np.logspace(-2, 2, 100))
+
     def _case(self, index: tuple[int, ...]) -> Self:
         case = super()._case(index)
         vars(case)["_kernel"] = self._kernel
@@ -217,6 +212,12 @@ def _samples(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
             f"y must have one number for each of the {len(X)} rows of X, got the shape {y.shape}. "
             f"If the samples are the columns of X, pass X.T."
         )
+    for name, size in ("X", np.abs(X).max()), ("y", np.abs(y).max()):
+        if size and not 1e-50 <= size <= 1e50:
+            raise InvalidValueError(
+                f"the largest entry of {name} must be 1e-50 to 1e50 in size, got {size:.3g}. "
+                f"Rescale {name}."
+            )
     if len(X) > MAX_SIDE:
         raise TooLargeError(f"X has {len(X)} rows, and the limit is {MAX_SIDE}. Pass a subset.")
     return X.copy(), y.flatten()

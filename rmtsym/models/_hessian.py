@@ -1,0 +1,195 @@
+"""The spectrum of a neural network's loss Hessian, as a free sum."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.exact import non_negative, positive
+from rmtsym._core.lambdify import vectorised
+from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym.laws import Law, MarchenkoPastur, Semicircle
+
+_ENERGY, _RATIO = sp.Dummy("energy", positive=True), sp.Dummy("ratio", positive=True)
+
+
+class _Kind(NamedTuple):
+    """A model of H₁. It grows as the square root of the energy, so it is given at energy 1."""
+
+    law: Callable[[sp.Expr], Law]  # of the ratio
+    phase: Callable[[float, complex], float]  # of the ratio and w²: Im ∫₀ʷ R
+    singular_from: float  # the ratio from which H₀ and H₁ have too little rank to fill the space
+
+
+_KINDS = {
+    "product_wishart": _Kind(
+        lambda ratio: (MarchenkoPastur(2 * ratio) - MarchenkoPastur(2 * ratio)) / sp.sqrt(8),
+        lambda ratio, square: -_angle(1, -(ratio**2) / 2, square) / (2 * ratio),
+        singular_from=2,
+    ),
+    "wigner": _Kind(lambda _: Semicircle(2), lambda _, square: square.imag, singular_from=np.inf),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hessian(Model):
+    """The Hessian H₀ + H₁ of a squared loss, after Pennington and Bahri (2017).
+
+    ``ratio`` (φ) counts parameters for each scalar residual, and ``energy`` (ε) is the loss for
+    each output, so a residual has the variance 2ε. The Gauss–Newton part H₀ is taken to be
+    MarchenkoPastur(φ), and free from the part H₁ that the residuals multiply. H₁ is
+
+    - for "product_wishart", √(ε/8) times the difference of two MarchenkoPastur(2φ);
+    - for "wigner", Semicircle(2ε).
+
+    The first H₁ fits a real ReLU network, but H₀ does not: see `relu_network_hessian`.
+
+    >>> energy, ratio, w = sp.symbols("epsilon phi w", positive=True)
+    >>> sp.cancel(Hessian(energy, ratio).h1().r_transform(w))
+    -epsilon*phi*w/(epsilon*phi**2*w**2 - 2)
+    >>> Hessian([0.08, 0.1, 1], 0.5).index().round(6)
+    array([0.      , 0.003012, 0.124481])
+    """
+
+    energy: Parameter
+    ratio: Parameter
+    kind: str = "product_wishart"
+
+    _rules: ClassVar[Mapping[str, Rule]] = {"energy": non_negative, "ratio": positive}
+    _predictions = ("law", "h0", "h1", "critical_energy", "index")
+    _plotted = ("law", "index")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kind, str) or self.kind not in _KINDS:
+            raise InvalidValueError(f"kind must be one of {list(_KINDS)}, got {shown(self.kind)}.")
+        super().__post_init__()
+
+    def law(self) -> Law:
+        """The spectrum of H₀ + H₁. Its equation is a quartic, or a cubic for "wigner"."""
+        return self._laws[2]
+
+    def h0(self) -> Law:
+        """The spectrum of H₀, the same matrix that is in `law`."""
+        return self._laws[0]
+
+    def h1(self) -> Law:
+        """The spectrum of H₁, the same matrix that is in `law`."""
+        return self._laws[1]
+
+    def critical_energy(self) -> Any:
+        """The greatest energy with no negative eigenvalues. It is 0 from ratio 1 on.
+
+        >>> Hessian(sp.Symbol("energy"), sp.Rational(3, 8), "wigner").critical_energy()
+        3/128
+        """
+        critical, other = _critical_energy(self.kind)
+        if self.free_symbols:
+            return sp.Piecewise(
+                (critical.xreplace({_RATIO: self.ratio}), self.ratio < 1), (0, True)
+            )
+        # The smaller root of a quadratic cancels, so it is taken from the product of the two.
+        stable = sp.Piecewise(
+            (0, _RATIO >= 1),
+            (critical, critical + other > 0),
+            (sp.factor(sp.expand(critical * other)) / other, True),
+        )
+        return vectorised([_RATIO], stable)(*self._doubles("critical_energy", "ratio"))[()]
+
+    def index(self) -> Any:
+        """The share of eigenvalues below 0. It sets in as (energy − critical)^(3/2)."""
+        if self.free_symbols:
+            raise NoClosedFormError(
+                "the index has no closed form: it comes from a root of law().equation(). Give the "
+                "symbols values with subs, or use lambdify."
+            )
+        indices = [self._case(place)._index() for place in np.ndindex(self.shape)]
+        return np.reshape(indices, self.shape)[()]
+
+    def _index(self) -> float:
+        """law().cdf just below 0, from one value of the transform instead of the whole density.
+
+        With z = R(g) + 1/g, ∫ g dz = zg − log g − ∫₀ᵍ R, and −1/π of its imaginary part is the cdf.
+        """
+        energy, ratio = map(float, self._doubles("index", "energy", "ratio"))
+        kind = _KINDS[self.kind]
+        if self.energy.is_zero:
+            return 0.0
+        if self.ratio >= kind.singular_from:  # then each negative direction of H₁ stays negative
+            return 1 / (2 * ratio)
+        if not 1e-100 <= energy <= 1e100:
+            raise InvalidValueError(f"index needs an energy of 0 or 1e-100 to 1e100, got {energy}.")
+        m = complex(self.law().stieltjes(0))
+        x, y = energy**0.5 * m.real, energy**0.5 * abs(m.imag)
+        m, square = complex(m.real, abs(m.imag)), complex((x - y) * (x + y), 2 * x * y)
+        phase = _angle(0, 1, m) - _angle(1, ratio, m) / ratio + kind.phase(ratio, square)
+        return max(0.0, phase / np.pi)
+
+    @cached_property
+    def _laws(self) -> tuple[Law, Law, Law]:
+        if self.shape:
+            raise InvalidValueError(
+                f"a law needs one energy and one ratio, got the shape {self.shape}. For densities "
+                f"over arrays, pass symbols and use law().lambdify."
+            )
+        h0 = MarchenkoPastur(self.ratio)
+        h1 = sp.sqrt(self.energy) * _KINDS[self.kind].law(self.ratio)
+        return h0, h1, h0 + h1
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        from scipy.linalg import eigvalsh
+
+        h0, unit = self.h0().matrix(n, rng), _KINDS[self.kind].law(self.ratio).matrix(n, rng)
+        h1 = float(self.energy) ** 0.5 * unit
+        spectra = {"law": eigvalsh(h0 + h1), "h0": eigvalsh(h0), "h1": eigvalsh(h1)}
+        total, roundoff = spectra["law"], n * np.finfo(float).eps
+        # H₀ + √ε·unit first turns singular at the lowest eigenvalue of the pencil, −1/√ε.
+        definite = spectra["h0"][0] > roundoff * spectra["h0"][-1]
+        critical = eigvalsh(unit, h0)[0] ** -2 if definite else 0.0
+        index = np.mean(total < -roundoff * np.abs(total).max())
+        return {**spectra, "critical_energy": critical, "index": index}
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        if name == "index":
+            return 1 / n  # one eigenvalue
+        # An extreme eigenvalue stays about n^(−2/3) inside its edge, as if the ratio were smaller.
+        shift = 1 + 2 * n ** (-2 / 3)
+        smaller = Hessian(0, float(self.ratio) / shift, self.kind)
+        return shift * smaller.critical_energy() - theory + 1e-12
+
+
+def _angle(offset: float, factor: float, w: complex) -> float:
+    """arg(offset + factor·w), keeping the sign of a zero imaginary part."""
+    return np.arctan2(factor * w.imag, offset + factor * w.real)
+
+
+@cache
+def _critical_energy(kind: str) -> tuple[sp.Expr, sp.Expr]:
+    """For a ratio below 1: the positive and the negative energy that put an edge at 0."""
+    energies = _energies_with_edge_at_zero(Hessian(_ENERGY, _RATIO, kind).law())
+    other, critical = sorted(filter(None, energies), key=_at_half)
+    return _tidy(critical), _tidy(other)
+
+
+def _at_half(formula: sp.Expr) -> sp.Expr:
+    return formula.subs(_RATIO, sp.S.Half)
+
+
+def _tidy(formula: sp.Expr) -> sp.Expr:
+    """One fraction, with √(a³) written as a^(3/2). No radicand changes sign below ratio 1."""
+    (root,) = (p for p in formula.atoms(sp.Pow) if not p.exp.is_Integer)
+    size, factors = sp.factor_list(root.base)
+    powers = sp.Mul(*((f * sp.sign(_at_half(f))) ** (k * root.exp) for f, k in factors))
+    stand_in = sp.Dummy()
+    fraction = sp.factor(formula.xreplace({root: stand_in}))
+    return fraction.xreplace({stand_in: abs(size) ** root.exp * powers})
+
+
+def _energies_with_edge_at_zero(law: Law) -> list[sp.Expr]:
+    """At an edge two branches of the transform meet, so the discriminant vanishes."""
+    m, z = sp.Dummy("m"), sp.Dummy("z")
+    discriminant = sp.discriminant(law.equation(m, z).as_expr().subs(z, 0), m)
+    return list(sp.roots(discriminant, _ENERGY))

@@ -20,7 +20,7 @@ def graded_rule(table: Table, least: float) -> tuple[np.ndarray, np.ndarray]:
     low, high = cells.low[i], cells.high[i]
     while len(i):
         near, far = np.sort([table.position(i, low), table.position(i, high)], axis=0)
-        done = far <= np.maximum(_SPAN * near, least)
+        done = far <= np.maximum(_SPAN * near, max(least, np.finfo(float).tiny))
         j, half = i[done, None], (high - low)[done, None] / 2
         u = low[done, None] + half * (x + 1)
         jacobian = cells.q[j] * np.abs(cells.length[j]) * u ** (cells.k[j] + cells.q[j] - 1)

@@ -1,0 +1,89 @@
+"""The standard distributions on arrays, from a table of g = log(−log F) that is built at first use.
+
+Chebyshev interpolation on a few wide panels needs the fewest determinants. The interpolant is then
+cut into short polynomials of equal width, so that a look-up is a multiplication, not a search.
+"""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+from numpy.polynomial.chebyshev import chebpts1
+
+from rmtsym.tracy_widom._determinant import by_determinant, by_series
+
+# In t, which is s, or √2·s for β = 4. Past the ends, every tail is below the least double.
+_CROSSOVER = -7  # from the series to the determinant, where the two are about equally good
+_BREAKS = (-28, -14, _CROSSOVER, -6, -4, -2, 0, 2, 5, 10, 20, 48, 112)
+_PANEL_DEGREE = 18
+_PIECE_DEGREE, _PIECES_PER_UNIT = 4, 64
+
+
+class Table:
+    """Each method takes and gives an array of doubles."""
+
+    def __init__(self, beta: int) -> None:
+        self._stretch = np.sqrt(2) if beta == 4 else 1.0
+        panels = [_panel(a, b, beta) for a, b in pairwise(_BREAKS)]
+        self._value = np.hstack([_pieces(panel) for panel in panels])
+        self._slope = np.hstack([_pieces(self._stretch * panel.deriv()) for panel in panels])
+        # The density is entire and falls fast, so the trapezoid rule is exact to round-off.
+        self.nodes = np.arange(-12, 20, 1 / 16)
+        self.weights = self.pdf(self.nodes) / self.pdf(self.nodes).sum()
+        self.mean = self.weights @ self.nodes
+        self.variance = self.weights @ (self.nodes - self.mean) ** 2
+
+    def cdf(self, s: np.ndarray) -> np.ndarray:
+        return np.exp(-np.exp(self._at(self._value, s)))
+
+    def sf(self, s: np.ndarray) -> np.ndarray:
+        return -np.expm1(-np.exp(self._at(self._value, s)))
+
+    def pdf(self, s: np.ndarray) -> np.ndarray:
+        g = self._at(self._value, s)
+        return -self._at(self._slope, s) * np.exp(g - np.exp(g))
+
+    def ppf(self, p: np.ndarray) -> np.ndarray:
+        return self._inverse(np.log(-np.log(p)))
+
+    def isf(self, p: np.ndarray) -> np.ndarray:
+        return self._inverse(np.log(-np.log1p(-p)))
+
+    def _inverse(self, g: np.ndarray) -> np.ndarray:
+        """The chord is within 1e-5 of the root, so two of Newton's steps reach round-off."""
+        middles = _BREAKS[0] + (np.arange(self._value.shape[1]) + 0.5) / _PIECES_PER_UNIT
+        s = np.interp(-g, -self._value[-1], middles / self._stretch)
+        for _ in range(2):
+            s = s - (self._at(self._value, s) - g) / self._at(self._slope, s)
+        return s
+
+    def _at(self, coefficients: np.ndarray, s: np.ndarray) -> np.ndarray:
+        first, last = _BREAKS[0] * _PIECES_PER_UNIT, _BREAKS[-1] * _PIECES_PER_UNIT - 1
+        place = np.clip(s * (self._stretch * _PIECES_PER_UNIT), first, last)
+        piece = np.floor(place)
+        place -= piece + 0.5
+        index = piece.astype(np.intp) - first
+        total = coefficients[0].take(index)
+        for row in coefficients[1:]:
+            total *= place
+            total += row.take(index)
+        return total
+
+
+def _panel(low: int, high: int, beta: int) -> Chebyshev:
+    g = by_series if high <= _CROSSOVER else by_determinant
+    return Chebyshev.interpolate(np.vectorize(g), _PANEL_DEGREE, (low, high), args=(beta,))
+
+
+def _pieces(panel: Chebyshev) -> np.ndarray:
+    """A column of coefficients, highest first, for each piece, whose variable runs over ±½."""
+    nodes = chebpts1(_PIECE_DEGREE + 1) / 2
+    middles = np.arange(*panel.domain * _PIECES_PER_UNIT) + 0.5
+    return np.linalg.solve(np.vander(nodes), panel((middles + nodes[:, None]) / _PIECES_PER_UNIT))
+
+
+@cache
+def table(beta: int) -> Table:
+    with np.errstate(under="ignore"):
+        return Table(beta)

@@ -1,0 +1,229 @@
+"""A spike added to a matrix, or multiplied into it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError
+from rmtsym._core.exact import exact, integer
+from rmtsym._core.model import Parameter, Rule
+from rmtsym.laws import Law
+from rmtsym.spikes._draws import Draw, positions, unit
+from rmtsym.spikes._gaps import Resolvent, Shore, parts
+from rmtsym.spikes._regimes import Pair
+from rmtsym.spikes._secular import Secular
+from rmtsym.spikes._spike import checked_law
+
+_W = sp.Dummy("w")
+_PLOTTED_GAPS = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Perturbation(Secular):
+    law: Law
+    strength: Parameter
+    gap: int | None = field(default=None, kw_only=True)
+
+    _strength = "strength"
+
+    def __post_init__(self) -> None:
+        checked_law(self.law, "law", non_negative=self._non_negative)
+        super().__post_init__()
+        if self.gap is not None:
+            object.__setattr__(self, "gap", integer(self.gap, "gap", least=0))
+            if not self.law.free_symbols and self.gap >= (count := len(self._spectrum()) - 1):
+                raise InvalidValueError(
+                    f"gap must be below {count}, the number of gaps between the intervals and "
+                    f"atoms of {self.law}, got {self.gap}. Leave it out for the outer outlier."
+                )
+
+    def bulk(self) -> Law:
+        """The limiting spectrum, which a spike does not change."""
+        return self.law
+
+    def _spectrum(self) -> np.ndarray:
+        return np.array(parts(self.law, exactly=False))
+
+    def _lowest(self) -> int:
+        """The first part of the spectrum that the transform sees."""
+        return 0
+
+    def _gaps(self, sign: int) -> list[int]:
+        """The outer gap, and then the one beside an atom at the far end, if there is one."""
+        if self.gap is not None:
+            return [self.gap]
+        spectrum = parts(self.law)
+        first, last = self._lowest(), len(spectrum) - 1
+        own, (low, high), beside = (
+            (last, spectrum[first], first) if sign > 0 else (first - 1, spectrum[last], last - 1)
+        )
+        return [own, beside] if low == high and first < last else [own]
+
+    def _require_outer(self) -> None:
+        if self.gap is not None:
+            raise NoClosedFormError(
+                "a transform's inverse is known outside the bulk only. See the law's equation()."
+            )
+
+    def _outliers(self) -> np.ndarray:
+        gaps = range(count if (count := len(self._spectrum()) - 1) <= _PLOTTED_GAPS else 0)
+        found = [Secular._outliers(replace(self, gap=gap)) for gap in {None, self.gap, *gaps}]
+        return np.concatenate(found)
+
+    def _frame(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A's eigenvalues, the directions in its eigenbasis, and the ranks of the outliers.
+
+        Each spike takes one eigenvalue across a gap, and a stronger one takes it further.
+        """
+        strengths, spectrum = self._strengths(), self._spectrum()
+        eigenvalues, count = self.law.eigenvalues(n, rng), len(strengths)
+        directions = np.linalg.qr(rng.standard_normal((n, count)))[0]
+        low, high = np.r_[-np.inf, spectrum.ravel(), np.inf].reshape(-1, 2, 1).transpose(1, 0, 2)
+        centres = np.r_[-np.inf, (low[1:-1, 0] + high[1:-1, 0]) / 2, np.inf]
+        # The gap nearest to each location, and the upper one where an atom leaves a choice.
+        x = np.nan_to_num(np.ravel(self.location()))
+        gap = len(spectrum) - np.fmax(low - x, x - high).clip(min=0)[::-1].argmin(axis=0)
+        gap = np.where(np.isinf(self.location()), len(spectrum) * (x > 0), gap)
+        below = np.searchsorted(eigenvalues, centres[gap if self.gap is None else self.gap + 1])
+        ranks = below + positions(strengths) - count * (strengths >= 0)
+        return eigenvalues, directions, ranks.clip(0, n - 1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Additive(_Perturbation):
+    """A + θuuᵀ. See `additive`."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"strength": exact}
+    _overlaps = ("overlap",)
+    _non_negative = False
+
+    def _transform(self, r: Resolvent) -> Any:
+        return r.g
+
+    def _rule(self, r: Resolvent) -> dict[str, Any]:
+        slope = r.g**2 + r.v  # −G′
+        return {"overlap": r.g**2 / slope, "variance": r.v / slope / slope}
+
+    def _inverse(self, strength: sp.Symbol) -> Pair:
+        self._require_outer()
+        return strength + self.law.r_transform(_W).xreplace({_W: 1 / strength}), 1 / strength
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Draw:
+        spectrum, u, ranks = self._frame(n, rng)
+        eigenvalues, vectors = np.linalg.eigh(np.diag(spectrum) + u * self._strengths() @ u.T)
+        return Draw(eigenvalues, ranks, {"overlap": u.T @ vectors[:, ranks]})
+
+
+def _above_minus_one(value: Any, name: str) -> sp.Expr:
+    if ((result := exact(value, name)) + 1).is_positive is False:
+        raise InvalidValueError(
+            f"{name} must be above −1, so that I + {name}·uuᵀ is positive definite, got {value}."
+        )
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Multiplicative(_Perturbation):
+    """S^½ A S^½, with S = I + θuuᵀ. See `multiplicative`."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"strength": _above_minus_one}
+    _overlaps = ("overlap", "sample_overlap", "product_overlap")
+
+    def sample_overlap(self) -> Any:
+        """The overlap on the side of the samples: for A = XᵀX, that of X S Xᵀ with Xu/‖Xu‖."""
+        return self._predicted("sample_overlap")
+
+    def product_overlap(self) -> Any:
+        """The overlap of u with the right eigenvector of A S, which has the same eigenvalues."""
+        return self._predicted("product_overlap")
+
+    def _transform(self, r: Resolvent) -> Any:
+        return r.t
+
+    def _rule(self, r: Resolvent) -> dict[str, Any]:
+        slope, mean = r.g * r.t + r.x * r.v, self.law.mean()  # −T′
+        return {
+            "overlap": r.g * r.t / slope,
+            "sample_overlap": r.t**2 / slope / (mean if self.free_symbols else float(mean)),
+            "product_overlap": r.t**2 / (r.t**2 + r.x**2 * r.v),
+            "variance": r.v * (r.x / slope) ** 2,
+        }
+
+    def _inverse(self, strength: sp.Symbol) -> Pair:
+        self._require_outer()
+        s = self.law.s_transform(_W).xreplace({_W: 1 / strength})
+        return (1 + strength) / s, s / strength
+
+    # A kernel of A stays one, so T has no pole at 0.
+
+    def _lowest(self) -> int:
+        return int(not self._spectrum()[0].any())
+
+    def _atoms(self) -> list[sp.Expr]:
+        return [atom for atom in self.law.atoms() if atom != 0]
+
+    def _limit(self, shore: Shore) -> float:
+        if shore.edge == 0:
+            return float(self.law.atoms().get(0, 0) - 1)
+        return super()._limit(shore)
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Draw:
+        spectrum, u, ranks = self._frame(n, rng)
+        half = np.sqrt(spectrum.clip(min=0))[:, None]
+
+        def power(exponent: float) -> np.ndarray:
+            return np.eye(n) + u * ((1 + self._strengths()) ** exponent - 1) @ u.T
+
+        factor = half * power(0.5)
+        eigenvalues, vectors = np.linalg.eigh(factor.T @ factor)
+        vectors = vectors[:, ranks]
+        cosines = {
+            "overlap": u.T @ vectors,
+            "sample_overlap": unit(half * u).T @ unit(factor @ vectors),
+            "product_overlap": u.T @ unit(power(-0.5) @ vectors),
+        }
+        return Draw(eigenvalues, ranks, cosines)
+
+
+def additive(
+    law: Law, strength: Any, *, gap: int | None = None, together: bool = False
+) -> Additive:
+    """The outlier of A + θuuᵀ, where A has the given law and u is a unit vector free from it.
+
+    With G(x) = ∫ μ(dt)/(x − t), the outlier solves G(λ) = 1/θ and has the overlap −1/(θ²G′(λ))
+    (Benaych-Georges & Nadakuditi 2011). A positive θ pushes it above the bulk, and a negative one
+    below. If the spectrum ends in an atom on the other side, a spike below the threshold may lift
+    an eigenvalue off that atom, and the predictions are then for that one.
+
+    A spike may also put an outlier in each gap of the bulk. ``gap=0`` asks about the lowest gap.
+    With ``together``, a list of strengths is simulated in one matrix.
+
+    >>> import rmtsym as rmt
+    >>> additive(rmt.Semicircle(), [-2, 0.5, 2]).location()
+    array([-2.5,  2. ,  2.5])
+    >>> additive(rmt.Semicircle(), sp.Symbol("theta", positive=True)).overlap()
+    Piecewise(((theta - 1)*(theta + 1)/theta**2, theta > 1), (0, True))
+    """
+    return Additive(law, strength, gap=gap, together=together)
+
+
+def multiplicative(
+    law: Law, strength: Any, *, gap: int | None = None, together: bool = False
+) -> Multiplicative:
+    """The outlier of S^½ A S^½, where S = I + θuuᵀ, θ > −1, and A ⪰ 0 is free from u.
+
+    With T(x) = ∫ t μ(dt)/(x − t), the outlier solves T(λ) = 1/θ and has the overlap
+    −(1 + θ)/(θ²λT′(λ)) (Benaych-Georges & Nadakuditi 2011). For Marchenko–Pastur this is the
+    spiked covariance of Baik and Silverstein (2006) and Paul (2007). A kernel of A stays as it is,
+    so the lower edge is that of the other eigenvalues. The keywords are those of `additive`.
+
+    >>> import rmtsym as rmt
+    >>> spike = multiplicative(rmt.MarchenkoPastur(0.25), 1)
+    >>> print(spike.threshold(), spike.location(), spike.overlap().round(12))
+    0.5 2.5 0.6
+    """
+    return Multiplicative(law, strength, gap=gap, together=together)

@@ -1,0 +1,182 @@
+"""One more eigenvalue in a population's covariance, as the sample covariance shows it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+import sympy as sp
+from flint import fmpq
+
+from rmtsym import ensembles
+from rmtsym._core.exact import positive
+from rmtsym._core.model import Parameter, Rule
+from rmtsym.laws import Law
+from rmtsym.spikes._draws import Draw, positions, sample_count
+from rmtsym.spikes._gaps import parts, resolvent
+from rmtsym.spikes._regimes import Formulas, computed, regimes, tidy, turning_points
+from rmtsym.spikes._spike import Numbers, Spike, checked_law, remembered, sampling_noise
+
+_SAME_MASS = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Population(Spike):
+    """C^½ XᵀX C^½/samples, where C has a law and one more eigenvalue. See `population`."""
+
+    population: Law
+    ratio: Parameter
+    value: Parameter
+
+    _rules: ClassVar[dict[str, Rule]] = {"ratio": positive, "value": positive}
+    _strength = "value"
+    _overlaps = ("overlap", "sample_overlap")
+
+    def __post_init__(self) -> None:
+        checked_law(self.population, "population", non_negative=True)
+        super().__post_init__()
+
+    def bulk(self) -> Law:
+        """The limiting spectrum of the sample covariance, which a spike does not change."""
+        return self.population @ sampling_noise(self.ratio)
+
+    def threshold(self) -> Any:
+        """The value, nearest to this one, at which an outlier meets an edge of the bulk."""
+        return super().threshold()
+
+    def sample_overlap(self) -> Any:
+        """The overlap on the side of the samples: that of the outlier's scores with Xu/‖Xu‖."""
+        return self._predicted("sample_overlap")
+
+    def _is_explicit(self) -> bool:
+        return self.population._node.constant is not None
+
+    def _formulas(self, strength: sp.Symbol) -> Formulas:
+        law, alpha = self.population, strength
+        atoms, intervals = law.atoms(), law.support()
+        if intervals:
+            t = -alpha * law.stieltjes(alpha) - 1
+            square = -t - alpha * t.diff(alpha)
+        else:
+            t, square = (
+                sp.Add(*(mass * x**k / (alpha - x) ** k for x, mass in atoms.items()))
+                for k in (1, 2)
+            )
+        outlier = _rule(alpha, self.ratio, t, square)
+        if self._is_explicit():
+            thresholds = turning_points(outlier["location"], alpha)
+            assert thresholds is not None
+            outlier = {name: tidy(formula, alpha) for name, formula in outlier.items()}
+            return regimes(alpha, outlier, thresholds, self.bulk().support()[0], *atoms)
+        stuck = computed("bulk_location", self.free_symbols, lambda v: self.subs(v).location())
+        within = sp.Or(
+            *(sp.Eq(alpha, x) for x in atoms),
+            *((alpha >= low) & (alpha <= high) for low, high in intervals),
+        )
+        apart, formulas = outlier["sample_overlap"] > 0, {}
+        for name, formula in outlier.items():
+            other = stuck if name == "location" else 0
+            formulas[name] = sp.Piecewise((other, within), (formula, apart), (other, True))
+        threshold = computed("threshold", self.free_symbols, lambda v: self.subs(v).threshold())
+        return formulas | {"threshold": threshold}
+
+    def _numbers(self) -> Numbers:
+        ratios, values = (a.ravel() for a in self._doubles("a prediction", "ratio", "value"))
+        low, high = np.array(parts(self.population, exactly=False)).T[..., None]
+        (i,) = np.nonzero(~((low <= values) & (values <= high)).any(axis=0))
+        r = resolvent(self.population, fmpq(0), values[i])
+        outlier = _rule(values[i], ratios[i], r.t, r.t**2 + r.x**2 * r.v)
+        apart, result = outlier["sample_overlap"] > 0, {}
+        for name, numbers in outlier.items():
+            result[name] = np.zeros(len(values))
+            result[name][i[apart]] = numbers[apart]
+        stuck = np.setdiff1d(np.arange(len(values)), i[apart])
+        result["location"][stuck] = self._in_the_bulk(stuck)[0]
+        return result
+
+    def _thresholds(self) -> np.ndarray:
+        return self._in_the_bulk(np.arange(len(self._strengths())))[1]
+
+    def _in_the_bulk(self, index: np.ndarray) -> np.ndarray:
+        """The locations that some of the values have if they are no outliers, and thresholds.
+
+        An eigenvalue keeps its rank, so it is at a quantile of the bulk (Bai & Yao 2012).
+        """
+        ratios, values = (a.ravel()[index] for a in self._doubles("threshold", "ratio", "value"))
+        result = np.empty((2, len(index)))
+        for ratio in np.unique(ratios):
+            spike = replace(self, ratio=ratio if "ratio" in self._arrays else self.ratio)
+            bulk, alpha = remembered(spike.bulk()), values[ratios == ratio]
+            edges, critical = _bands(bulk, ratio)
+            band = np.fmax(critical[:, :1] - alpha, alpha - critical[:, 1:]).argmin(axis=0)
+            (low, high), (start, end) = edges[band].T, critical[band].T
+            level = self.population.cdf(alpha)
+            ends = [level >= bulk.cdf(high) - _SAME_MASS, level <= bulk.cdf(low) + _SAME_MASS]
+            nearer = np.where(alpha - start < end - alpha, start, end)
+            result[:, ratios == ratio] = (
+                np.select(ends, [high, low], bulk.ppf(level)),
+                np.select(ends, [end, start], nearer),
+            )
+        return result
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Draw:
+        values = self._strengths()
+        count, samples = len(values), sample_count(n, self.ratio, len(values))
+        rest = self.population.eigenvalues(n - count, rng).clip(min=0)
+        root = np.sqrt(np.r_[values, rest])
+        matrix = root[:, None] * ensembles.wishart(n, self.ratio, rng) * root
+        eigenvalues, vectors = np.linalg.eigh(matrix)
+        # The rank in the population, or else the first one that is clear of the kernel.
+        below = np.searchsorted(rest, values * (1 + 1e-12))
+        ranks = np.maximum(below, n - samples) + positions(values)
+        cosine = vectors[:count, ranks.clip(max=n - 1)]
+        scores = cosine * np.sqrt(eigenvalues[ranks].clip(min=0) / matrix.diagonal()[:count, None])
+        return Draw(eigenvalues, ranks, {"overlap": cosine, "sample_overlap": scores})
+
+
+def _rule(alpha: Any, ratio: Any, t: Any, square: Any) -> dict[str, Any]:
+    """From T and ``square``, the means of t/(α − t) and of its square over the population.
+
+    The sampling noise acts through its S-transform at T, which is 1/(1 + ratio·T).
+    """
+    gain, slope = 1 + ratio * t, 1 - ratio * square
+    return {
+        "location": alpha * gain,
+        "overlap": slope / gain,
+        "sample_overlap": slope,
+        "variance": ratio * alpha**2 * slope,
+    }
+
+
+@lru_cache(maxsize=64)
+def _bands(bulk: Law, ratio: float) -> tuple[np.ndarray, np.ndarray]:
+    """The bulk's intervals, and the values whose outliers touch their ends.
+
+    The bulk's T at an outlier is the population's at the value, which inverts the rule.
+    """
+    intervals = [(low, high) for low, high in parts(bulk) if low != high]
+    edges = np.array(intervals, dtype=object).astype(float)
+    critical = edges.copy()
+    for k, end in np.argwhere(np.isfinite(edges) & (edges > 0)):
+        offset = 2.0**-110 * edges[k, end] * np.array([2 * end - 1])
+        critical[k, end] /= 1 + ratio * resolvent(bulk, intervals[k][end], offset).t[0]
+    return edges, critical
+
+
+def population(population: Law, ratio: Any, value: Any, *, together: bool = False) -> Population:
+    """What a sample covariance makes of one eigenvalue α, the ``value``, beside a population ν.
+
+    Let ψ(α) = α + ratio·α ∫ t ν(dt)/(α − t). If α is outside ν and ψ′(α) > 0, there is an outlier
+    at ψ(α) with the overlap αψ′(α)/ψ(α) (Bai & Yao 2012; Mestre 2008). α may be above the
+    population, below it, or in a gap. Otherwise the eigenvalue sticks to an edge, or lies inside
+    the bulk if the sampling noise has closed its gap. With ``together``, a list of values is
+    simulated in one matrix.
+
+    >>> import rmtsym as rmt
+    >>> spike = population(rmt.Atoms([1, 9]), 0.1, 4)
+    >>> print(spike.location().round(4), spike.overlap().round(4))
+    3.7067 0.8983
+    """
+    return Population(population, ratio, value, together=together)

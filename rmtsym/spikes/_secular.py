@@ -1,0 +1,138 @@
+"""The general rule of Benaych-Georges and Nadakuditi (2011, 2012).
+
+An outlier is where a transform of the bulk's law equals 1/strength. Its overlaps and fluctuation
+are rational in the resolvent there. A spike says what its transform and those functions are. This
+module applies them: to formulas by inverting the transform, and to numbers by solving in a gap.
+"""
+
+from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import NoClosedFormError, TooLargeError
+from rmtsym.spikes._gaps import ROUNDOFF, Resolvent, Shore, nearest_shore, parts, shores
+from rmtsym.spikes._regimes import Formulas, Pair, computed, regimes, tidy, turning_points
+from rmtsym.spikes._spike import Numbers, Spike
+
+_ANY = sp.Dummy("strength", real=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Secular(Spike):
+    @abstractmethod
+    def _transform(self, r: Resolvent) -> Any:
+        """It falls across the gaps that are searched."""
+
+    @abstractmethod
+    def _rule(self, r: Resolvent) -> dict[str, Any]:
+        """The overlaps and the variance, from the resolvent at the outlier."""
+
+    @abstractmethod
+    def _inverse(self, strength: sp.Symbol) -> Pair:
+        """The x at which the transform is 1/strength, and G there, as formulas."""
+
+    def _gaps(self, sign: int) -> list[int]:
+        """Where to seek the outlier of a strength of this sign, in turn. See `shores`."""
+        return [len(parts(self.bulk())) - 1]
+
+    def _limit(self, shore: Shore) -> float:
+        return shore.limit(self._transform)
+
+    def _atoms(self) -> list[sp.Expr]:
+        """Those at which the transform has a pole."""
+        return list(self.bulk().atoms())
+
+    # ---- Formulas
+
+    def _is_explicit(self) -> bool:
+        return _turns_twice(self._with_any_strength())
+
+    def _with_any_strength(self) -> "Secular":
+        return type(self)(**self._fields | {self._strength: _ANY, "together": False})
+
+    def _formulas(self, strength: sp.Symbol) -> Formulas:
+        try:
+            x, g = self._inverse(strength)
+            rational = x.is_rational_function(strength)
+            if not rational and self._atoms() and self.bulk().support():
+                raise NoClosedFormError("it changes branch at an atom. See the law's equation().")
+        except NoClosedFormError as error:
+            raise NoClosedFormError(
+                f"this outlier of {self.bulk()} has no closed form. For its values, use subs or "
+                f"lambdify. The reason: {error}"
+            ) from error
+        r = Resolvent(x, g, x * g - 1, -g.diff(strength) / x.diff(strength) - g**2)
+        outlier = {k: tidy(v, strength) for k, v in {"location": x, **self._rule(r)}.items()}
+        thresholds, edges = turning_points(x, strength), None
+        with suppress(NoClosedFormError):
+            if intervals := self.bulk().support():
+                edges = sp.sympify((intervals[0][0], intervals[-1][1]))
+            else:
+                edges = sp.Min(*self._atoms()), sp.Max(*self._atoms())
+                thresholds = sp.S.Zero, sp.S.Zero
+        thresholds = thresholds or self._computed("threshold")
+        return regimes(strength, outlier, thresholds, edges or self._computed("edge"))
+
+    def _computed(self, what: str) -> Pair:
+        """The outer edges of the continuous part, or the strengths that put an outlier on them."""
+        symbols = self.free_symbols - getattr(self, self._strength).free_symbols
+
+        def value(side: int, values: Any) -> float:
+            spike = self.subs({**values, getattr(self, self._strength): 1})
+            spectrum = parts(spike.bulk())
+            wide = [k for k, (low, high) in enumerate(spectrum) if low != high]
+            wide = wide or list(range(len(spectrum)))
+            shore = shores(spike.bulk(), wide[-1] if side > 0 else wide[0] - 1)[min(side, 0)]
+            if what == "edge":
+                return float(shore.edge)
+            return 1 / limit if (limit := spike._limit(shore)) else side * np.inf
+
+        return (
+            computed(f"lower_{what}", symbols, lambda values: value(-1, values)),
+            computed(f"upper_{what}", symbols, lambda values: value(1, values)),
+        )
+
+    # ---- Numbers
+
+    def _numbers(self) -> Numbers:
+        strengths = self._strengths()
+        result = {k: np.zeros(len(strengths)) for k in ("location", "variance", *self._overlaps)}
+        for sign, left in (1, strengths >= 0), (-1, strengths < 0):
+            for turn, gap in enumerate(self._gaps(sign)):
+                (index,) = np.nonzero(left)
+                both = shores(self.bulk(), gap) if index.size else []
+                nearest = nearest_shore(both, self._transform, strengths[index])
+                for k in np.unique(nearest):
+                    shore, i = both[k], index[nearest == k]
+                    if turn == 0:
+                        result["location"][i] = float(shore.edge)
+                    i = i[strengths[i] != 0]
+                    excess = shore.side * sign * (strengths[i] * self._limit(shore) - 1)
+                    if (i := i[excess > ROUNDOFF]).size:
+                        r = shore.root(self._transform, strengths[i])
+                        for name, values in {"location": r.x, **self._rule(r)}.items():
+                            result[name][i] = values
+                        left[i] = False
+        return result
+
+    def _thresholds(self) -> np.ndarray:
+        signs = np.where(self._strengths() < 0, -1, 1)
+        result = signs * np.inf
+        for sign in np.unique(signs):
+            limit = self._limit(shores(self.bulk(), self._gaps(sign)[0])[min(sign, 0)])
+            if sign * limit > 0:
+                result[signs == sign] = 1 / limit + 0.0
+        return result
+
+
+@lru_cache(maxsize=64)
+def _turns_twice(spike: Secular) -> bool:
+    with suppress(NoClosedFormError, TooLargeError):
+        if spike.bulk()._node.may_be_quadratic:
+            return turning_points(spike._inverse(_ANY)[0], _ANY) is not None
+    return False

@@ -1,0 +1,307 @@
+"""What all spikes share: their predictions as formulas or numbers, and their measurement."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.arrays import generator, real_array
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
+from rmtsym._core.exact import substitution
+from rmtsym._core.lambdify import vectorised
+from rmtsym._core.model import Model, _Exported
+from rmtsym._core.sampling import checked_side
+from rmtsym.laws import Law, MarchenkoPastur
+from rmtsym.spikes._draws import Draw
+from rmtsym.spikes._regimes import Formulas
+
+Numbers = dict[str, np.ndarray]
+
+_STRENGTH, _RATIO = sp.Dummy("strength", real=True), sp.Dummy("ratio", real=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spike(Model):
+    """A perturbation of rank one in a direction u, which may pull an eigenvalue out of a bulk.
+
+    An array of strengths is a sweep, with a matrix for each. With ``together`` they are all in one
+    matrix, in orthogonal directions, and each has the same predictions as it would alone.
+    """
+
+    together: bool = field(default=False, kw_only=True)
+
+    _strength: ClassVar[str]  # the field
+    _overlaps: ClassVar[tuple[str, ...]]
+    _non_negative: ClassVar[bool] = True  # whether its law must be
+    _plotted = ("location", "overlap")
+    _size = 400
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.together, bool | np.bool_):
+            raise InvalidTypeError(f"together must be True or False, got {shown(self.together)}.")
+        if self.together and (len(self.shape) > 1 or set(self._arrays) - {self._strength}):
+            raise InvalidValueError(
+                f"together=True needs one list for {self._strength} and no other array, got "
+                f"arrays for {', '.join(self._arrays)}, of shape {self.shape}."
+            )
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        """Without the options that are not in use, and with the others last."""
+        own = {name: value for name, value in super()._fields.items() if value is not None}
+        together = own.pop("together")
+        return own | ({"together": True} if together else {})
+
+    def __eq__(self, other: object) -> bool:
+        same = isinstance(other, Spike) and self._fields.keys() == other._fields.keys()
+        return same and super().__eq__(other) is True
+
+    __hash__ = Model.__hash__
+
+    # ---- Predictions
+
+    @abstractmethod
+    def bulk(self) -> Law:
+        """The limiting spectrum, which a spike does not change."""
+
+    def location(self) -> Any:
+        """The limit of the spike's eigenvalue. Below the threshold it is an edge of the bulk."""
+        return self._predicted("location")
+
+    def overlap(self) -> Any:
+        """The squared inner product of u and the outlier's eigenvector; 0 below the threshold."""
+        return self._predicted("overlap")
+
+    def threshold(self) -> Any:
+        """The strength at which the outlier leaves the bulk, on the side that the spike pushes."""
+        return self._predicted("threshold")
+
+    def fluctuation(self, beta: int = 1) -> Any:
+        """σ, where the outlier of a matrix of side n is about location + σ·N(0, 1)/√n.
+
+        ``beta`` is 1 for real data and 2 for complex. The data are Gaussian, or u is spread out.
+        Below the threshold σ is 0, for the edge moves on the smaller scale of Tracy and Widom.
+        """
+        if isinstance(beta, bool) or not isinstance(beta, int | np.integer) or beta not in (1, 2):
+            raise InvalidValueError(
+                f"beta must be 1 for real data or 2 for complex data, got {shown(beta)}."
+            )
+        if self.together and self.shape and len(set(self._strengths())) < self.shape[0]:
+            raise InvalidValueError(
+                f"{self._strength} must have distinct values for a Gaussian fluctuation, got "
+                f"{shown(self._strengths().tolist())}. Equal spikes repel each other."
+            )
+        variance = self._predicted("variance") * 2 / int(beta)
+        return sp.piecewise_fold(sp.sqrt(variance)) if self.free_symbols else np.sqrt(variance)
+
+    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
+        """A prediction, as a function that broadcasts over values of all the spike's symbols."""
+        checked = super().lambdify(prediction, arguments)
+        assert isinstance(checked, _Exported)
+        return _Grouped(self, prediction, checked.symbols)
+
+    def _predicted(self, name: str) -> Any:
+        if self.free_symbols:
+            return _formula(self, name)
+        if self._is_explicit():
+            parameters = {n: _STRENGTH if n == self._strength else _RATIO for n in self._rules}
+            function = _function(replace(self, **parameters), name, tuple(parameters.values()))
+            return _sound(name, function(*self._doubles(name, *self._rules)))
+        flat = self._thresholds() if name == "threshold" else _numbers(self)[name].copy()
+        return flat.reshape(self.shape)[()]
+
+    def _strengths(self) -> np.ndarray:
+        return self._doubles("a prediction", self._strength)[0].ravel()
+
+    @abstractmethod
+    def _is_explicit(self) -> bool:
+        """Whether every formula is elementary. They are then the quick way to numbers."""
+
+    @abstractmethod
+    def _formulas(self, strength: sp.Symbol) -> Formulas:
+        """The location, threshold, overlaps, and "variance", which is σ² for complex data."""
+
+    @abstractmethod
+    def _numbers(self) -> Numbers:
+        """The same without the threshold, for any law, as flat arrays."""
+
+    @abstractmethod
+    def _thresholds(self) -> np.ndarray:
+        """As a flat array."""
+
+    def _outliers(self) -> np.ndarray:
+        """The locations that a plot marks."""
+        return np.ravel(self.location())[np.ravel(self.overlap()) > 0]
+
+    # ---- Simulation
+
+    def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
+        """One matrix of side n: its "eigenvalues", and the measured location and overlaps.
+
+        "fluctuation" is √(πn/2) times the distance to the predicted location, whose mean is σ.
+        Equal spikes in one matrix share an eigenspace: they get its mean eigenvalue, and the
+        overlap with the whole of it.
+        """
+        if self.together and self.shape:
+            return self._measured(checked_side(n), generator(rng))
+        return super().simulate(n, rng)
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        measured = self._measured(n, rng)
+        return {name: v if name == "eigenvalues" else v[0] for name, v in measured.items()}
+
+    def _measured(self, n: int, rng: np.random.Generator) -> Numbers:
+        strengths = self._strengths()
+        if n <= 2 * len(strengths):
+            raise InvalidValueError(
+                f"n must be more than twice the number of spikes, {len(strengths)}, got {n}."
+            )
+        eigenvalues, ranks, cosines = self._draw(n, rng)
+        equal = strengths[:, None] == strengths
+        location = equal @ eigenvalues[ranks] / equal.sum(axis=1)
+        return {
+            "eigenvalues": eigenvalues,
+            "location": location,
+            **{name: (equal * cosine**2).sum(axis=1) for name, cosine in cosines.items()},
+            "fluctuation": np.sqrt(np.pi * n / 2) * np.abs(location - np.ravel(self.location())),
+        }
+
+    @abstractmethod
+    def _draw(self, n: int, rng: np.random.Generator) -> Draw:
+        """A matrix with all of `_strengths` in it."""
+
+    def _theory(self) -> dict[str, Any]:
+        names = "location", *self._overlaps, *(() if self.together else ["fluctuation"])
+        return {name: getattr(self, name)() for name in names}
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        """Far from the bulk, the bias is of second order in the outlier's own fluctuation.
+
+        At the bulk the location is off by about a level spacing, and the overlap by up to
+        n^(−1/3) (Baik, Ben Arous & Péché 2005). Spikes in one matrix also push each other.
+        """
+        bulk, location, crowd = remembered(self.bulk()), self.location(), 3 if self.together else 1
+        levels = bulk.cdf(location) + np.array([[-1e-9, 1e-9], [-crowd / n, crowd / n]])
+        edges, inner = bulk.ppf(levels.clip(1e-9, 1 - 1e-9))
+        distance, rank = abs(edges - location).min(), n * float(1 - bulk.atoms().get(0, 0)) or n
+        drift = abs(edges - inner).max() + crowd * self._bias * distance / n
+        near = {"location": drift, "fluctuation": drift * n**0.5}.get(name, 1.5 * rank ** (-1 / 3))
+        far = np.inf
+        if distance and self.overlap():
+            share = crowd * ((self.fluctuation() / distance) ** 2 + self._bias) / n
+            far = share * (distance if name == "location" else 2 * theory)
+        return min(near, far) + 1e-12 * abs(theory)
+
+
+@lru_cache(maxsize=32)
+def remembered(law: Law) -> Law:
+    """An equal law that has been asked about before, if any, for the sake of its table."""
+    return law
+
+
+def checked_law(law: Any, name: str, *, non_negative: bool = False) -> Law:
+    if not isinstance(law, Law):
+        raise InvalidTypeError(
+            f"{name} must be a Law, got {shown(law)}. For a matrix, pass Atoms(its eigenvalues)."
+        )
+    if non_negative and (law._node.is_non_negative() is False or law._node.constant == 0):
+        raise InvalidValueError(
+            f"{name} must have some positive eigenvalues and no negative ones, got {law}. Shift it."
+        )
+    return law
+
+
+def sampling_noise(ratio: Any) -> Law:
+    if isinstance(ratio, np.ndarray):
+        raise InvalidValueError(f"a bulk needs one ratio, got an array of shape {ratio.shape}.")
+    return MarchenkoPastur(ratio)
+
+
+def _sound(name: str, values: np.ndarray) -> Any:
+    """Values cleared of the round-off that would take them out of their range."""
+    if not np.isfinite(values).all() and (name != "location" or np.isnan(values).any()):
+        raise TooLargeError(
+            f"the {name} is beyond the limits of a double for these parameters. Change the units, "
+            f"or pass symbols."
+        )
+    if name in ("location", "threshold"):
+        return values[()] + 0.0
+    return values.clip(0, None if name == "variance" else 1)[()]
+
+
+@lru_cache(maxsize=256)
+def _numbers(spike: Spike) -> Numbers:
+    with np.errstate(all="ignore"):
+        return {name: _sound(name, values) for name, values in spike._numbers().items()}
+
+
+def _formula(spike: Spike, name: str) -> sp.Expr:
+    formula = _derived(replace(spike, **{spike._strength: _STRENGTH}, together=False))[name]
+    return formula.xreplace({_STRENGTH: getattr(spike, spike._strength)})
+
+
+@lru_cache(maxsize=64)
+def _derived(spike: Spike) -> Formulas:
+    """Derived in stand-ins for the symbols, which know the signs that the spike implies."""
+    stand_ins = {}
+    for symbol in spike.free_symbols:
+        try:
+            spike.subs({symbol: sp.Dummy(negative=True)})
+            stand_ins[symbol] = sp.Dummy(symbol.name, **{**symbol.assumptions0, "real": True})
+        except InvalidValueError:
+            stand_ins[symbol] = sp.Dummy(symbol.name, positive=True)
+    known = spike.subs(stand_ins)
+    formulas = known._formulas(getattr(known, spike._strength))
+    originals = {stand_in: symbol for symbol, stand_in in stand_ins.items()}
+    return {name: formula.xreplace(originals) for name, formula in formulas.items()}
+
+
+@lru_cache(maxsize=256)
+def _function(spike: Spike, name: str, symbols: tuple[sp.Symbol, ...]) -> Callable[..., Any]:
+    return vectorised(symbols, _formula(spike, name))
+
+
+@dataclass(frozen=True)
+class _Grouped(_Exported):
+    """Quick on a grid: by an explicit formula, or else with one solve for each distinct law."""
+
+    model: Spike
+
+    def __call__(self, *values: Any) -> Any:
+        spike, symbols = self.model, self.symbols
+        laws = {n: v for n, v in spike._fields.items() if isinstance(v, Law) and v.free_symbols}
+        try:
+            pairs = zip(symbols, values, strict=True)
+            arrays = np.broadcast_arrays(*(real_array(v, str(s)) for s, v in pairs))
+        except ValueError:
+            laws = {}
+        if not laws or not arrays[0].size or self.prediction == "bulk":
+            return super().__call__(*values)
+        ((name, law),) = laws.items()
+        flat = {s: array.ravel() for s, array in zip(symbols, arrays, strict=True)}
+        for s, array in flat.items():
+            for end in array.min(), array.max():
+                substitution({s: end}, symbols)
+        inner = list(law.free_symbols)
+        rows, group = np.unique([flat[s] for s in inner], axis=1, return_inverse=True)
+        members = [law.subs(dict(zip(inner, row, strict=True))) for row in rows.T]
+        if spike._is_explicit():
+            given = {n: vectorised(symbols, getattr(spike, n))(*arrays) for n in spike._rules}
+            for member in members:
+                checked_law(member, name, non_negative=spike._non_negative)
+            replace(spike, **given, **{name: members[0]}, together=False)  # checks the values
+            key = "variance" if self.prediction == "fluctuation" else self.prediction
+            result = _sound(key, _function(spike, key, symbols)(*arrays))
+            return np.sqrt(2 * result) if key == "variance" else result
+        result = np.empty(group.size)
+        for k, member in enumerate(members):
+            chosen = group.ravel() == k
+            result[chosen] = self._at([array[chosen] for array in flat.values()], {name: member})
+        return result.reshape(arrays[0].shape)[()]

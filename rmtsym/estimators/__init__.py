@@ -1,0 +1,29 @@
+"""Spectral clustering and semi-supervised classification of your own data, for scikit-learn."""
+
+from importlib.util import find_spec as _find_spec
+
+if _find_spec("sklearn") is None:
+    raise ModuleNotFoundError(
+        'rmtsym.estimators needs scikit-learn. Install it with: pip install "rmtsym[sklearn]"',
+        name="sklearn",
+    )
+
+from rmtsym.estimators._classifiers import (
+    CenteredKernelClassifier,
+    LaplacianClassifier,
+    ManifoldClassifier,
+)
+from rmtsym.estimators._clustering import (
+    AlphaBetaClustering,
+    KernelSpectralClustering,
+    RandomFeatureClustering,
+)
+
+__all__ = [
+    "AlphaBetaClustering",
+    "CenteredKernelClassifier",
+    "KernelSpectralClustering",
+    "LaplacianClassifier",
+    "ManifoldClassifier",
+    "RandomFeatureClustering",
+]

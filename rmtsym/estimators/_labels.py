@@ -1,0 +1,42 @@
+"""Labels of which some are missing."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from rmtsym._core.errors import InvalidValueError, shown
+from rmtsym.estimators._input import own_errors
+
+
+def indicators(y: Any, n: int, expected: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The classes, which samples have a label, and for those one column of 0 and 1 a class."""
+    with own_errors():
+        y = column_or_1d(y, warn=True)
+    if len(y) != n:
+        raise InvalidValueError(f"y must have one label for each of the {n} rows, got {len(y)}.")
+    with own_errors():
+        if any(label is None or label != label for label in y.tolist()):
+            raise ValueError("y must not hold NaN or None. Mark an unlabelled sample with -1.")
+        assert_all_finite(y, input_name="y")
+        known = np.array([label not in (-1, "-1") for label in y.tolist()])
+        labels = y[known]
+        check_classification_targets(labels)
+        classes, numbers = np.unique(labels, return_inverse=True)
+    found = classes.tolist()
+    if expected is not None:
+        expected = np.ravel(expected).tolist()
+        if missing := [label for label in expected if label not in found]:
+            raise InvalidValueError(
+                f"y has no labels of the classes {shown(missing)}, so they could never be "
+                f"predicted. Label at least one sample of each class."
+            )
+        if stray := [label for label in found if label not in expected]:
+            raise InvalidValueError(f"y has the labels {shown(stray)}, which are not in classes.")
+    if len(found) < 2:
+        raise InvalidValueError(
+            f"y must have labels of at least two classes, got {len(found)} class: {found}. Label a "
+            f"sample of each class, and note that -1 marks an unlabelled sample, not a class."
+        )
+    return classes, known, np.eye(len(found))[numbers]

@@ -1,7 +1,8 @@
 """Classes of Gaussian data."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -65,11 +66,50 @@ class GaussianMixture:
         values = {"means": means, "covariances": matrices, "shares": shares / shares.sum()}
         self.__setstate__(values)
 
+    @classmethod
+    def from_data(cls, X: Any, labels: Any) -> Self:
+        """The sample means, covariances and shares of the classes, in the order of their labels.
+
+        Sampling noise makes classes look further apart than they are, unless each has many more
+        samples than X has columns.
+
+        >>> GaussianMixture.from_data([[0], [2], [5], [7], [9]], list("aabbb")).covariances.ravel()
+        array([2., 4.])
+        """
+        X, labels = real_array(X, "X"), np.asarray(labels)
+        if X.ndim != 2 or not X.size or labels.shape != X.shape[:1]:
+            raise InvalidValueError(
+                f"X must have one row for each of the labels, got the shapes {X.shape} and "
+                f"{labels.shape}."
+            )
+        if any(label is None or label != label for label in labels.tolist()):
+            raise InvalidValueError("labels must not be missing, got NaN or None. Drop those rows.")
+        names, sizes = np.unique(labels, return_counts=True)
+        if sizes.min() < 2:
+            raise InvalidValueError(
+                f"labels must name each class at least twice, got {names[sizes.argmin()]} once. "
+                f"Drop that row."
+            )
+        classes = [X[labels == name] for name in names]
+        covariances = [np.atleast_2d(np.cov(rows.T)) for rows in classes]
+        return cls([rows.mean(axis=0) for rows in classes], covariances, sizes)
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        return {"means": self.means, "covariances": self.covariances, "shares": self.shares}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             array = np.array(value)
             array.flags.writeable = False
             object.__setattr__(self, name, array)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, GaussianMixture):
+            return NotImplemented
+        return all(map(np.array_equal, self.__getstate__().values(), other.__getstate__().values()))
+
+    def __hash__(self) -> int:
+        return hash((self.means.shape, *self.shares))
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{share:.3g}" for share in self.shares)
@@ -84,10 +124,15 @@ class GaussianMixture:
         sizes = np.diff(ends, prepend=0)
         random = generator(rng)
         rows = [
-            random.multivariate_normal(mean, covariance, size, check_valid="ignore", method="eigh")
-            for mean, covariance, size in zip(self.means, self.covariances, sizes, strict=True)
+            mean + random.standard_normal((size, len(mean))) @ factor.T
+            for mean, factor, size in zip(self.means, self._factors, sizes, strict=True)
         ]
         return np.vstack(rows), np.repeat(np.arange(sizes.size), sizes)
+
+    @cached_property
+    def _factors(self) -> np.ndarray:
+        variances, axes = np.linalg.eigh(self.covariances)
+        return axes * np.sqrt(np.abs(variances))[:, None, :]
 
 
 def _covariance(value: Any, name: str, dimension: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rmtsym.plotting._axes import THEORY
 from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._spectra import spectrum
-from rmtsym.spikes import Spike
+from rmtsym.spikes._spike import Spike, remembered
 from rmtsym.verification import Report
 from rmtsym.verification._ranks import roundoff
 
@@ -25,15 +25,16 @@ def spike_plot(
         return model_plot(ax, subject, report, n, rng, log)
     n = report.n if report is not None else subject._size if n is None else n
     eigenvalues = subject.simulate(n, rng)["eigenvalues"]
-    bulk, blur = subject.bulk(), roundoff(eigenvalues)
-    # The first and the last quantile keep an outlier from stretching the histogram's bins.
+    bulk, blur = remembered(subject.bulk()), roundoff(eigenvalues)
+    # Clipped, so that a far outlier does not stretch the histogram's bins.
     ax = spectrum(ax, bulk, eigenvalues.clip(*bulk.ppf([0, 1])), log)
     outside = bulk.cdf(eigenvalues + blur) == bulk.cdf(eigenvalues - blur)
     strays, height = eigenvalues[outside], ax.get_ylim()[1]
     if strays.size:
-        label = "simulated, outside the bulk"
+        label = "outside the bulk"
         ax.plot(strays, 0 * strays + height / 25, "o", color=_STRAY, fillstyle="none", label=label)
     if (outliers := subject._outliers()).size:
         ax.vlines(outliers, 0, height / 3, THEORY, "dashed", label="predicted outlier")
+    ax.set_ylim(top=1.25 * height)  # room for the longer legend
     ax.legend(frameon=False, fontsize="small", loc="upper right")
     return ax

@@ -206,7 +206,7 @@ def additive(
     >>> additive(rmt.Semicircle(), [-2, 0.5, 2]).location()
     array([-2.5,  2. ,  2.5])
     >>> additive(rmt.Semicircle(), sp.Symbol("theta", positive=True)).overlap()
-    Piecewise(((theta - 1)*(theta + 1)/theta**2, theta > 1), (0, True))
+    Piecewise((1 - 1/theta**2, theta > 1), (0, True))
     """
     return Additive(law, strength, gap=gap, together=together)
 

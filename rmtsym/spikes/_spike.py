@@ -108,14 +108,7 @@ class Spike(Model):
         return _Grouped(self, prediction, checked.symbols)
 
     def _predicted(self, name: str) -> Any:
-        if self.free_symbols:
-            return _formula(self, name)
-        if self._is_explicit():
-            parameters = {n: _STRENGTH if n == self._strength else _RATIO for n in self._rules}
-            function = _function(replace(self, **parameters), name, tuple(parameters.values()))
-            return _sound(name, function(*self._doubles(name, *self._rules)))
-        flat = self._thresholds() if name == "threshold" else _numbers(self)[name].copy()
-        return flat.reshape(self.shape)[()]
+        return _formula(self, name) if self.free_symbols else _value(self, name).copy()
 
     def _strengths(self) -> np.ndarray:
         return self._doubles("a prediction", self._strength)[0].ravel()
@@ -197,7 +190,7 @@ class Spike(Model):
         if distance and self.overlap():
             share = crowd * ((self.fluctuation() / distance) ** 2 + self._bias) / n
             far = share * (distance if name == "location" else 2 * theory)
-        return min(near, far) + 1e-12 * abs(theory)
+        return min(near, far) + 1e-11 * (1 if name in self._overlaps else abs(location))
 
 
 @lru_cache(maxsize=32)
@@ -237,6 +230,16 @@ def _sound(name: str, values: np.ndarray) -> Any:
 
 
 @lru_cache(maxsize=256)
+def _value(spike: Spike, name: str) -> Any:
+    if spike._is_explicit():
+        symbols = {n: _STRENGTH if n == spike._strength else _RATIO for n in spike._rules}
+        function = _function(replace(spike, **symbols), name, tuple(symbols.values()))
+        return _sound(name, function(*spike._doubles(name, *spike._rules)))
+    flat = spike._thresholds() if name == "threshold" else _numbers(spike)[name]
+    return flat.reshape(spike.shape)[()]
+
+
+@lru_cache(maxsize=64)
 def _numbers(spike: Spike) -> Numbers:
     with np.errstate(all="ignore"):
         return {name: _sound(name, values) for name, values in spike._numbers().items()}

@@ -33,6 +33,7 @@ def recorded(spike, n, trials):
         (additive(WIGNER, 0.5), {"strength": 1.6}),
         (additive(MP(4), 0.5), {"strength": 0.6}),
         (additive(CLUSTERS, 3, gap=0), {"strength": 4}),
+        (additive(rmt.Atoms([1]), 2), {"strength": 2.1}),
         (additive(rmt.Uniform(1, 2), 1), {"strength": 1.1}),
         (multiplicative(MP(0.25), -0.85), {"strength": -0.82}),
         (multiplicative(MP(2), 6), {"strength": 7.5}),
@@ -167,7 +168,7 @@ def test_a_plot_marks_every_outlier():
     predicted = np.sort([segment[0, 0] for segment in marks["predicted outlier"].get_segments()])
     inner = replace(spike, gap=0).location()
     np.testing.assert_allclose(predicted, np.sort([*spike.location(), *inner]))
-    simulated = marks["simulated, outside the bulk"].get_xdata()
+    simulated = marks["outside the bulk"].get_xdata()
     assert np.abs(predicted[:, None] - simulated).min(axis=1).max() < 0.4
     assert ax.get_xlim()[1] > predicted[-1]
 

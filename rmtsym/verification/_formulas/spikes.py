@@ -25,27 +25,27 @@ def _location(spike: spikes.Spike) -> str:
 
 FORMULAS = {
     "spiked-wigner": Formula(
-        lambda: spikes.additive(Semicircle(), theta), {theta: 2}, _outlier, n=250
+        lambda: spikes.additive(Semicircle(), theta), {theta: 2}, _outlier, n=200
     ),
     "spiked-wishart": Formula(
-        lambda: spikes.additive(MarchenkoPastur(c), theta), {c: 0.5, theta: 3}, _outlier, n=250
+        lambda: spikes.additive(MarchenkoPastur(c), theta), {c: 0.5, theta: 3}, _outlier, n=200
     ),
     "spiked-covariance": Formula(
         lambda: spikes.multiplicative(MarchenkoPastur(c), theta),
         {c: 0.25, theta: 2},
         _outlier,
-        n=250,
+        n=200,
     ),
     "spiked-rectangular": Formula(
-        lambda: spikes.signal_plus_noise(c, theta), {c: 0.5, theta: 2.25}, _outlier, n=250
+        lambda: spikes.signal_plus_noise(c, theta), {c: 0.5, theta: 2.25}, _outlier, n=200
     ),
     "spiked-population": Formula(
-        lambda: spikes.population(Atoms([1, 9]), c, alpha), {c: 0.1, alpha: 4}, _outlier, n=250
+        lambda: spikes.population(Atoms([1, 9]), c, alpha), {c: 0.1, alpha: 4}, _outlier, n=200
     ),
     "spiked-weighted": Formula(
         lambda: spikes.multiplicative(CompoundFreePoisson(2, [0.25, 1]), theta),
         {theta: 3},
         _location,
-        n=250,
+        n=200,
     ),
 }

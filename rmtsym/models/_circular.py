@@ -37,7 +37,7 @@ class Planar(Model):
     def measure(self, matrix: Any) -> dict[str, Any]:
         """What `simulate` gives, for a square matrix of your own or for its eigenvalues."""
         array = complex_array(matrix, "matrix")
-        if not array.size or array.shape not in (array.shape[:1] * 2, (array.size,)):
+        if not array.size or array.ndim not in (1, 2) or len(array) != array.shape[-1]:
             raise InvalidValueError(
                 f"matrix must be square, or a list of eigenvalues, got the shape {array.shape}."
             )

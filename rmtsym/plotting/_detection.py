@@ -35,7 +35,9 @@ def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> Axes:
     ax.plot(x, density, color=THEORY, linewidth=1.5, label="white noise")
     if np.isfinite(detection.threshold):
         label = f"threshold, alpha = {detection.alpha:g}"
-        ax.axvline(detection.threshold, color="black", linestyle="--", linewidth=1, label=label)
+        ax.axvline(
+            detection.threshold, ymax=0.8, color="black", linestyle="--", linewidth=1, label=label
+        )
     if detection.count:
         label = f"{detection.count} outlier{'s' * (detection.count > 1)}"
         ax.plot(outliers, np.full(detection.count, 0.04 * top), "v", color="#2166ac", label=label)

@@ -16,6 +16,7 @@ from rmtsym.spikes._principal import Principal, principal
 from rmtsym.tracy_widom import _centring, _share
 
 _BEYOND_DOUBT = 1e-6
+_LEAST_BULK = 10  # fewer eigenvalues, left over from more outliers, would fit any law
 _SHOWN = 10
 
 
@@ -52,7 +53,7 @@ class Detection:
         lines = [
             f"{self.count} component{'s' * (self.count != 1)} at alpha = {self.alpha:g}, "
             f"noise variance {self.noise_variance:.4g}, threshold {self.threshold:.4g}",
-            f"The bulk {'fits' if self.bulk_fits else 'does not fit'} Marchenko–Pastur.",
+            f"{'The' if self.bulk_fits else 'No'} bulk fits Marchenko–Pastur.",
         ]
         if self.count:
             lines.append("     eigenvalue    p-value   strength    overlap")
@@ -116,7 +117,7 @@ def detect(X: Any, alpha: float = 0.01) -> Detection:
         alpha=alpha,
         samples=data.samples,
         features=data.features,
-        bulk_fits=fits,
+        bulk_fits=fits and len(eigenvalues) - count >= min(count, _LEAST_BULK),
         doubts=doubts,
     )
 
@@ -188,7 +189,10 @@ def _doubts(data: Principal, count: int, kurtosis: float, fits: bool) -> Iterato
             "Standardise columns that have different units, and whiten noise that is correlated."
         )
     if (left := len(data.energies) - count) < count:
-        yield f"Only {left} of {left + count} eigenvalues are left to measure the noise by."
+        yield (
+            f"Only {left} of {left + count} eigenvalues are left to measure the noise by. "
+            f"The data may have no floor of white noise."
+        )
     if _lift(kurtosis, *_sides(data, count)) == _most_lift(*_sides(data, count)):
         yield (
             f"The noise has heavy tails, with an excess kurtosis of {kurtosis:.3g}. "

@@ -190,13 +190,14 @@ class TracyWidom(Model):
         return super()._theory() | _SHARES
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
-        """The constant is that of a square Wishart matrix, which was measured to be the worst."""
-        unit = {"mean": self.std(), "var": 2 * self.var()}.get(name, theory)
-        return 0.6 * self.beta**0.5 * unit * self._remainder()
+        """What second order leaves goes like scale/centre, and at best like side^(−2/3).
 
-    def _remainder(self) -> float:
-        """The order of the error that the second-order corrections leave."""
-        return min(self._whole_sizes(), default=_STAND_IN) ** (-2 / 3)
+        The constants are measured, on sides from 2 to 50.
+        """
+        edge = self if self._rules else self.wigner(_STAND_IN, self.beta)
+        order = max(edge.scale() / edge.center(), min(edge._whole_sizes()) ** (-2 / 3) / 3)
+        unit = {"mean": self.std(), "var": 2 * self.var()}.get(name, theory)
+        return 0.7 * self.beta**0.75 * order * unit
 
     def _whole_sizes(self) -> list[int]:
         sizes = {name: getattr(self, name) for name in self._rules}
@@ -297,6 +298,3 @@ class WishartLowerEdge(WishartEdge):
 
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         return super()._pdf(x) * self.center() / np.where(x > 0, x, np.inf)
-
-    def _remainder(self) -> float:
-        return max(super()._remainder(), self.scale() / self.center())

@@ -5,6 +5,7 @@ settles on a node, so the procedure of Stieltjes is stable. Zeros do settle on a
 added afterwards by plane rotations (Gragg and Harrod, 1984).
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from rmtsym._numerics.table import Table
 
 _POINTS = 80
 _PHASE = 120  # the radians of oscillation that so many points integrate, beside a panel's series
+
+_gauss = cache(legendre.leggauss)
 
 
 class Rule(NamedTuple):
@@ -29,7 +32,7 @@ def polynomial_rule(table: Table, degree: int, centre: float = 0, depth: int = 0
     A polynomial oscillates no faster than cos(degree·θ), where θ is the Chebyshev angle of the
     interval between two anchors. Parts also shrink towards each anchor, down to 2^−depth of it.
     """
-    cells, (x, w) = table.cells, legendre.leggauss(_POINTS)
+    cells, (x, w) = table.cells, _gauss(_POINTS)
     i, nodes, weights = table.panels, [np.zeros(0)], [np.zeros(0)]
     low, high = cells.low[i], cells.high[i]
     while len(i):

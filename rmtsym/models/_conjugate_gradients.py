@@ -82,6 +82,7 @@ class ConjugateGradients(Model):
     }
     _predictions = _plotted = ("halting_mean", "halting_std")
     _size = 10
+    _bias = 2.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,12 +90,12 @@ class ConjugateGradients(Model):
         for name, most in (("unknowns", 10**9), ("samples", 10**15)):
             if not is_formula(value := getattr(self, name)):
                 whole_numbers(value, name, 1, most)
-        if not is_formula(self.unknowns) and not is_formula(self.samples):
-            if (np.asarray(self.samples, float) < np.asarray(self.unknowns, float)).any():
-                raise InvalidValueError(
-                    f"samples must be at least unknowns, or W is singular, got "
-                    f"{shown(self.samples)} and {shown(self.unknowns)}. See LeastSquares."
-                )
+        n, d = self.unknowns, self.samples
+        if not (is_formula(n) or is_formula(d)) and np.any(np.float64(d) < np.float64(n)):
+            raise InvalidValueError(
+                f"samples must be at least unknowns, or W is singular, got {shown(d)} and "
+                f"{shown(n)}. For fewer samples see LeastSquares."
+            )
 
     def mean_residual_squared(self, k: Any) -> Any:
         """E‖b − Wxₖ‖² = ∏ (n − j − 1)/(d − j − 2). It is 0 from k = n on, and inf at k = d − 1."""
@@ -125,7 +126,7 @@ class ConjugateGradients(Model):
         """The mean and standard deviation to leading order, for d = n + c·nᵅ with ½ < α < 1.
 
         Each step moves the logarithm of the squared residual by −(d − n)/n, with a variance of
-        4/n (Deift and Trogdon, 2019). For α > ⅔ the spread is then that of rounding to an integer.
+        4/n (after Deift and Trogdon, 2019). For α > ⅔, rounding to an integer outweighs the spread.
 
         >>> n, c, alpha, L = sp.symbols("n c alpha L", positive=True)
         >>> ConjugateGradients(n, n + c * n**alpha, sp.exp(-L)).asymptotic_halting()
@@ -190,10 +191,12 @@ class ConjugateGradients(Model):
         )
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
+        # Entries that are not Gaussian obey the law only in the limit.
+        size = self._bias * theory / float(self.unknowns) * (self.entries != "gaussian")
         # A few runs underestimate the spread, and may all miss a rare halting time.
-        spread = self.halting_std()
-        rare = min(spread, 1 / np.sqrt(n)) if name == "halting_std" else min(spread**2, 1 / n)
-        return spread / n * (name == "halting_std") + rare + 1e-6
+        if name == "halting_std":
+            return size + theory / n + min(theory, n**-0.5) + 1e-6
+        return size + min(self.halting_std() ** 2, 1 / n) + 1e-6
 
     def _sweep(self) -> Self:
         return replace(self, tolerance=float(self.tolerance) ** np.linspace(1 / 6, 1, 6))

@@ -1,7 +1,7 @@
 """The average case of first-order methods on least squares, for any spectrum."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -14,13 +14,12 @@ from rmtsym._core.errors import ConvergenceError, InvalidTypeError, InvalidValue
 from rmtsym._core.exact import exact, is_formula, non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._numerics.chart import INFINITY
-from rmtsym._numerics.krylov import conjugate_gradients, minimal_residuals
 from rmtsym._numerics.residuals import descend
 from rmtsym.laws import Law
 from rmtsym.models import _methods
 from rmtsym.models._exact_residuals import ExactResidual
 from rmtsym.models._limits import MAX_STEPS, Limits, combined
-from rmtsym.models._methods import Method, checked_method, has_symbols, is_named, whole_numbers
+from rmtsym.models._methods import Method, checked_method, has_symbols, one_count, whole_numbers
 
 _MAX_FORMULA_STEPS = 8
 _VERIFIED_STEPS = 3
@@ -132,7 +131,7 @@ class LeastSquares(Model):
         method = checked_method(method)
         if self.free_symbols or has_symbols(method) or is_formula(x):
             return self._exact(method, k).at(exact(x, "x"))
-        count = _one_count(k, MAX_STEPS)
+        count = one_count(k, MAX_STEPS)
 
         def values(case: LeastSquares, points: np.ndarray) -> np.ndarray:
             run = descend(case._limits(method).steps(count), lambda p: points * p, points**0)
@@ -145,6 +144,20 @@ class LeastSquares(Model):
             return result
 
         return self._broadcast(values, real_array(x, "x"), "x", float)
+
+    def lambdify(
+        self, prediction: str, arguments: Sequence[sp.Symbol], method: Any = None, at: Any = None
+    ) -> Callable[..., Any]:
+        """A method's prediction at one k or tolerance, as a function of the model's symbols."""
+        names = [*_QUANTITIES, "halting_time"]
+        given = method is not None and at is not None and not has_symbols(checked_method(method))
+        if prediction not in names or not given or real_array(at, "at").ndim:
+            raise InvalidValueError(
+                f"lambdify takes one of {names}, the symbols, a method, and one k or tolerance, "
+                f"got {shown((prediction, arguments, method, at))}."
+            )
+        call = _Call(**self._fields, call=(prediction, checked_method(method), at))
+        return Model.lambdify(call, "value", arguments)
 
     def iterates(self, method: Any, k: int, A: Any, b: Any) -> np.ndarray:
         """Run a method, tuned for this spectrum, on real data: x₀, …, xₖ as rows.
@@ -162,9 +175,9 @@ class LeastSquares(Model):
                 f"A must be a matrix with one row for each entry of the vector b, got the shapes "
                 f"{A.shape} and {b.shape}."
             )
-        method, count = self._numeric(method, "iterates"), _one_count(k, MAX_STEPS)
+        method, count = self._numeric(method, "iterates"), one_count(k, MAX_STEPS)
         case = self._case((0,) * len(self.shape))  # the run depends on the spectrum alone
-        return case._run(method, count, lambda x: A.T @ (A @ x) / len(A), A.T @ b / len(A))
+        return case._limits(method).run(count, lambda x: A.T @ (A @ x) / len(A), A.T @ b / len(A))
 
     def simulate(
         self, n: int, rng: Any = None, *, method: Any = None, k: Any = _VERIFIED_STEPS
@@ -198,7 +211,7 @@ class LeastSquares(Model):
 
         def measured(method: Method) -> dict[str, Any]:
             hessian, target = singular**2 / samples, singular * b / samples
-            x = self._run(method, np.max(k, initial=0), lambda x: hessian * x, target)[k]
+            x = self._limits(method).run(np.max(k, initial=0), lambda x: hessian * x, target)[k]
             misfit = singular * x - b
             return {
                 "gradient_norm_squared": np.sum((singular * misfit / samples) ** 2, axis=-1),
@@ -267,7 +280,7 @@ class LeastSquares(Model):
                 f"a formula needs scalar parameters, got arrays for {', '.join(self._arrays)}. "
                 f"Make them symbols."
             )
-        count, noise = _one_count(k, _MAX_FORMULA_STEPS), self.ratio * self.noise_variance
+        count, noise = one_count(k, _MAX_FORMULA_STEPS), self.ratio * self.noise_variance
         return ExactResidual(self.spectrum, method, count, self.signal, noise)
 
     def _numeric(self, method: Any, caller: str) -> Method:
@@ -298,25 +311,12 @@ class LeastSquares(Model):
             result[cases == number] = function(self._case(index), argument[cases == number])
         return result[()]
 
-    def _run(
-        self, method: Method, k: int, hessian: Callable[..., np.ndarray], target: np.ndarray
-    ) -> np.ndarray:
-        if is_named(method, "cg", "minres"):
-            run: Any = conjugate_gradients(hessian, target, k, solved=1e-14)
-            run = minimal_residuals(run) if method == "minres" else run
-        else:
-            run = descend(self._limits(method).steps(k), lambda x: hessian(x) - target, 0 * target)
-        with np.errstate(all="ignore"):
-            x = np.array([point for point, _ in run])
-        if not (bounded := (np.abs(x) < 1e100).all(axis=1)).all():
-            raise ConvergenceError(
-                f"the run diverges, and passes 1e100 at k = {bounded.argmin()}. The steps are too "
-                f"large, or the data have eigenvalues outside the model's spectrum."
-            )
-        return x[np.minimum(np.arange(k + 1), len(x) - 1)]
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _Call(LeastSquares):
+    """The model with a prediction's arguments fixed."""
 
-def _one_count(k: Any, most: int) -> int:
-    if (count := whole_numbers(k, "k", 0, most)).ndim:
-        raise InvalidValueError(f"k must be one number of steps here, got {shown(k)}.")
-    return int(count)
+    call: tuple[Any, ...] = ()
+
+    def value(self) -> Any:
+        return getattr(self, self.call[0])(*self.call[1:])

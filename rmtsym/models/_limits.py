@@ -1,15 +1,17 @@
-"""The limits of a method's run on one spectrum, in doubles."""
+"""A method tuned for one spectrum, in doubles: its steps, its limits, and its real runs."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._numerics.jacobi import Rule
-from rmtsym._numerics.residuals import Bidiagonal, Spectrum, Step
+from rmtsym._numerics.krylov import Operator, conjugate_gradients, minimal_residuals
+from rmtsym._numerics.residuals import Bidiagonal, Spectrum, Step, descend
 from rmtsym.laws import Law
 from rmtsym.laws._orthogonal import atom_rule
 from rmtsym.models._methods import ORTHOGONAL, Method, edges, is_named, schedule
@@ -40,6 +42,22 @@ class Limits:
         for shift in self._shifts:
             measure, _ = measure.times(shift)
         return (measure.steps() + [Step(0)] * count)[:count]
+
+    def run(self, k: int, hessian: Operator, target: np.ndarray) -> np.ndarray:
+        """The iterates x₀, …, xₖ for a real problem, whose gradient is hessian(x) − target."""
+        if is_named(self._method, "cg", "minres"):
+            run: Any = conjugate_gradients(hessian, target, k, solved=1e-14)
+            run = minimal_residuals(run) if self._method == "minres" else run
+        else:
+            run = descend(self.steps(k), lambda x: hessian(x) - target, 0 * target)
+        with np.errstate(all="ignore"):
+            x = np.array([point for point, _ in run])
+        if not (bounded := (np.abs(x) < 1e100).all(axis=1)).all():
+            raise ConvergenceError(
+                f"the run diverges, and passes 1e100 at k = {bounded.argmin()}. The steps are too "
+                f"large, or the data have eigenvalues outside the model's spectrum."
+            )
+        return x[np.minimum(np.arange(k + 1), len(x) - 1)]
 
     def sizes(self, k: np.ndarray) -> np.ndarray:
         """The four sizes of the residual polynomial, along a last axis."""

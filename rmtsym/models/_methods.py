@@ -1,6 +1,7 @@
 """First-order methods for least squares: what a user may name, and the steps that it means."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,13 @@ def whole_numbers(value: Any, name: str, least: int, most: int) -> np.ndarray:
     return array.astype(np.int64)
 
 
+def one_count(k: Any, most: int) -> int:
+    if (count := whole_numbers(k, "k", 0, most)).ndim:
+        raise InvalidValueError(f"k must be one number of steps here, got {shown(k)}.")
+    return int(count)
+
+
+@lru_cache(maxsize=8)
 def edges(law: Law) -> tuple[sp.Expr, sp.Expr]:
     """The ends of the spectrum without its atom at 0, on which no method has any effect."""
     atoms = {x: mass for x, mass in law.atoms().items() if x != 0}

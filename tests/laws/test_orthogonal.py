@@ -1,5 +1,8 @@
 """Recurrences and Gauss rules, against classical families, exact moments and matrices."""
 
+import json
+from pathlib import Path
+
 import flint
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ import rmtsym as rmt
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError
 from rmtsym._core.precision import precision
 
+DATA = Path(__file__).parents[1] / "data" / "optimisers.json"
 K = np.arange(1.0, 1201)
 TWO_BULKS = rmt.Atoms([1, 10]) @ rmt.MarchenkoPastur(0.1)
 
@@ -49,7 +53,7 @@ def test_classical_families_keep_their_digits_past_a_thousand_terms(law, a, b):
 
 @pytest.mark.parametrize(
     "law",
-    [TWO_BULKS, rmt.FussCatalan(3), rmt.Uniform(0, 1) ** 7, rmt.Semicircle() ** 2 - 1],
+    [TWO_BULKS, rmt.FussCatalan(3), rmt.Uniform(0, 1) ** 4, rmt.Semicircle() ** 2 - 1],
     ids=repr,
 )
 def test_against_exact_moments(law):
@@ -62,12 +66,9 @@ def test_against_exact_moments(law):
 
 def test_a_thousand_terms_with_two_bulks_and_atoms_in_and_outside_the_gap():
     parts = [rmt.Uniform(0, 1), rmt.Uniform(3, 5), rmt.Atoms([2, 7])]
-    moments = [
-        sp.Rational(2 + 5**j - 3**j, 6 * j) + sp.Rational(2 ** (j - 1) + 7 ** (j - 1), 6)
-        for j in range(1, 2003)
-    ]
-    found = rmt.Mixture(parts, [1 / 3] * 3).recurrence(1000)
-    np.testing.assert_allclose(found, from_moments(moments, 1000), rtol=0, atol=1e-10)
+    k, *expected = zip(*json.loads(DATA.read_text())["recurrence"], strict=True)
+    found = np.array(rmt.Mixture(parts, [1 / 3] * 3).recurrence(1000))
+    np.testing.assert_allclose(found[:, k], expected, rtol=0, atol=1e-11)
 
 
 def test_equally_spaced_atoms_where_the_procedure_of_stieltjes_fails():

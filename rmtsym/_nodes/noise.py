@@ -17,6 +17,7 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.sampling import ENTRIES
+from rmtsym._nodes.defined import Defined
 from rmtsym._nodes.leaves import Leaf, Wishart
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
@@ -26,7 +27,7 @@ from rmtsym._numerics.noise import NoisySystem
 
 @dataclass(frozen=True)
 class Noisy(Leaf):
-    """(A + σX)(A + σX)ᵀ/samples, where AAᵀ/samples has the law ``signal``.
+    """(A + σX)ᵀ(A + σX)/samples, where AᵀA/samples has the law ``signal``.
 
     m = b·m_signal(b²z − b·σ²(1 − ratio)), with b = 1 + σ²·ratio·m (Dozier & Silverstein 2007).
     """
@@ -48,11 +49,15 @@ class Noisy(Leaf):
         if signal.constant == 0:
             return Wishart.checked(ratio, variance, **tag)
         if signal.free_symbols or not (ratio.is_number and ratio > 1):
-            return cls(signal, ratio, variance, **tag)
-        # The sheet tests are for a matrix that is at least as long as it is wide.
-        transposed = affine(companion(signal, ratio), 1 / ratio, sp.S.Zero)
-        inner = cls(transposed, 1 / ratio, variance, **tag)
-        return companion(affine(inner, ratio, sp.S.Zero), 1 / ratio)
+            return Noisy(signal, ratio, variance, **tag)
+        kernel = signal.atoms.get(sp.S.Zero, sp.S.Zero)
+        if to_rational(sp.expand(kernel - 1 + 1 / ratio)) < 0:
+            raise InvalidValueError(
+                f"with ratio = {ratio} there are fewer samples than columns, so a share "
+                f"{1 - 1 / ratio} of the eigenvalues of signal must be 0, but {signal.text(str)} "
+                f"has {kernel}. Include the zeros of AᵀA/samples."
+            )
+        return _Wide(signal, ratio, variance, **tag)
 
     @property
     def children(self) -> tuple[Node, ...]:
@@ -113,7 +118,7 @@ class Noisy(Leaf):
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         """The signal fills a square block of the samples, and the others make a Wishart matrix."""
         ratio, variance = float(self.ratio), float(self.variance)
-        singular_values = np.sqrt(np.maximum(self.signal.eigenvalues(n, rng, entries), 0))
+        singular_values = np.sqrt(self._signal(n, rng, entries))
         block = np.diag(singular_values) + np.sqrt(variance * ratio / n) * ENTRIES[entries](
             rng, (n, n)
         )
@@ -122,6 +127,9 @@ class Noisy(Leaf):
         rest = ensembles.wishart(n, self.ratio / (1 - self.ratio), rng, entries=entries)
         return block @ block.T + variance * (1 - ratio) * rest
 
+    def _signal(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        return np.sort(self.signal.eigenvalues(n, rng, entries)).clip(0)
+
     @property
     def is_generic(self) -> bool:
         return False
@@ -129,3 +137,20 @@ class Noisy(Leaf):
     def text(self, show: Printer) -> str:
         name = "information_plus_noise" if show is str else "InformationPlusNoise"
         return call(name, [self.signal.text(show), *map(show, self.parameters)], show)
+
+
+@dataclass(frozen=True)
+class _Wide(Defined, Noisy):
+    """The sheet tests need at least as many samples as columns, so wide data are transposed."""
+
+    def define(self) -> Node:
+        transposed = affine(companion(self.signal, self.ratio), 1 / self.ratio, sp.S.Zero)
+        inner = Noisy.checked(transposed, 1 / self.ratio, self.variance)
+        return companion(affine(inner, self.ratio, sp.S.Zero), 1 / self.ratio)
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        ratio, variance = float(self.ratio), float(self.variance)
+        samples = round(n / ratio)
+        y = np.diag(np.sqrt(self._signal(n, rng, entries)))[n - samples :]
+        y = y + np.sqrt(variance * ratio / n) * ENTRIES[entries](rng, (samples, n))
+        return y.T @ y

@@ -6,6 +6,7 @@ That keeps the relative accuracy of pdf, cdf and sf right up to the edges.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -44,12 +45,19 @@ class Cells(NamedTuple):
 
 
 class Table:
-    """Built from the panels and atoms, and the levels of the gaps that begin at some edges."""
+    """Built from the panels and atoms, and the levels of the gaps that begin at some edges.
+
+    The masses must add up to those levels, and to 1, within the ``tolerance``.
+    """
 
     def __init__(
-        self, panels: Sequence[Panel], atoms: Mapping[fmpq, fmpq], levels: Mapping[fmpq, fmpq]
+        self,
+        panels: Sequence[Panel],
+        atoms: Mapping[fmpq, fmpq],
+        levels: Mapping[fmpq, fmpq],
+        tolerance: float = _MASS_TOLERANCE,
     ) -> None:
-        sweep = _Sweep(atoms, levels)
+        sweep = _Sweep(atoms, levels, tolerance)
         halves = {
             key: list(group)
             for key, group in groupby(
@@ -93,9 +101,25 @@ class Table:
         offset = cells.length[i] * u ** cells.q[i]
         return cells.anchor[i] + np.where(offset != 0, cells.anchor_low[i] + offset, 0)
 
+    def series(self, i: int) -> tuple[np.ndarray, np.ndarray]:
+        """The Chebyshev coefficients of the density and of the mass in cell i."""
+        return self._density[:, i], self._mass[:, i]
+
     def analytic_part(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The density over uᵏ, at u in cell i."""
         return self._series(self._density, i, u)
+
+    def nodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cell and the u of each point that the density was fitted at: a row for each panel."""
+        i = np.repeat(self.panels[:, None], ORDER, axis=1)
+        return i, self.cells.low[i] + (self.cells.high[i] - self.cells.low[i]) * nodes(ORDER)
+
+    def with_density(self, values: np.ndarray) -> "Table":
+        """A copy to integrate against, with another density of any sign, given at the `nodes`."""
+        (i, u), other = self.nodes(), copy(self)
+        other._density = np.zeros_like(self._density)
+        other._density[:, self.panels] = coefficients(values / u ** self.cells.k[i]).T
+        return other
 
     def quantile(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cell and the u of the least x with cdf(x) ≥ p."""
@@ -165,8 +189,10 @@ def _in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> n
 class _Sweep:
     """Lays the cells from left to right, adding up their masses and checking the total."""
 
-    def __init__(self, atoms: Mapping[fmpq, fmpq], levels: Mapping[fmpq, fmpq]) -> None:
-        self.atoms, self.levels = atoms, levels
+    def __init__(
+        self, atoms: Mapping[fmpq, fmpq], levels: Mapping[fmpq, fmpq], tolerance: float
+    ) -> None:
+        self.atoms, self.levels, self.tolerance = atoms, levels, tolerance
         self.cells: list[Cells] = []
         self.densities: list[np.ndarray] = []
         self.masses: list[np.ndarray] = []
@@ -198,7 +224,7 @@ class _Sweep:
 
     def finish(self) -> None:
         """Check that the whole mass is 1, and make the cdf reach it exactly."""
-        if abs(float(self.total - 1)) > _MASS_TOLERANCE:
+        if abs(float(self.total - 1)) > self.tolerance:
             raise ConvergenceError(f"the density and atoms have mass {float(self.total)!r}, not 1.")
         self.cells[-1] = self.cells[-1]._replace(below=1.0, above=0.0)
         self.pieces[-1] = self.pieces[-1]._replace(mass=self.pieces[-1].mass + 1 - self.total)
@@ -207,7 +233,7 @@ class _Sweep:
     def _correct(self, x: fmpq, level: fmpq) -> None:
         """Replace the summed mass by the exact one, which it must match."""
         miss = fractional(1 - self.total - level + fmpq(1, 2)) - fmpq(1, 2)
-        if abs(float(miss)) > _MASS_TOLERANCE:
+        if abs(float(miss)) > self.tolerance:
             raise ConvergenceError(
                 f"the mass below the edge at x = {float(x)!r} is off by {float(miss):.1e}."
             )

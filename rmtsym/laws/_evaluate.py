@@ -8,6 +8,7 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.lambdify import vectorised
+from rmtsym._nodes.grouped import InDoubles
 from rmtsym._nodes.node import Node
 from rmtsym._numerics.quadrature import integrate
 from rmtsym._numerics.solutions import Solutions, blocks
@@ -36,6 +37,8 @@ def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     for i in blocks(finite, len(masses) if node.masses else 1):
         if node.masses:
             result[i] = (1 / (locations - flat[i, None])) @ masses
+        elif isinstance(node, InDoubles):
+            result[i] = node.transform(flat[i])
         else:
             solved = Solutions(node.system, flat[i].real, np.abs(flat[i].imag))
             above = 0 - solved.certify(value=_ACCURACY).cauchy
@@ -53,19 +56,20 @@ def _refuse(z: np.ndarray, infinite: np.ndarray, what: str) -> None:
 
 
 def expect(node: Node, f: Any) -> complex:
+    checked, (locations, masses) = function(f), atom_arrays(node)
+    return checked(locations) @ masses + integrate(node.table, checked)
+
+
+def function(f: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """A user's f, as a function of arrays whose values are checked."""
     if isinstance(f, sp.Expr) and len(f.free_symbols) <= 1:
         f = vectorised([*f.free_symbols] or [sp.Dummy()], f)
     if not callable(f):
         raise InvalidTypeError(
             f"f must be a function or a sympy expression in one symbol, got {shown(f)}."
         )
-    locations, masses = atom_arrays(node)
-    function = _checked(f)
-    return function(locations) @ masses + integrate(node.table, function)
 
-
-def _checked(f: Callable[..., Any]) -> Callable[[np.ndarray], np.ndarray]:
-    def function(x: np.ndarray) -> np.ndarray:
+    def checked(x: np.ndarray) -> np.ndarray:
         if not x.size:
             return x
         with np.errstate(all="ignore"):
@@ -84,4 +88,4 @@ def _checked(f: Callable[..., Any]) -> Callable[[np.ndarray], np.ndarray]:
             )
         return values
 
-    return function
+    return checked

@@ -35,7 +35,8 @@ def gauss_quadrature(node: Node, count: Any) -> tuple[np.ndarray, np.ndarray]:
         return atoms.nodes, atoms.weights
     centre, a, b = _centred(node, atoms, count)
     nodes, vectors = eigh_tridiagonal(a, b[:-1])
-    return np.clip(centre + nodes, *map(as_float, node.chart.ends)), vectors[0] ** 2
+    low, high = map(as_float, node.chart.ends)
+    return np.clip(centre + nodes, low, high), vectors[0] ** 2
 
 
 def atom_rule(node: Node) -> Rule:

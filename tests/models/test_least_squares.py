@@ -23,7 +23,6 @@ from rmtsym._core.errors import (
     TooLargeError,
 )
 from rmtsym.models import LeastSquares
-from rmtsym.plotting._optimisers import progress_plot
 
 DATA = json.loads((Path(__file__).parents[1] / "data" / "optimisers.json").read_text())
 METHODS = ["gd", "polyak", "nesterov", "nesterov_convex", "optimal", "cg", "minres"]
@@ -208,6 +207,7 @@ def test_a_slightly_wrong_spectrum_fails():
 def test_halting_times_concentrate():
     assert HALF.halting_time("cg", 0.05) == 6
     assert LeastSquares(wishart(2), 2, 0.5).halting_time("cg", 0.05) == 8
+    # The predicted norms at steps 5 and 6 are 0.069 and 0.049, and the tolerance is midway.
     runs = [HALF.simulate(1500, seed, method="cg", k=range(9)) for seed in range(10)]
     times = [np.argmax(run["gradient_norm_squared"] < 0.058**2) for run in runs]
     assert times == [HALF.halting_time("cg", 0.058)] * 10
@@ -272,7 +272,7 @@ def test_lambdify():
 
 
 def test_the_plot_has_a_curve_for_each_method():
-    ax = progress_plot(Figure().add_subplot(), HALF, 50, 0)
+    ax = rmt.plot(HALF, n=50, rng=0, ax=Figure().add_subplot())
     curves = {line.get_label(): line.get_ydata() for line in ax.lines}
     for method in METHODS:
         np.testing.assert_array_equal(curves[method], HALF.gradient_norm_squared(method, range(21)))

@@ -45,7 +45,7 @@ class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
             X = samples(self, X, fitting=True)
             self.classes_, known, members = indicators(y, len(X), classes)
             self._distances = Distances(self.kernel, X)
-            if self._distances.slope >= 0 or self._distances.is_flat():
+            if self._distances.slope >= 0 or self._distances.flat:
                 raise InvalidValueError(
                     f"kernel must be decreasing near τ, for close samples to get like scores, but "
                     f"{self._distances}. Pass one such as exp(-u/2)."

@@ -122,7 +122,7 @@ class KernelSpectralClustering(_SpectralClustering):
             raise InvalidValueError(
                 f"kernel must have a slope or a curvature, but {kernel}. Pass one that varies."
             )
-        if (flat := kernel.is_flat()) and not self.normalize:
+        if kernel.flat and not self.normalize:
             raise InvalidValueError(
                 f"a kernel that turns at τ needs rows of equal norm, as the noise of the norms "
                 f"hides the classes: {kernel}. Pass normalize=True and a kernel with f′(2) = 0."
@@ -130,8 +130,8 @@ class KernelSpectralClustering(_SpectralClustering):
         matrix = kernel()
         degrees = _graph.normalise(matrix)
         matrix *= len(X)
-        side = _SIDES[self.side] or (1 if (kernel.curvature if flat else -kernel.slope) > 0 else -1)
-        return matrix, np.sqrt(degrees), side
+        weight = kernel.curvature if kernel.flat else -kernel.slope
+        return matrix, np.sqrt(degrees), _SIDES[self.side] or (1 if weight > 0 else -1)
 
 
 class AlphaBetaClustering(_SpectralClustering):

@@ -13,6 +13,7 @@ from rmtsym._core.exact import listed
 from rmtsym._core.model import Rule
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym.models import _graph
+from rmtsym.models._clustering_kernels import as_kernel
 
 _RANGE = 1e50  # of the entries of X, whose fourth powers must be doubles
 
@@ -79,13 +80,14 @@ class Distances:
         self.tau = 2 * X.var(axis=0, ddof=1).mean()
         if kernel is None:
             kernel, self.unit, self.tau = sp.exp(-_graph.U), self.unit * np.sqrt(self.tau), 1.0
-        self.kernel = _graph.checked_kernel(kernel)
+        self.kernel = as_kernel(kernel)
         if self.kernel.free_symbols:
             raise InvalidValueError(
                 f"kernel must have no symbols but its variable, got {shown(kernel)}. "
                 f"Give {listed(self.kernel.free_symbols)} a value with subs."
             )
         _, self.slope, self.curvature = _graph.taylor(self.kernel, self.tau)
+        self.flat = bool(_graph.turns(self.kernel, self.tau, X.shape[1]))
         self.points = (X - self.origin) / self.unit
 
     def __call__(self, X: np.ndarray | None = None) -> np.ndarray:
@@ -97,9 +99,3 @@ class Distances:
             f"{self.kernel.expr} has f′ = {self.slope:.3g} and f″ = {self.curvature:.3g} at the "
             f"mean squared distance τ = {self.tau:.6g}"
         )
-
-    def is_flat(self) -> bool:
-        """Whether f′ vanishes so near τ that the typical distances lie on both sides."""
-        reach = 1 / (2 * np.sqrt(self.points.shape[1]))
-        ends = _graph.evaluate(self.kernel, self.tau * np.array([1 - reach, 1 + reach]), 1)
-        return bool(self.slope == 0 or np.sign(ends).prod() < 0)

@@ -7,37 +7,20 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import ConvergenceError, InvalidTypeError, InvalidValueError, shown
-from rmtsym._core.exact import listed, without_floats
+from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.lambdify import vectorised
 
-U = sp.Dummy("u", positive=True)
+U = sp.Dummy("u", nonnegative=True)
 ROUND_OFF = 1e-12  # an eigenvalue of a matrix of norm 1 that is below this cannot be told from 0
 _BLOCK = 2**20  # entries of a kernel matrix at a time, so that no temporary is as large as it
 
 
-def checked_kernel(value: Any) -> sp.Lambda:
-    """A sympy expression in one symbol, or a Lambda of one variable, as a Lambda with no floats."""
-    if isinstance(value, sp.Lambda) and len(value.variables) == 1:
-        return sp.Lambda(value.variables, without_floats(value.expr))
-    if not isinstance(value, sp.Expr) or isinstance(value, sp.Lambda) or value.is_Matrix:
-        raise InvalidTypeError(
-            f"kernel must be a sympy expression in u = ‖x − y‖²/p, got {shown(value)}. "
-            f"Pass one such as sympy.exp(-u/2), which can be differentiated."
-        )
-    if len(value.free_symbols) != 1:
-        raise InvalidValueError(
-            f"kernel must have one symbol, its variable, got {value} with the symbols "
-            f"{listed(value.free_symbols)}. Give the others values, or pass Lambda(u, kernel)."
-        )
-    return sp.Lambda(tuple(value.free_symbols), without_floats(value))
-
-
-def derivative(kernel: sp.Lambda, order: int) -> sp.Expr:
-    """A derivative as an expression in U. At a kink it is NaN."""
-    return sp.diff(kernel(U), U, order).replace(
+def derivative(kernel: sp.Lambda, order: int, point: sp.Expr = U) -> sp.Expr:
+    """A derivative as a formula. Where it would be a Dirac delta, it is NaN."""
+    formula = sp.diff(kernel(U), U, order).replace(
         sp.DiracDelta, lambda x, *_: sp.Piecewise((sp.nan, sp.Eq(x, 0)), (0, True))
     )
+    return formula.subs(U, point)
 
 
 @lru_cache(maxsize=256)
@@ -73,6 +56,13 @@ def taylor(kernel: sp.Lambda, tau: Any) -> list[np.ndarray]:
             f"add a constant to it, or rescale the data."
         )
     return [evaluate(kernel, tau, order) for order in range(3)]
+
+
+def turns(kernel: sp.Lambda, tau: Any, dimension: int) -> np.ndarray:
+    """Whether f′ vanishes so near τ that the typical distances lie on both sides."""
+    reach = np.array([-0.5, 0, 0.5]) / np.sqrt(dimension)
+    before, at, after = np.sign(evaluate(kernel, np.multiply.outer(1 + reach, tau), 1))
+    return (at == 0) | (before * after < 0)
 
 
 def weights(kernel: sp.Lambda, X: np.ndarray, Y: np.ndarray) -> np.ndarray:

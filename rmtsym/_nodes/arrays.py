@@ -7,7 +7,7 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact
-from rmtsym._nodes.node import Values
+from rmtsym._nodes.node import Printer, Values
 from rmtsym._numerics.dyson import roundoff
 
 MAX_EXACT = 500  # entries
@@ -43,6 +43,13 @@ def replaced(array: np.ndarray, values: Values) -> np.ndarray:
     if array.dtype != object:
         return array
     return np.frompyfunc(lambda entry: entry.xreplace(values), 1, 1)(array)
+
+
+def nested(items: Any, show: Printer) -> str:
+    """Lists of lists, in print."""
+    if isinstance(items, list):
+        return f"[{', '.join(nested(item, show) for item in items)}]"
+    return show(items)
 
 
 def settled(array: np.ndarray) -> np.ndarray:

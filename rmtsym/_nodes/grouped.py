@@ -16,7 +16,7 @@ from rmtsym._algebra.dyson import dyson_curve, dyson_moments
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import TooLargeError
 from rmtsym._core.exact import non_negative, positive
-from rmtsym._core.sampling import ENTRIES, MAX_SIDE
+from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.arrays import (
     Frozen,
     check_variances,
@@ -25,12 +25,14 @@ from rmtsym._nodes.arrays import (
     has_symbols,
     joint_basis,
     merged_profile,
+    nested,
     replaced,
     settled,
     symmetric,
 )
 from rmtsym._nodes.convolutions import free_product
 from rmtsym._nodes.defined import CompoundPoisson, Defined
+from rmtsym._nodes.draws import scatter
 from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, counts, point
 from rmtsym._nodes.mixtures import mixture
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
@@ -45,11 +47,9 @@ from rmtsym._numerics.table import Table
 MAX_BLOCKS = 12  # distinct rows and columns together, for a system in every arithmetic
 _MAX_DEGREE = 10
 _MAX_SERIES_WORK = 1e11
-_MAX_DRAWS = 2 * 10**9
-_BLOCK = 2**22
 
 
-def grouped(covariances: np.ndarray, sizes: np.ndarray, **tag: int) -> Grouped:
+def grouped(covariances: np.ndarray, sizes: np.ndarray, **tag: Any) -> Grouped:
     """From one diagonal or one matrix for each group, and the groups' exact sizes."""
     if covariances.ndim == 3:
         diagonals = np.einsum("aii->ai", covariances)
@@ -58,6 +58,7 @@ def grouped(covariances: np.ndarray, sizes: np.ndarray, **tag: int) -> Grouped:
     columns = np.arange(covariances.shape[1])
     if covariances.ndim == 2:
         covariances, sizes, columns = merged_profile(covariances, sizes)
+    fields: tuple[Frozen, tuple[sp.Expr, ...], Frozen]
     fields = Frozen(settled(covariances)), tuple(sizes), Frozen(columns)
     node = Grouped(*fields, **tag)
     if node.is_dense:
@@ -127,13 +128,12 @@ class Grouped(Leaf):
         return self.checked(
             replaced(self.covariances.array[..., self.columns.array], values),
             replaced(np.array(self.sizes), values),
+            "covariances",
             **self.kept(fresh),
         )
 
     @classmethod
-    def checked(
-        cls, covariances: np.ndarray, sizes: np.ndarray, name: str = "covariances", **tag: int
-    ) -> Node:
+    def checked(cls, covariances: np.ndarray, sizes: np.ndarray, name: str, **tag: int) -> Node:
         if covariances.ndim == 2:
             check_variances(covariances, name)
         else:
@@ -164,11 +164,11 @@ class Grouped(Leaf):
 
     @cached_property
     def curve(self) -> sp.Expr:
-        if not self.is_exact or self.degree_bound > _MAX_DEGREE:
+        many = self.is_dense and len(self.sizes) > 2
+        if many or not self.is_exact or self.degree_bound > _MAX_DEGREE:
             raise TooLargeError(
-                f"the equation of {self.text(str)} could have a degree above the limit of "
-                f"{_MAX_DEGREE}, which allows 2 × 3 blocks, or two 3 × 3 covariances. Densities "
-                f"and moments do not need the equation, and still work."
+                f"{self.text(str)} is past the limit for an equation: 2 × 3 blocks, or two 3 × 3 "
+                f"covariances. Densities and moments do not need the equation, and still work."
             )
         generic = dict(specimen(self.free_symbols, self.rebuilt)[0])
         return dyson_curve(*self._exact, (M, Z), generic, self.witness)
@@ -258,30 +258,17 @@ class Grouped(Leaf):
         copies, rest = divmod(n, self.side)
         if rest:
             return np.diag(self.eigenvalues(n, rng, entries))
-        variances, total = doubles(self.covariances.array), np.zeros((n, n))
-        if (draws := float(self.samples) * copies * n) > _MAX_DRAWS:
-            raise TooLargeError(
-                f"n = {n} needs {draws:.1e} random entries for this law, and the limit is "
-                f"{_MAX_DRAWS:.0e}. Use a smaller n."
-            )
-        group = np.repeat(np.arange(len(self.sizes)), counts(self.equation.counts, copies))
-        for rows in np.array_split(group, 1 + len(group) * n // _BLOCK):
-            y = ENTRIES[entries](rng, (len(rows), n)).reshape(len(rows), self.side, copies)
-            if self.is_dense:
-                for a in np.unique(rows):
-                    y[rows == a] = np.einsum(
-                        "ij,rjk->rik", self._roots[a], y[rows == a], optimize=True
-                    )
-            else:
-                y *= np.sqrt(variances[rows][:, self.columns.array, None])
-            y = y.reshape(len(rows), n)
-            total += y.T @ y
-        return total / (float(self.samples) * copies)
+        sizes = counts(doubles(np.array(self.sizes)), copies)
+        return scatter(self._roots, sizes, copies, rng, entries) / (float(self.samples) * copies)
 
     @cached_property
-    def _roots(self) -> list[np.ndarray]:
-        systems = map(eigensystem, doubles(self.covariances.array))
-        return [(vectors * np.sqrt(values)) @ vectors.T for values, vectors in systems]
+    def _roots(self) -> np.ndarray:
+        covariances = doubles(self.covariances.array)
+        if not self.is_dense:
+            return np.sqrt(covariances[:, self.columns.array])
+        return np.array(
+            [(u * np.sqrt(values)) @ u.T for values, u in map(eigensystem, covariances)]
+        )
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         """If n is no multiple of the side: n of those of the next one, at evenly spaced ranks."""
@@ -297,18 +284,12 @@ class Grouped(Leaf):
         array = self.covariances.array
         if self.is_exact and self.side * array.size // len(self.widths) <= 16:
             parts = [array[..., self.columns.array].tolist(), list(self.sizes)]
-            texts = [_nested(part, show) for part in parts]
+            texts = [nested(part, show) for part in parts]
         else:
             shape = (len(array), *[self.side] * (array.ndim - 1))
             words = f"{' × '.join(map(str, shape))} array", f"{self.samples} samples"
             texts = [f"[{w}]" if show is str else rf"[\text{{{w}}}]" for w in words]
         return call("per_sample" if show is str else "PerSample", texts, show)
-
-
-def _nested(items: Any, show: Printer) -> str:
-    if isinstance(items, list):
-        return f"[{', '.join(_nested(item, show) for item in items)}]"
-    return show(items)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
 from rmtsym._numerics.noise import NoisySystem
+from rmtsym._numerics.system import System
 
 
 @dataclass(frozen=True)
@@ -105,14 +106,14 @@ class Noisy(Leaf):
         return [sp.S.One, *(sp.expand(v / c) for v in moments[1:])]
 
     @cached_property
-    def system(self) -> NoisySystem:
+    def system(self) -> System:
         return NoisySystem(self.signal.system, *map(to_rational, self.parameters))
 
     @property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
         return {sp.S.Zero: sp.S.Zero}
 
-    def is_non_negative(self) -> bool:
+    def is_non_negative(self) -> bool | None:
         return True
 
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:

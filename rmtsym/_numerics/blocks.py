@@ -1,7 +1,7 @@
 """The Dyson equation of a profile with few blocks, as a system in every arithmetic."""
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from flint import fmpq
@@ -106,7 +106,7 @@ class Unavailable(System):
     def __init__(self, mean: float, top: float, reason: str) -> None:
         self.mean, self.hull, self.reason = rational(mean), _hull(top), reason
 
-    def _refuse(self, *arguments: object) -> NoReturn:
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TooLargeError(self.reason)
 
     guess = linearise = level = levels = _refuse

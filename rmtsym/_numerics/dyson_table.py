@@ -25,7 +25,9 @@ _TOLERANCE = 1e-12  # for the last coefficients of a panel, beside its largest v
 _SOFT_EDGE, _HARD_EDGE = Growth(1, 2), Growth(-1, 2)
 _NEIGHBOURS = 8  # solved points that a guess is interpolated from
 _MAX_WORK = 1e9
+_MAX_PARTS = 32
 _MAX_PANELS = 3000
+_MAX_STALLED = 24  # panels that were nearly resolved, and that halving did not improve
 _DEEPEST = 2.0**-16  # the u at a hard edge that doubles reach
 
 # The density at the nodes of a panel, and a bound on its round-off between each two of them.
@@ -39,7 +41,12 @@ def tabulate(equation: Dyson, atom: fmpq) -> Table:
             f"each step towards this density takes {equation.work:.0e} multiplications, and the "
             f"limit is {_MAX_WORK:.0e}. stieltjes, resolvent and moments have no such limit."
         )
-    parts = [_Survey(equation.part(groups)) for groups in equation.components()]
+    if len(components := equation.components()) > _MAX_PARTS:
+        raise TooLargeError(
+            f"the matrix falls into {len(components)} independent blocks, and the limit for its "
+            f"density is {_MAX_PARTS}. stieltjes, resolvent and moments have no such limit."
+        )
+    parts = [_Survey(equation.part(groups)) for groups in components]
     atoms = {fmpq(0): atom} if atom else {}
     if len(parts) == 1:
         return parts[0].table(atoms)
@@ -141,27 +148,34 @@ class _Survey:
 def _fit(spans: Sequence[Span], density: Density) -> list[Panel]:
     """Halve panels until each is resolved, the widest first."""
     work = [
-        Panel(anchor, anchor, float((other - anchor) / 2), growth, 0.0, 1.0)
+        (Panel(anchor, anchor, float((other - anchor) / 2), growth, 0.0, 1.0), np.inf)
         for low, high, start, end in spans
         for anchor, growth, other in ((high, end, low), (low, start, high))
     ]
-    panels = []
-    for count, panel in enumerate(work):  # which grows meanwhile
+    panels, stalled = [], 0
+    for count, (panel, before) in enumerate(work):  # which grows meanwhile
         u = panel.low + (panel.high - panel.low) * nodes(ORDER)
         x = float(panel.anchor) + panel.length * u**panel.growth.q
         values, noise = density(panel, x)
         weight = u ** max(-panel.growth.k, 0)  # which makes a hard edge finite
-        tail = np.abs(coefficients(weight * values)[-3:]).max()
-        if tail <= _TOLERANCE * (weight * values).max() + (weight[1:] * noise).max():
+        tail, size = np.abs(coefficients(weight * values)[-3:]).max(), (weight * values).max()
+        if tail <= _TOLERANCE * size + (weight[1:] * noise).max():
             panels.append(panel._replace(series=coefficients(values / u**panel.growth.k)))
-        elif count > _MAX_PANELS * len(spans) or (panel.growth.k < 0 and panel.high < _DEEPEST):
+            continue
+        error = tail / size
+        stalled += before / 2 < error < 1e-7
+        if panel.growth.k < 0 and panel.high < _DEEPEST:
             raise ConvergenceError(
-                f"the density could not be resolved near x = {x[0]:.6g} in double precision."
-                + (" It does not grow like x^(-1/2) at 0." if panel.growth.k < 0 else "")
+                f"the density does not grow like x^(-1/2) at 0, down to x = {x[0]:.0e}, and no "
+                f"other hard edge is resolved in doubles. Add a small constant to every variance."
             )
-        else:
-            middle = (panel.low + panel.high) / 2
-            work += [panel._replace(low=middle), panel._replace(high=middle)]
+        if stalled > _MAX_STALLED * len(spans) or count > _MAX_PANELS * len(spans):
+            raise ConvergenceError(
+                f"the density could not be resolved in doubles near x = {x[0]:.6g}, where its "
+                f"error is still {error:.0e}. Add a small constant to every variance."
+            )
+        middle = (panel.low + panel.high) / 2
+        work += [(panel._replace(low=middle), error), (panel._replace(high=middle), error)]
     return panels
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rmtsym._nodes.convolutions import Product
 from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.noise import Noisy
@@ -64,7 +65,7 @@ class OfOneMatrix(Equivalent):
         if node.masses:  # there is no noise
             return np.stack([np.ones_like(z), z], axis=1)
         m = law.stieltjes(z)
-        if np.ptp(self.values) == 0:
+        if not isinstance(node, Product | Noisy):  # C is a multiple of the identity
             return np.stack([np.zeros_like(z), -1 / m], axis=1)
         if isinstance(node, Noisy):
             # b = 1 + σ²·c·m, and b·z − σ²(1 − c) in the form that does not cancel at the atom.

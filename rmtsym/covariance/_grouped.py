@@ -45,7 +45,7 @@ def per_sample(covariances: Any, counts: Any) -> CovarianceLaw:
 
     >>> law = per_sample([[[1, 0], [0, 3]], [[2, 1], [1, 1]]], [1, 3])
     >>> law.moment(2), law.stieltjes(-1).real.round(6).item()
-    (147/32, 0.489841)
+    (73/16, 0.489841)
     """
     wanted = "a list of square matrices of one side, or of their diagonals"
     array = parameters(covariances, "covariances", (2, 3), wanted)
@@ -57,4 +57,4 @@ def per_sample(covariances: Any, counts: Any) -> CovarianceLaw:
             f"counts must have one entry for each of the {len(array)} covariances, got "
             f"{len(sizes)}. For one covariance C, write per_sample([C], [samples])."
         )
-    return CovarianceLaw._of(Grouped.checked(array, sizes))
+    return CovarianceLaw._of(Grouped.checked(array, sizes, "covariances"))

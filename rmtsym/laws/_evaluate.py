@@ -8,8 +8,8 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.lambdify import vectorised
-from rmtsym._nodes.grouped import InDoubles
 from rmtsym._nodes.node import Node
+from rmtsym._numerics.blocks import Unavailable
 from rmtsym._numerics.quadrature import integrate
 from rmtsym._numerics.solutions import Solutions, blocks
 
@@ -23,7 +23,9 @@ def atom_arrays(node: Node) -> np.ndarray:
 
 def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     flat, result = z.ravel(), np.zeros(z.size, dtype=complex)
-    locations, masses = atom_arrays(node)
+    # In doubles the one possible atom, at 0, is harder to find than the transform.
+    needless = isinstance(node, InDoubles) and flat.all()
+    locations, masses = np.zeros((2, 0)) if needless else atom_arrays(node)
     _refuse(flat, np.isin(flat, locations), "an atom")
     near = np.isfinite(flat)
     if not node.masses and node.system.bounded:
@@ -37,7 +39,7 @@ def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     for i in blocks(finite, len(masses) if node.masses else 1):
         if node.masses:
             result[i] = (1 / (locations - flat[i, None])) @ masses
-        elif isinstance(node, InDoubles):
+        elif isinstance(node.system, Unavailable):
             result[i] = node.transform(flat[i])
         else:
             solved = Solutions(node.system, flat[i].real, np.abs(flat[i].imag))

@@ -84,8 +84,8 @@ def test_the_models_agree_where_they_overlap():
     profile = cov.variance_profile(np.outer([1, 2], [1, 5]))
     assert profile.equation(m, z).monic() == separable.equation(m, z).monic()
     assert [profile.moment(k) for k in range(7)] == [separable.moment(k) for k in range(7)]
-    x = separable.ppf(np.linspace(0.01, 0.99, 20))
-    assert_allclose(profile.pdf(x), separable.pdf(x), rtol=1e-13)
+    x = np.geomspace(1e-6, 40, 20)
+    assert_allclose(profile.stieltjes(x), separable.stieltjes(x), rtol=1e-12)
     assert (
         cov.variance_profile(np.full((8, 2), 3)).support() == rmt.MarchenkoPastur(0.25, 3).support()
     )

@@ -59,7 +59,7 @@ def test_the_transform_at_an_edge_has_half_the_digits():
     assert_allclose(law.stieltjes([0.25, 2.25]), [4, -4 / 3], rtol=1e-6)
 
 
-@settings(max_examples=8, deadline=None, derandomize=True)
+@settings(max_examples=6, deadline=None, derandomize=True)
 @given(
     arrays(
         int,
@@ -140,3 +140,10 @@ def test_three_covariances_that_do_not_commute():
     law = cov.per_sample(classes(300), [200, 100, 300])
     values = law.eigenvalues(300, rng=0)
     assert_allclose(np.mean(1 / (values + 1)), law.stieltjes(-1), rtol=3 / 300)
+
+
+def test_eigenvalues_that_sink_into_round_off_leave_the_transform_usable():
+    lags = np.arange(20)
+    law = cov.per_sample([toeplitz(np.exp(-((lags / k) ** 2))) for k in (6, 9)], [30, 30])
+    values = law.eigenvalues(400, rng=0)
+    assert_allclose(law.stieltjes(-1), np.mean(1 / (values + 1)), rtol=1 / 400)

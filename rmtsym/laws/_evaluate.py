@@ -24,7 +24,7 @@ def atom_arrays(node: Node) -> np.ndarray:
 def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     flat, result = z.ravel(), np.zeros(z.size, dtype=complex)
     # In doubles the one possible atom, at 0, is harder to find than the transform.
-    needless = isinstance(node, InDoubles) and flat.all()
+    needless = flat.all() and not node.masses and isinstance(node.system, Unavailable)
     locations, masses = np.zeros((2, 0)) if needless else atom_arrays(node)
     _refuse(flat, np.isin(flat, locations), "an atom")
     near = np.isfinite(flat)

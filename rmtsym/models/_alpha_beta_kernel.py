@@ -1,0 +1,139 @@
+"""Spectral clustering with an inner-product kernel that weighs means against covariances."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.exact import exact, is_formula
+from rmtsym.laws import Law, Semicircle
+from rmtsym.models import _clustering_kernels as kernels
+from rmtsym.models._clustering import Clustering
+from rmtsym.models._clustering_classes import Classes, for_inner_products
+from rmtsym.models._clustering_outliers import ROUNDOFF, Outlier, Spiked, gram_law
+
+_ANGLES = np.linspace(0, np.pi / 2, 17)
+
+
+class AlphaBeta(NamedTuple):
+    alpha: Any
+    beta: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AlphaBetaKernel(Clustering):
+    """The α-β kernel of Tiomoko Ali, Kammoun and Couillet (2018).
+
+    For centred data, K = f(xᵢᵀxⱼ/p) has zeros on its diagonal. The matrix is
+    √p·(PKP + (f(0) + τf′(0))·P), where P centres and τ = tr C°/p. Only α = √p·f′(0) and
+    β = f″(0)/2 matter: α weighs means that differ by order 1, and β covariances whose
+    tr (Cₐ − C_b)² is of order √p. The bulk is the free sum of α times the spectrum of XXᵀ/p and a
+    semicircle of variance 2β²(tr C°²/p)²/ratio.
+
+    >>> import rmtsym as rmt
+    >>> contrast, u = np.resize([1, -1], 100) * 0.2**0.5, sp.Symbol("u")
+    >>> mixture = rmt.GaussianMixture([[0] * 100, [0.08**0.5] * 100], [1 + contrast, 1 - contrast])
+    >>> model = AlphaBetaKernel(u / 10 + u**2, mixture, ratio=2)
+    >>> model.coefficients()
+    AlphaBeta(alpha=1.0, beta=1.0)
+    >>> print(f"{model.outliers()[0].location:.3f} {model.error():.3f}")
+    4.000 0.129
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._classes  # noqa: B018 (it checks its hypotheses)
+        if self.coefficients() == (0, 0):
+            raise InvalidValueError(
+                f"kernel must have f′(0) or f″(0) other than 0, got {self.kernel.expr}. "
+                f"Pass one such as alpha*u/sqrt(p) + beta*u**2."
+            )
+
+    def coefficients(self) -> AlphaBeta:
+        """``alpha`` = √p·f′(0) and ``beta`` = f″(0)/2."""
+        return AlphaBeta(*self._expansion[1:])
+
+    def optimal_alpha_over_beta(self) -> Any:
+        """The α/β ≥ 0 that gives the greatest `alignment`. It is inf if β = 0 is best."""
+        if is_formula(self.ratio):
+            self._require_numbers("optimal_alpha_over_beta")
+        ratios = np.broadcast_to(np.asarray(self.ratio, float), self.shape)
+        return np.reshape([self._optimum(ratio) for ratio in ratios.flat], self.shape)[()]
+
+    def equivalent(self, X: Any, labels: Any) -> np.ndarray:
+        """P(α·XXᵀ/p + β·Φ + β·T/p)P, which is within order 1/√p of `matrix` in norm.
+
+        For samples of the classes a and b, less their means, Φ = √p·((wᵢᵀwⱼ/p)² − tr CₐC_b/p²) off
+        the diagonal and 0 on it, and T = tr (Cₐ − C°)(C_b − C°)/√p.
+        """
+        X = self._checked_data(X)
+        labels, (alpha, beta), p = self._checked_labels(labels, X), self.coefficients(), self._size
+        pairs, flat = np.ix_(labels, labels), self.mixture.covariances.reshape(-1, p * p)
+        X, W = X - X.mean(axis=0), X - self.mixture.means[labels]
+        phi = p**0.5 * ((W @ W.T / p) ** 2 - (flat @ flat.T)[pairs] / p**2)
+        np.fill_diagonal(phi, 0)
+        T = p**0.5 * self._classes.contrasts[pairs]
+        return kernels.centred(alpha * X @ X.T / p + beta * (phi + T / p))
+
+    @cached_property
+    def _expansion(self) -> list[Any]:
+        f, f1, f2 = kernels.derivatives(self.kernel, sp.S.Zero)
+        return kernels.numbers_or_formulas(f, sp.sqrt(self._size) * f1, f2 / 2)
+
+    @property
+    def _classes(self) -> Classes:
+        return for_inner_products(self.mixture)
+
+    def _matrix(self, X: np.ndarray) -> np.ndarray:
+        (f0, alpha, _), X, p = self._expansion, X - X.mean(axis=0), X.shape[1]
+        products = X @ X.T / p
+        np.fill_diagonal(products, 0)
+        # In a higher dimension than the mixture's, the slope shrinks to keep α.
+        K = kernels.applied(self.kernel, products) + alpha * (p**-0.5 - self._size**-0.5) * products
+        np.fill_diagonal(K, f0 + self._classes.variance * alpha / p**0.5)
+        return p**0.5 * kernels.centred(K)
+
+    def _bulk(self) -> Law:
+        alpha, beta = map(exact, self.coefficients(), ("alpha", "beta"))
+        omega = exact(self._classes.second_moment, "tr C²/p")
+        squares = Semicircle(2 * (beta * omega) ** 2 / self.ratio)
+        return alpha * gram_law(self._classes, self.ratio) + squares
+
+    def _isolated(self) -> list[Outlier]:
+        (ratio,) = map(float, self._doubles("outliers", "ratio"))
+        return self._spiked(*self.coefficients(), ratio).outliers()
+
+    def _spiked(self, alpha: float, beta: float, ratio: float) -> Spiked:
+        classes = self._classes
+        T = classes.contrasts * np.sqrt(self._size * np.outer(classes.shares, classes.shares))
+        return Spiked(
+            classes, ratio, alpha, 2 * (beta * classes.second_moment) ** 2 / ratio, beta * T
+        )
+
+    def _optimum(self, ratio: float) -> float:
+        from scipy.optimize import minimize_scalar  # slow to import
+
+        unit = self._classes.second_moment**0.5  # of α/β
+
+        def loss(angle: float) -> float:
+            """Minus the alignment. Below the threshold it goes on, and leads back to it."""
+            spiked = self._spiked(unit * np.sin(angle), np.sin(np.pi / 2 - angle), ratio)
+            strengths, vectors = spiked.strengths()
+            slopes = spiked.outlier_map(strengths)[1]
+            alignments = slopes * np.sum(vectors**2, axis=0)
+            return -alignments.max() if slopes.max() > 0 else -slopes[0]
+
+        losses = [loss(angle) for angle in _ANGLES]
+        k = int(np.argmin(losses))
+        bounds = _ANGLES[max(k - 1, 0)], _ANGLES[min(k + 1, len(_ANGLES) - 1)]
+        best = minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-10})
+        if min(best.fun, losses[k]) > -ROUNDOFF:
+            raise InvalidValueError(
+                f"no α/β gives an informative outlier at ratio {ratio:.6g}, so none is best. "
+                f"Lower the ratio, which means more samples."
+            )
+        angle = best.x if best.fun < losses[k] - 1e-14 else _ANGLES[k]
+        return unit * np.tan(angle) if angle < np.pi / 2 else np.inf

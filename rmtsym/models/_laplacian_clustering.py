@@ -1,0 +1,170 @@
+"""Spectral clustering with the normalised Laplacian of a distance kernel."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+from scipy.linalg import block_diag
+
+from rmtsym import covariance
+from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.exact import exact
+from rmtsym.laws import Law
+from rmtsym.models import _clustering_kernels as kernels
+from rmtsym.models._clustering import Clustering
+from rmtsym.models._clustering_classes import Classes, for_distances
+from rmtsym.models._clustering_outliers import Outlier, Spiked, gram_law
+from rmtsym.models._clustering_unequal import Unequal
+
+
+class Expansion(NamedTuple):
+    """The coefficients of the Laplacian's equivalent. See `LaplacianClustering.coefficients`."""
+
+    distance: Any
+    scale: Any
+    trace_weight: Any
+    shape_weight: Any
+    shift: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LaplacianClustering(Clustering):
+    """The spectrum of L = n·D^(−½)(K − ddᵀ/dᵀ1)D^(−½), after Couillet and Benaych-Georges (2016).
+
+    K = f(‖xᵢ − xⱼ‖²/p) keeps its diagonal, d = K1 and D = diag(d). The n samples come from
+    ``mixture``, whose dimension is p = ratio·n. Its means differ by order 1 and its traces by order
+    √p, so all ‖xᵢ − xⱼ‖²/p are near τ = 2 tr C°/p, with C° the pooled covariance. The ``kernel`` f
+    is a sympy expression or Lambda with f(τ) > 0 and f′(τ) ≠ 0. Errors are of order 1/√p.
+
+    >>> import rmtsym as rmt
+    >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+    >>> model = LaplacianClustering(sp.exp(-sp.Symbol("u") / 2), mixture, ratio=2)
+    >>> print(f"{model.alignment():.3f} {model.error():.3f}")
+    0.593 0.114
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.coefficients()
+
+    def coefficients(self) -> Expansion:
+        """The ``distance`` τ, and the weights in `equivalent`, from f, f′ and f″ at τ.
+
+        ``scale`` is κ = −2f′/f, ``trace_weight`` is a = f′/(2f) − f″/(2f′), ``shape_weight`` is
+        b = −f″/f′, and ``shift`` is F = (f(0) − f + τf′)/f. A Gaussian kernel has a = 0.
+        """
+        return self._expansion
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        tau = exact(2 * self._classes.variance, "the mean squared distance")
+        f, f1, f2 = kernels.derivatives(self.kernel, tau)
+        f0 = kernels.on_diagonal(self.kernel)
+        if f.is_positive is False:
+            raise InvalidValueError(
+                f"kernel must be positive at the mean squared distance {float(tau):.6g}, got "
+                f"{sp.N(f, 3)}. Add a constant to it."
+            )
+        if f1.is_zero:
+            raise InvalidValueError(
+                f"kernel must have a slope at the mean squared distance {float(tau):.6g}, got 0 "
+                f"for {self.kernel.expr}. Use SubspaceClustering."
+            )
+        weights = -2 * f1 / f, f1 / (2 * f) - f2 / (2 * f1), -f2 / f1, (f0 - f + tau * f1) / f
+        return Expansion(*kernels.numbers_or_formulas(tau, *weights))
+
+    def equivalent(self, X: Any, labels: Any) -> np.ndarray:
+        """P(κ·(XXᵀ/p + a·ssᵀ + b·T/p) + F)P, which is within order 1/√p of `matrix` in norm.
+
+        P centres, sᵢ = ‖xᵢ − x̄‖²/p, and Tᵢⱼ = tr (Cₐ − C°)(C_b − C°)/p for the classes of i and j.
+        """
+        X = self._checked_data(X)
+        labels, (_, scale, a, b, shift) = self._checked_labels(labels, X), self._expansion
+        X, p = X - X.mean(axis=0), X.shape[1]
+        s, T = np.sum(X**2, axis=1) / p, self._classes.contrasts[np.ix_(labels, labels)]
+        H = X @ X.T / p + a * np.outer(s, s) + b * T / p
+        return kernels.centred(scale * H + shift * np.eye(len(X)))
+
+    @property
+    def _classes(self) -> Classes:
+        return for_distances(self.mixture)
+
+    def _matrix(self, X: np.ndarray) -> np.ndarray:
+        return kernels.laplacian(self.kernel, X / X.shape[1] ** 0.5)
+
+    def _bulk(self) -> Law:
+        classes, (_, scale, _, _, shift) = self._classes, self._expansion
+        if not self.free_symbols:
+            self._require_small_remainder()
+        if classes.alike:
+            return scale * gram_law(classes, self.ratio) + shift
+        self._require_numbers("the bulk of covariances with different shapes")
+        shapes = classes.shapes if classes.diagonals is None else classes.diagonals
+        counts = [
+            exact(share, "share") * classes.dimension / self.ratio for share in classes.shares
+        ]
+        noise = covariance.per_sample(shapes, counts).companion(self.ratio) / self.ratio
+        return scale * noise + shift
+
+    def _isolated(self) -> list[Outlier]:
+        (ratio,) = map(float, self._doubles("outliers", "ratio"))
+        self._require_small_remainder()
+        classes, (_, scale, a, b, shift) = self._classes, self._expansion
+        # s is the traces of the classes, plus a fluctuation with the variance 2 tr Cₐ²/p².
+        fluctuation = 2 * (classes.second_moment + classes.shares @ classes.contrasts.diagonal())
+        traces = np.r_[classes.traces, fluctuation**0.5]
+        signal = a * np.outer(traces, traces) + block_diag(b * classes.contrasts, 0)
+        if classes.alike:
+            root = np.sqrt(np.r_[classes.shares, 1])
+            found = Spiked(classes, ratio, 1, 0, signal * np.outer(root, root)).outliers()
+        else:
+            found = Unequal(classes, ratio, signal).outliers()
+        mapped = [o._mapped(scale, shift) for o in found if self._clears_the_atom(o, ratio)]
+        return sorted(mapped, key=lambda outlier: -outlier.location)
+
+    @property
+    def _roughness(self) -> float:
+        traces = np.abs(self._classes.traces).max() / self._classes.variance
+        return 1 + (self._remainders.sum() * self._classes.effective_dimension**0.5 + traces) / 2
+
+    @property
+    def _remainders(self) -> np.ndarray:
+        """The widths of two spectra that the expansion drops, over that of XXᵀ/p: of the squared
+        inner products, and of the scatter that unequal degrees give the shift.
+        """
+        _, _, _, b, shift = self._expansion
+        variances = 2 * b**2 * self._classes.second_moment, shift**2 * float(self.ratio) / 2
+        return np.sqrt(np.array(variances) / self._size)
+
+    def _require_small_remainder(self) -> None:
+        if (sizes := self._remainders).max() >= 1:
+            fault, fix = [("flat", "Use SubspaceClustering"), ("narrow", "Widen it")][
+                sizes.argmax()
+            ]
+            raise InvalidValueError(
+                f"kernel {self.kernel.expr} is too {fault} for dimension {self._size}: the noise "
+                f"that the expansion drops is {sizes.max():.3g} times what it keeps, and the limit "
+                f"is 1. {fix}, or raise the dimension."
+            )
+
+    def _clears_the_atom(self, outlier: Outlier, ratio: float) -> bool:
+        """In the limit, the weakest signal leaves the atom of XXᵀ at 0. But the dropped noise
+        blurs the atom, and a spike comes out of a blur only if it exceeds its standard deviation.
+        """
+        (tau, _, _, b, shift), axes, p = self._expansion, self._classes.axes, self._size
+        if (mass := 1 - ratio * axes.counts[axes.variances > 0].sum() / p) <= 0:
+            return True
+        # In the null space of X, the products of norms and inner products leave a diagonal too.
+        omega, diagonal = self._classes.second_moment, tau * b + shift / 2
+        blur = np.sqrt(2 * omega / p * (mass * b**2 * omega / ratio + diagonal**2))
+        distance = abs(outlier.location)
+        if outlier.informative and blur < distance < 3 * blur:
+            raise InvalidValueError(
+                f"at ratio {ratio:.6g}, an informative outlier is only {distance / blur:.2f} times "
+                f"as far from the bulk's atom as dimension {p} blurs that atom. Between 1 and 3 "
+                f"times, its alignment is far from the limit. Raise the dimension, or use "
+                f"SubspaceClustering."
+            )
+        return distance > blur

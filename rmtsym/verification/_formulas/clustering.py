@@ -1,0 +1,53 @@
+"""Kernel spectral clustering."""
+
+import numpy as np
+import sympy as sp
+
+from rmtsym.activations import GaussianMixture
+from rmtsym.models import AlphaBetaKernel, LaplacianClustering, SubspaceClustering
+from rmtsym.verification._formulas.formula import Formula
+
+u, w = sp.symbols("u w")
+c, s, alpha, beta = sp.symbols("c s alpha beta", positive=True)
+_P = 100
+
+
+def _two_classes(distance: float, contrast: float) -> GaussianMixture:
+    """With ‖Δμ‖² = distance and tr ΔC²/(4√p) = contrast."""
+    difference = np.resize([1, -1], _P) * (contrast / _P**0.5) ** 0.5
+    means = np.outer([0, 1], np.full(_P, (distance / _P) ** 0.5))
+    return GaussianMixture(means, [1 + difference, 1 - difference])
+
+
+def _expansion(model: LaplacianClustering) -> str:
+    return ", ".join(f"{k} = {v}" for k, v in model.coefficients()._asdict().items())
+
+
+def _outlier(model: SubspaceClustering) -> str:
+    (outlier,) = model.outliers()
+    isolated = next(piece for piece in outlier.alignment.args if piece.expr != 0)
+    return f"bulk = {model.bulk()}, alignment = {isolated.expr}, if {isolated.cond}"
+
+
+FORMULAS = {
+    "laplacian-clustering": Formula(
+        lambda: LaplacianClustering(sp.Lambda(u, sp.exp(-u / (2 * s))), _two_classes(16, 0), c),
+        {s: 1, c: 2},
+        _expansion,
+        n=400,
+    ),
+    "subspace-clustering": Formula(
+        lambda: SubspaceClustering(sp.exp(-((u - 2) ** 2)), _two_classes(0, 2.5), c, 2),
+        {c: 1},
+        _outlier,
+        n=300,
+    ),
+    "alpha-beta-kernel": Formula(
+        lambda: AlphaBetaKernel(
+            sp.Lambda(u, alpha * u / sp.sqrt(_P) + beta * u**2), _two_classes(8, 2.5), c
+        ),
+        {alpha: 1, beta: 1, c: 1},
+        lambda model: f"R(w) = {model.bulk().r_transform(w)}",
+        n=300,
+    ),
+}

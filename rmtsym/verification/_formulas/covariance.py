@@ -65,16 +65,16 @@ class _Resolvent(Model):
 
 FORMULAS = {
     "doubly-correlated": Formula(
-        lambda: doubly_correlated([0.5, 2], [1, 3], c), {c: 0.5}, _summary
+        lambda: doubly_correlated([0.5, 2], [1, 3], c), {c: 0.5}, _summary, n=300
     ),
     "information-plus-noise": Formula(
-        lambda: information_plus_noise([0, 4], c, v), {c: 0.5, v: 0.5}, _summary
+        lambda: information_plus_noise([0, 4], c, v), {c: 0.5, v: 0.5}, _summary, n=300
     ),
     "variance-profile": Formula(
-        lambda: variance_profile([[1, 0.25], [1, 0.25], [v, 2], [v, 2]]), {v: 4}, _summary
+        lambda: variance_profile([[1, 0.25], [1, 0.25], [v, 2], [v, 2]]), {v: 4}, _summary, n=300
     ),
     "per-sample-covariance": Formula(
-        lambda: per_sample(_CLASSES, [1 / (2 * c), 3 / (2 * c)]), {c: 0.5}, _summary
+        lambda: per_sample(_CLASSES, [1 / (2 * c), 3 / (2 * c)]), {c: 0.5}, _summary, n=300
     ),
     "deterministic-equivalent": Formula(
         lambda: _Resolvent(ridge),

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.exact import exact, integer, positive
-from rmtsym.estimators._input import Distances, all_or_nothing, number, samples
+from rmtsym.estimators._input import Distances, all_or_nothing, limited, number, samples
 from rmtsym.estimators._labels import indicators
 from rmtsym.models import _graph
 
@@ -106,7 +106,7 @@ class LaplacianClassifier(_GraphClassifier):
     def _solve(self, K: np.ndarray, known: np.ndarray, members: np.ndarray) -> np.ndarray:
         # In ψ = d^(α + 1/2) φ, every exponent has the symmetric Laplacian I − D^(−1/2) K D^(−1/2).
         self._tilt = number(self.exponent, "exponent", exact) + 0.5
-        power = integer(self.power, "power", least=1)
+        power = limited(self.power, "power")
         degrees = _graph.normalise(_non_negative(K))
         self._degree = degrees.mean()
         factors = self._factors(degrees)
@@ -171,11 +171,15 @@ class CenteredKernelClassifier(_GraphClassifier):
         self.power = power
 
     def _solve(self, K: np.ndarray, known: np.ndarray, members: np.ndarray) -> np.ndarray:
-        power = integer(self.power, "power", least=1)
+        power = limited(self.power, "power")
         epsilon = None if self.epsilon is None else number(self.epsilon, "epsilon", positive)
         if epsilon is not None and not 1e-9 <= epsilon <= 1e9:
             raise InvalidValueError(f"epsilon must be between 1e-9 and 1e9, got {self.epsilon}.")
         noise = _graph.ROUND_OFF * np.linalg.norm(K)
+        if np.abs(K).sum() - np.abs(K.diagonal()).sum() <= noise:
+            raise InvalidValueError(
+                "kernel is 0 between all the samples, to working precision. Widen it, or rescale X."
+            )
         self._means = _graph.centre(K)
         if power == 1:
             free = known if known.all() else ~known
@@ -185,7 +189,7 @@ class CenteredKernelClassifier(_GraphClassifier):
         if values[-1] <= noise:
             raise InvalidValueError(
                 f"the centred kernel must have an eigenvalue clear above 0, got at most "
-                f"{values[-1]:.1e}. Pass a narrower kernel, or unlabelled samples that vary."
+                f"{values[-1]:.1e}. Pass unlabelled samples away from the mean of X."
             )
         if epsilon is None:
             least = values[1 - members.shape[1] :][0]  # of those that the classes need
@@ -297,7 +301,7 @@ def _iterated(
 
     def gain(value: Any) -> np.ndarray:
         distance = np.maximum((alpha - value) / unit, np.finfo(float).tiny)
-        return np.exp(np.clip(-float(power) * np.log(distance), -_CLIP, _CLIP))
+        return np.exp(np.clip(-power * np.log(distance), -_CLIP, _CLIP))
 
     root = np.sqrt(gain(values))
     fit = lstsq(vectors[known] * root, labels, lapack_driver="gelsy")[0]

@@ -12,7 +12,15 @@ from rmtsym._core.arrays import generator
 from rmtsym._core.errors import ConvergenceError, InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import integer, non_negative
 from rmtsym.activations import Activation, relu
-from rmtsym.estimators._input import Distances, all_or_nothing, number, own_errors, samples
+from rmtsym.estimators._input import (
+    Distances,
+    all_or_nothing,
+    limited,
+    names,
+    number,
+    own_errors,
+    samples,
+)
 from rmtsym.models import _graph
 
 _BLOCK = 500  # random features at a time
@@ -118,10 +126,6 @@ class KernelSpectralClustering(_SpectralClustering):
         if not isinstance(self.normalize, bool | np.bool_):
             raise InvalidTypeError(f"normalize must be True or False, got {shown(self.normalize)}.")
         kernel = Distances(self.kernel, _on_the_sphere(X) if self.normalize else X)
-        if kernel.slope == kernel.curvature == 0:
-            raise InvalidValueError(
-                f"kernel must have a slope or a curvature, but {kernel}. Pass one that varies."
-            )
         if kernel.flat and not self.normalize:
             raise InvalidValueError(
                 f"a kernel that turns at τ needs rows of equal norm, as the noise of the norms "
@@ -236,11 +240,16 @@ class RandomFeatureClustering(_SpectralClustering):
         if self.n_features is None:
             matrix = activation.kernel(X)
         else:
-            count = integer(self.n_features, "n_features", least=1)
+            count = limited(self.n_features, "n_features")
             matrix = np.zeros((len(X), len(X)))
             for start in range(0, count, _BLOCK):
                 W = rng.standard_normal((min(_BLOCK, count - start), X.shape[1]))
                 features = activation(X @ W.T) / np.sqrt(count)
+                if (size := np.abs(features).max()) > 1e100:
+                    raise InvalidValueError(
+                        f"activation gives features of size {size:.1e}, too large to multiply. "
+                        f"Scale X to rows of norm about 1."
+                    )
                 matrix += features @ features.T
         _graph.centre(matrix)
         return matrix, np.ones(len(X)), 1
@@ -265,7 +274,7 @@ def _source_numbers(sources: Any, n: int) -> np.ndarray:
     if sources is None:
         return np.arange(n)
     with own_errors():
-        sources = np.asarray(sources)
+        sources = np.asarray(names(sources))
         if sources.shape != (n,) or any(name is None or name != name for name in sources):
             raise ValueError(
                 f"sources must name the source of each of the {n} rows of X, with none missing, "

@@ -9,13 +9,14 @@ import sympy as sp
 from sklearn.utils.validation import validate_data
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import listed
+from rmtsym._core.exact import integer, listed
 from rmtsym._core.model import Rule
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym.models import _graph
 from rmtsym.models._clustering_kernels import as_kernel
 
 _RANGE = 1e50  # of the entries of X, whose fourth powers must be doubles
+_MOST = 10**6  # random features, or the power of a matrix
 
 
 @contextmanager
@@ -66,7 +67,21 @@ def number(value: Any, name: str, rule: Rule) -> float:
     result = rule(value, name)
     if result.free_symbols:
         raise InvalidValueError(f"{name} must be a number, got {value}. Give its symbols values.")
+    if abs(result) > _RANGE:
+        raise InvalidValueError(f"{name} must be at most {_RANGE:g} in size, got {value}.")
     return float(result)
+
+
+def limited(value: Any, name: str) -> int:
+    if (result := integer(value, name, least=1)) > _MOST:
+        raise TooLargeError(f"{name} is {shown(value)}, and the limit is {_MOST}.")
+    return result
+
+
+def names(values: Any) -> Any:
+    """Labels or sources. Left to numpy, a NaN or a −1 in a list of strings would become one."""
+    texts = isinstance(values, list | tuple) and any(isinstance(value, str) for value in values)
+    return np.array(values, object) if texts else values
 
 
 class Distances:
@@ -86,7 +101,12 @@ class Distances:
                 f"kernel must have no symbols but its variable, got {shown(kernel)}. "
                 f"Give {listed(self.kernel.free_symbols)} a value with subs."
             )
-        _, self.slope, self.curvature = _graph.taylor(self.kernel, self.tau)
+        value, self.slope, self.curvature = _graph.taylor(self.kernel, self.tau)
+        if self.tau * (abs(self.slope) + self.tau * abs(self.curvature)) < _graph.ROUND_OFF * value:
+            raise InvalidValueError(
+                f"kernel must have a slope or a curvature that is clear of round-off, but {self}. "
+                f"Pass a narrower kernel, or rescale X."
+            )
         self.flat = bool(_graph.turns(self.kernel, self.tau, X.shape[1]))
         self.points = (X - self.origin) / self.unit
 

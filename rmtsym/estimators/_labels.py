@@ -7,13 +7,13 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from rmtsym._core.errors import InvalidValueError, shown
-from rmtsym.estimators._input import own_errors
+from rmtsym.estimators._input import names, own_errors
 
 
 def indicators(y: Any, n: int, expected: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The classes, which samples have a label, and for those one column of 0 and 1 a class."""
     with own_errors():
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(names(y), warn=True)
     if len(y) != n:
         raise InvalidValueError(f"y must have one label for each of the {n} rows, got {len(y)}.")
     with own_errors():

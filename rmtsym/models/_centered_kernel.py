@@ -31,7 +31,7 @@ class CenteredKernelRegularization(Centered):
     >>> model.accuracy().round(3), model.laplacian_accuracy().round(3)
     (array([0.794, 0.846, 0.888]), array([0.789, 0.789, 0.789]))
     >>> CenteredKernelRegularization(1, 1, sp.Symbol("c")).optimal_g()
-    c/2 - sqrt(c**2 + 2*c + 9)/2 + 3/2
+    c/2 - sqrt(-4*c + (c + 3)**2)/2 + 3/2
     """
 
     signal: Parameter
@@ -110,4 +110,4 @@ def _best_g() -> sp.Lambda:
     S, labelled, unlabelled, g = (sp.Dummy(positive=True) for _ in range(4))
     noise = _noise(S, labelled, unlabelled, g, 1 - g, 1 - g**2 / (S**2 * unlabelled))
     _, b, c = sp.Poly(sp.numer(sp.cancel(noise.diff(g))), g).monic().all_coeffs()
-    return sp.Lambda((S, labelled, unlabelled), (-b - sp.sqrt(b**2 - 4 * c)) / 2)
+    return sp.Lambda((S, labelled, unlabelled), (-b - sp.sqrt((-b) ** 2 - 4 * c)) / 2)

@@ -130,7 +130,7 @@ def test_the_default_epsilon_suits_many_classes():
 
 
 @each_classifier
-@pytest.mark.parametrize("kind", [list, lambda y: np.array(y, object)], ids=["list", "objects"])
+@pytest.mark.parametrize("kind", [list, np.array])
 def test_names_as_labels(classifier, kind):
     y = kind([["one", "two", -1][label] for label in Y])
     fitted, numbered = clone(classifier).fit(X, y), clone(classifier).fit(X, Y)
@@ -148,6 +148,7 @@ def test_names_as_labels(classifier, kind):
         (Y, [0], "not in classes"),
         (np.where(Y < 0, np.nan, Y), None, "Mark an unlabelled sample with -1"),
         (np.where(Y < 0, None, Y), None, "Mark an unlabelled sample with -1"),
+        (["one", "two"] + [np.nan] * 26, None, "Mark an unlabelled sample with -1"),
         (Y[1:], None, "each of the 28 rows"),
         (Y + 0.5, None, "continuous"),
     ],
@@ -167,9 +168,11 @@ def test_bad_labels(y, classes, message):
         (LaplacianClassifier(sp.exp(-200 * u)), "cut off from every label"),
         (LaplacianClassifier(sp.exp(-200 * u), power=2), "connected graph"),
         (ManifoldClassifier(sp.exp(-200 * u)), "do not determine"),
-        (CenteredKernelClassifier(sp.exp(-u / 10**15)), "narrower kernel"),
+        (LaplacianClassifier(sp.exp(-u / 10**15)), "narrower kernel"),
+        (CenteredKernelClassifier(sp.exp(-200 * u)), "0 between all the samples"),
         (LaplacianClassifier(exponent=1e5), "exponent near"),
         (LaplacianClassifier(exponent=u), "must be a number"),
+        (LaplacianClassifier(power=10**7), "limit is 1000000"),
         (LaplacianClassifier(power=1.5), "power must be an integer"),
         (CenteredKernelClassifier(epsilon=0), "epsilon must be positive"),
         (CenteredKernelClassifier(epsilon=1e-30), "epsilon must be between"),
@@ -180,6 +183,11 @@ def test_bad_labels(y, classes, message):
 def test_refusals(classifier, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         classifier.fit(X, Y)
+
+
+def test_an_unlabelled_sample_that_the_centred_kernel_cannot_see():
+    with pytest.raises(rmt.RmtsymError, match="away from the mean"):
+        CenteredKernelClassifier(9 - u).fit([[-1], [0], [1]], [0, -1, 1])
 
 
 def test_a_graph_in_pieces_needs_a_label_in_each():

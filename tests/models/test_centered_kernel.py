@@ -91,7 +91,7 @@ def test_simulation(model):
     ("model", "change"),
     [
         (MODEL, {"signal": 1.2}),
-        (MODEL, {"unlabelled": 1.6}),
+        (MODEL, {"unlabelled": 2.5}),
         (UNEVEN, {"mixture": mixture(3, (1, 1), [3, 7])}),
     ],
     ids=["signal", "unlabelled", "covariance"],

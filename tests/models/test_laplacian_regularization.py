@@ -8,7 +8,7 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import kstest
+from scipy.stats import kstest, sem
 
 import rmtsym as rmt
 from rmtsym.estimators import LaplacianClassifier
@@ -77,9 +77,11 @@ def test_wrong_twins(name, change, check):
 def test_the_offset_of_the_means_falls_like_one_over_root_p():
     rng, offsets = np.random.default_rng(0), []
     for p in 36, 324:
-        model = LaplacianRegularization(GAUSSIAN, classes(p, trace=2), 0.5, 0.5)
-        offsets.append(np.mean([model.simulate(p, rng)["midpoint"] for _ in range(60)]))
-    assert 2 < offsets[0] / offsets[1] < 4.5
+        model = LaplacianRegularization(GAUSSIAN, classes(p, trace=4), 0.5, 0.5)
+        offsets.append([model.simulate(p, rng)["midpoint"] for _ in range(60)])
+    small, large = np.array(offsets)
+    assert abs(small.mean() - 3 * large.mean()) < 3.5 * np.hypot(sem(small), 3 * sem(large))
+    assert small.mean() < 2 * large.mean() < 0
 
 
 def test_the_estimators_scores_have_this_gaussian_law():

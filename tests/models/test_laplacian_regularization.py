@@ -77,7 +77,7 @@ def test_wrong_twins(name, change, check):
 def test_the_offset_of_the_means_falls_like_one_over_root_p():
     rng, offsets = np.random.default_rng(0), []
     for p in 36, 324:
-        model = LaplacianRegularization(GAUSSIAN, classes(p, trace=4), 0.5, 0.5)
+        model = LaplacianRegularization(GAUSSIAN, classes(p, trace=2), 0.5, 0.5)
         offsets.append([model.simulate(p, rng)["midpoint"] for _ in range(60)])
     small, large = np.array(offsets)
     assert abs(small.mean() - 3 * large.mean()) < 3.5 * np.hypot(sem(small), 3 * sem(large))

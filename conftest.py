@@ -6,9 +6,16 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 import rmtsym  # noqa: F401  (before pytest imports its modules one by one, for their doctests)
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# Shrinking a failure would solve hundreds of laws more, so the first one found is reported.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")

@@ -15,6 +15,7 @@ from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._core.errors import NoClosedFormError
 
 Expansion = Callable[[int], Sequence[sp.Expr]]  # so many terms of a series
+COMPLEX = sp.Dummy("z")  # z, where sympy must not take it to be real
 
 
 def _square_and_rest(discriminant: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr]]:
@@ -68,7 +69,7 @@ class StieltjesForm:
         return tuple(zip(edges[::2], edges[1::2], strict=True))
 
     @cached_property
-    def _amplitude(self) -> sp.Expr:
+    def amplitude(self) -> sp.Expr:
         """The polynomial that multiplies the square roots in S."""
         z, square = self.z, coefficients(self._square, self.z)
         degree = len(square) - 1 + len(self.support)
@@ -83,7 +84,7 @@ class StieltjesForm:
         z = self.z
         if self.a == 0:
             return self.b
-        return self._amplitude * prod(
+        return self.amplitude * prod(
             (z - lo) * sp.sqrt((z - hi) / (z - lo)) for lo, hi in self.support
         )
 
@@ -93,7 +94,7 @@ class StieltjesForm:
         z, (a, b, c) = self.z, map(factored, (self.a, self.b, self.c))
         if a == 0:
             return -c / b
-        far = self._amplitude * z ** len(self.support)
+        far = self.amplitude * z ** len(self.support)
         if len(coefficients(self.b + far, z)) >= len(coefficients(far - self.b, z)):
             return -2 * c / (b + self.root)
         return (self.root - b) / (2 * a)
@@ -115,7 +116,7 @@ class StieltjesForm:
                     return sp.Abs(leading) * (root - z)
             return sp.Abs(factor)
 
-        weight = prod(modulus(f) ** k for f, k in factor_list(self._amplitude / self.a, z))
+        weight = prod(modulus(f) ** k for f, k in factor_list(self.amplitude / self.a, z))
         (lo, hi), *others = self.support
         radicand = (z - lo) * (hi - z) * prod((z - lo) * (z - hi) for lo, hi in others)
         inside = sp.Or(*(sp.And(z > lo, z < hi) for lo, hi in self.support))
@@ -144,7 +145,7 @@ class StieltjesForm:
         a, b = taylor(self.a, order), taylor(self.b, order - 1)
         c = taylor(self.c, order - 2) if order > 1 else 0
         middles = (sp.expand(2 * pole - lo - hi) for lo, hi in self.support)
-        side = taylor(self._amplitude, order - 1) * prod(middles)
+        side = taylor(self.amplitude, order - 1) * prod(middles)
         if c != 0:
             return (b - sp.sign(factored(side)) * sp.sqrt(factored(b**2 - 4 * a * c))) / (2 * a)
         if b == 0 or (mass := factored(b / a)).is_nonpositive:
@@ -159,7 +160,7 @@ class UnboundedForm(StieltjesForm):
         self, equation: sp.Expr, m: sp.Symbol, z: sp.Symbol, witness: Mapping[sp.Symbol, sp.Expr]
     ) -> None:
         super().__init__(equation, m, z, lambda count: [])
-        self._at, self._m = {z: witness[z]}, witness[m]
+        self._at, self._m = dict.fromkeys((z, COMPLEX), witness[z]), witness[m]
 
     @cached_property
     def _discriminant(self) -> sp.Expr:
@@ -174,7 +175,7 @@ class UnboundedForm(StieltjesForm):
 
     @cached_property
     def root(self) -> sp.Expr:
-        z, above = self.z, sp.Ge(sp.im(self.z, evaluate=False), 0, evaluate=False)
+        z, above = self.z, sp.im(COMPLEX) >= 0
 
         def cut(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
             """Imaginary on the interval, where it is the limit from above, and real off it."""

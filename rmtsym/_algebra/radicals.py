@@ -17,8 +17,11 @@ def square_root(expression: sp.Expr) -> sp.Expr:
     if expression.is_number:
         return sp.sqrt(sp.expand(expression))
     factors = factor_list(expression)
-    outside = sp.Mul(*(sp.Abs(f) ** (k // 2) for f, k in factors))
-    return outside * sp.sqrt(sp.Mul(*(f for f, k in factors if k % 2)))
+    constant = sp.Mul(*(f**k for f, k in factors if f.is_Rational))
+    factors = [(f, k) for f, k in factors if not f.is_Rational]
+    whole = sp.sqrt(abs(constant)).as_coeff_Mul()[0] or sp.S.One
+    outside = whole * sp.Mul(*(sp.Abs(f) ** (k // 2) for f, k in factors))
+    return outside * sp.sqrt(constant / whole**2 * sp.Mul(*(f for f, k in factors if k % 2)))
 
 
 def roots(polynomial: sp.Expr, x: sp.Symbol) -> list[sp.Expr] | None:

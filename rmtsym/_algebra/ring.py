@@ -114,6 +114,20 @@ class Ring:
         return [(from_rational(constant), 1), *((self.expression(f), int(k)) for f, k in factors)]
 
 
+def matrix_product(
+    a: Sequence[Sequence[Polynomial]], b: Sequence[Sequence[Polynomial]]
+) -> list[list[Polynomial]]:
+    """Of matrices as lists of rows. numpy would take a polynomial for a sequence."""
+    columns = [*zip(*b, strict=True)]
+    return [
+        [
+            sum((x * y for x, y in zip(row, column, strict=True) if x and y), 0 * row[0])
+            for column in columns
+        ]
+        for row in a
+    ]
+
+
 def factor_list(expression: sp.Expr, *leading: sp.Symbol) -> list[tuple[sp.Expr, int]]:
     """The factors of a rational expression. Those of the denominator have negative powers."""
     ring = Ring([expression], leading)

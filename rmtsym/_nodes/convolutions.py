@@ -13,7 +13,7 @@ import sympy as sp
 
 from rmtsym import ensembles
 from rmtsym._algebra import series
-from rmtsym._algebra.eliminate import eliminate
+from rmtsym._algebra.eliminate import curves, eliminate, resultant
 from rmtsym._algebra.numbers import BITS, to_rational
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._nodes.maps import affine
@@ -70,12 +70,20 @@ class _Convolution(Node):
     def _subordination(self, omega: sp.Symbol) -> tuple[Values, Values]:
         """Each side's M and Z, in terms of the result's and of the left side's argument."""
 
-    @cached_property
-    def curve(self) -> sp.Expr:
+    @property
+    def _system_in_omega(self) -> tuple[sp.Expr, sp.Expr, sp.Symbol]:
         omega = sp.Dummy("omega")
         left, right = self._subordination(omega)
-        first, second = self.left.curve.xreplace(left), self.right.curve.xreplace(right)
-        return eliminate(first, second, omega, (M, Z), self.witness)
+        return self.left.curve.xreplace(left), self.right.curve.xreplace(right), omega
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        return eliminate(*self._system_in_omega, (M, Z), self.witness)
+
+    @cached_property
+    def spurious_factors(self) -> list[sp.Expr]:
+        """Those of the resultant that are not the curve."""
+        return [f for f in curves(resultant(*self._system_in_omega), (M, Z)) if f != self.curve]
 
     @property
     def may_be_quadratic(self) -> bool:

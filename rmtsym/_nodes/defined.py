@@ -68,6 +68,9 @@ class Defined(Node):
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
         return self.definition.landmarks
 
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        return self.definition.transform(z)
+
     @property
     def is_charted(self) -> bool:
         return self.definition.is_charted

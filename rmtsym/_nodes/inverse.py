@@ -14,6 +14,7 @@ from rmtsym._algebra import series
 from rmtsym._algebra.branches import branches
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
+from rmtsym._algebra.ring import factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._nodes.convolutions import Product
 from rmtsym._nodes.defined import Defined
@@ -156,7 +157,7 @@ def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
                 )
             ]
             if len(matches) == 1:
-                return matches[0].moments(order)
+                return [*map(factored, matches[0].moments(order))]
     if node.free_symbols:
         raise refusal
     return [sp.S.One, *(sp.Float(law.numerical_moment(k)) for k in range(1, order + 1))]

@@ -190,6 +190,10 @@ class Node(ABC):
             return Table([], landmarks, {})
         return tabulate(self.system, landmarks, chart=self.chart if self.is_charted else None)
 
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        """m at points that are not atoms, for a node whose system is `Unavailable`."""
+        raise NotImplementedError
+
     @property
     def is_charted(self) -> bool:
         """Whether the chart is known before the table, which then follows it."""

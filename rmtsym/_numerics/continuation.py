@@ -21,7 +21,7 @@ from rmtsym._numerics.system import System
 
 # Newton has converged when its step is this small beside the velocity y·dh/dy.
 _ON_THE_WAY, _ON_LANDING = 0.03, 1e-6
-_MAX_NEWTON = 6
+_MAX_NEWTON = 12
 _MAX_STEPS = 600
 _MIN_STRIDE, _MAX_STRIDE = 0.02, 80  # in log y
 _DECISIVE_BITS = 512  # with fewer, a failure to land from the floor may be down to round-off
@@ -56,14 +56,20 @@ class Paths:
             getattr(self, f.name)[..., i] = getattr(part, f.name)
 
 
+def _patience(arithmetic: Arithmetic) -> int:
+    """Newton steps. Where terms cancel to hundreds of digits, doubling them takes a few more."""
+    return _MAX_NEWTON if arithmetic.bits >= _DECISIVE_BITS else _MAX_NEWTON // 2
+
+
 def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
     """Take each path as far as this arithmetic can."""
     state = paths.waypoint = arithmetic.adopt(paths.waypoint)
     velocity, alive = _start(system, arithmetic, paths)
     paths.end, paths.arrived = state.copy(), alive & (paths.height <= paths.goal)
-    power = np.zeros(state.shape, dtype=complex)
+    power, bend = np.zeros(state.shape, dtype=complex), 0 * state
     stride = np.full(len(alive), np.log(4))
     failed = np.zeros(len(alive), dtype=bool)
+    patience = _patience(arithmetic)
     for _ in range(_MAX_STEPS):
         (i,) = np.nonzero(alive & ~paths.arrived)
         if not len(i):
@@ -78,11 +84,18 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         ahead = np.where(power[:, i] == 0, fall, np.expm1(power[:, i] * fall) / power[:, i])
         ahead = np.where(landing, target / y - 1, ahead)
         new = centre(state[:, i] + velocity[:, i] * arithmetic.adopt(ahead))
+        if not arithmetic.native and (smooth := np.abs(power[:, i] - 1) < 1e-3).any():
+            # Two branches may share their tangent, and a power in doubles cannot tell them apart.
+            drop = arithmetic.adopt(target) - y
+            parabola = state[:, i] + (velocity[:, i] / y + bend[:, i] * drop / 2) * drop
+            new = np.where(smooth, centre(parabola), new)
         scale = np.where(landing, y, target)
         new_velocity, steps = _correct(system, arithmetic, paths.x[i], target, scale, new)
 
         done = steps <= _MAX_NEWTON
-        growth = np.select([~done, steps <= 2, steps <= 3], [1 / 3, 2, 1.25], 1)
+        growth = np.select(
+            [~done, 3 * steps <= patience, 2 * steps <= patience], [1 / 3, 2, 1.25], 1
+        )
         stride[i] = np.where(landing, stride[i], np.minimum(-fall * growth, _MAX_STRIDE))
         failed[i], alive[i] = ~done, (done | (stride[i] > _MIN_STRIDE)) & ~grounded
         paths.aloft[i] = grounded & ~done & (arithmetic.bits >= _DECISIVE_BITS)
@@ -93,6 +106,9 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         j, new_velocity = i[moved], new_velocity[:, moved]
         fitted = np.log(approximate(new_velocity / velocity[:, j])) / fall[moved]
         power[:, j] = np.where(np.abs(fitted) < 8, fitted, 1)
+        if not arithmetic.native:
+            slopes = new_velocity / target[moved] - velocity[:, j] / y[moved]
+            bend[:, j] = centre(slopes / (arithmetic.adopt(target[moved]) - y[moved]))
         paths.height[j], state[:, j], velocity[:, j] = target[moved], new[:, moved], new_velocity
     return paths
 
@@ -161,13 +177,16 @@ def _correct(
     predicted, velocity = state.copy(), state.copy()
     steps = np.full(len(x), _MAX_NEWTON + 1)
     i = np.arange(len(x))
-    for count in range(1, _MAX_NEWTON + 1):
+    for count in range(1, _patience(arithmetic) + 1):
         tangent = system.linearise(arithmetic, z[i], list(state[:, i]), 1)
         shifts = np.array(tangent.shifts)
         velocity[:, i] = centre(np.array(tangent.slopes) * lever[i])
         state[:, i] = centre(state[:, i] + shifts)
         values, step = approximate(state[:, i]), magnitude(shifts)
         allowed = tolerance[i] * magnitude(velocity[:, i])
+        for k, reach in enumerate(tangent.reaches):
+            if reach is not None:  # or the velocity could be that of the next branch
+                allowed[k] = np.fmin(allowed[k], 1e-4 * reach)
         allowed += 256 * arithmetic.epsilon * np.abs(values)
         done = (step <= allowed).all(axis=0)
         # In a gap the solution is real. Making it exactly so lets the sheet test see that.
@@ -182,6 +201,8 @@ def _correct(
             if reach is not None:
                 hopeless |= ~(magnitude(state[k, i] - predicted[k, i]) < 0.05 * reach)
         steps[i[done & ~hopeless]] = count
+        # A landing that takes long is creeping up on a multiple root.
+        hopeless |= (y[i] < scale[i]) & (2 * count >= _MAX_NEWTON)
         i = i[~done & ~hopeless]
         if not len(i):
             break

@@ -20,6 +20,7 @@ from rmtsym._numerics.system import System, fractional
 
 PRECISIONS = (53, 128, 256, 512, 1024, 2048)
 _FLOOR = 2.0**-400  # the lowest height of a path, as a share of the spectrum's width
+_NO_POWER = 5e-4  # at the floor, even a logarithm looks like a larger power of y than this
 _BLOCK = 2**18  # points × terms worked on at once
 
 
@@ -55,6 +56,11 @@ class Solutions:
     def state(self) -> np.ndarray:
         """The unknowns, each point's in the arithmetic of its ``bits``."""
         return self._paths.end
+
+    @property
+    def aloft(self) -> np.ndarray:
+        """Where the state is from just above the point, because the equations fail at it."""
+        return self._paths.aloft
 
     def certify(
         self,
@@ -157,9 +163,9 @@ class Solutions:
             self._abandon(i)
 
     def _abandon(self, i: np.ndarray) -> None:
-        """Undo landings that led nowhere. The next ones start from much lower down."""
+        """Undo landings that led nowhere. The next ones, if needed, start from much lower down."""
         self._paths.arrived[i] = False
-        self._paths.ceiling[i] = 2.0**-20 * self._paths.height[i]
+        self._paths.ceiling[i] = 2.0**-20 * self._paths.height[i] * (self.y[i] == 0)
 
     def _step(self, arithmetic: Arithmetic, i: np.ndarray, y: np.ndarray) -> np.ndarray:
         """One Newton step with error bounds. Returns where it was larger than round-off."""
@@ -197,9 +203,9 @@ class Solutions:
             np.abs(cauchy.imag) < 2.0**60 * y * np.abs(cauchy * log_slope)
         )
         power = np.where(self.singular[i], (1j * y * log_slope).real, 0)
-        cauchy = np.select([power > 0.01, power < -0.01], [0, np.inf], cauchy)
+        cauchy = np.select([power > _NO_POWER, power < -_NO_POWER], [0, np.inf], cauchy)
         cauchy = np.where(self.singular[i], cauchy.real, cauchy)
-        error = np.where(np.abs(power) > 0.01, 0, error)
+        error = np.where(np.abs(power) > _NO_POWER, 0, error)
 
         flat = self.system.realisable(rough, np.abs(rough.imag) <= 2 * (steps + noise))[0]
         flat = flatten(state, np.arange(len(i)), flat & (y == 0) & (rough.imag != 0))

@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from rmtsym._algebra.quadratic import StieltjesForm, UnboundedForm
+from rmtsym._algebra.quadratic import COMPLEX, StieltjesForm, UnboundedForm
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.leaves import Flat
 from rmtsym._nodes.node import M, Node, Z
@@ -60,7 +60,7 @@ class ClosedForm:
     def restored(self, formula: sp.Basic, argument: sp.Expr = Z) -> Any:
         """A formula in the user's symbols, at an argument."""
         originals = {stand_in: s for s, stand_in in self._stand_ins.items()}
-        return formula.xreplace({**originals, Z: argument})
+        return formula.xreplace({**originals, Z: argument, COMPLEX: argument})
 
     def stieltjes(self, z: sp.Expr) -> sp.Expr:
         if masses := self._node.masses:

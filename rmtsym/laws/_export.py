@@ -118,7 +118,7 @@ class Exported:
                 else [form.root, *map(factored, (form.a, form.b, form.c))]
             )
             functions = [vectorised(arguments, closed.restored(part)) for part in parts]
-            checks = [c for some in conditions for c in some or ()] + _declared(self._symbols)
+            checks = [c for some in conditions for c in some or ()] + declared(self._symbols)
             checks += [
                 sp.Abs(p) < sp.oo for part in node.walk() for p in part.parameters if p.is_Pow
             ]
@@ -136,7 +136,7 @@ class Exported:
         return None
 
 
-def _declared(symbols: Sequence[sp.Symbol]) -> list[sp.Basic]:
+def declared(symbols: Sequence[sp.Symbol]) -> list[sp.Basic]:
     """What some symbols' assumptions say, as conditions that do not evaluate to True at once."""
     relations = {"positive": sp.Gt, "negative": sp.Lt, "nonnegative": sp.Ge, "nonpositive": sp.Le}
     return [
@@ -154,7 +154,7 @@ def _stable_root(root: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray) 
 
 
 def _direct_pdf(node: Node, x: np.ndarray) -> np.ndarray:
-    if node.masses or not np.isfinite(x).all():
+    if node.masses or not np.isfinite(x).all() or np.isin(x, _evaluate.atom_arrays(node)[0]).any():
         return node.table.pdf(x)
     solved = Solutions(node.system, x).certify(density=2.0**-42)
     return node.table.pdf(x) if solved.singular.any() else np.abs(solved.cauchy.imag) / np.pi

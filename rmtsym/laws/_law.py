@@ -20,8 +20,9 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.exact import exact, integer, is_formula, listed, substitution, symbol
 from rmtsym._core.lambdify import vectorised
+from rmtsym._core.latex import latex
 from rmtsym._core.sampling import checked_entries, checked_side
-from rmtsym._nodes.convolutions import free_product, free_sum
+from rmtsym._nodes import orthogonal
 from rmtsym._nodes.defined import compression
 from rmtsym._nodes.inverse import inverse
 from rmtsym._nodes.leaves import Flat
@@ -29,10 +30,13 @@ from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym._nodes.powers import power
+from rmtsym._nodes.repeated import added, multiplied
 from rmtsym._numerics.chart import as_float
-from rmtsym.laws import _evaluate, _orthogonal
+from rmtsym.laws import _digits, _edges, _evaluate
 from rmtsym.laws._closed_form import ClosedForm
+from rmtsym.laws._derivation import Derivation, derivation
 from rmtsym.laws._export import Exported
+from rmtsym.laws._source import source
 
 _MAX_ORDER = 300
 
@@ -84,10 +88,10 @@ class Law:
         return self._node.text(str)
 
     def _latex(self, printer: Any) -> str:
-        return self._node.text(sp.latex)
+        return self._node.text(latex)
 
     def _repr_latex_(self) -> str:
-        return rf"$\displaystyle {self._node.text(sp.latex)}$"
+        return rf"$\displaystyle {self._node.text(latex)}$"
 
     # ---- Composition
 
@@ -106,7 +110,7 @@ class Law:
 
     def __add__(self, other: Any) -> Law:
         if isinstance(other, Law):
-            return Law._of(free_sum(self._node, other._node))
+            return Law._of(added(self._node, other._node))
         return Law._of(affine(self._node, sp.S.One, exact(other, "the offset")))
 
     def __mul__(self, other: Any) -> Law:
@@ -190,7 +194,7 @@ class Law:
                 f"@ multiplies two laws, got {shown(other)}. Use * for a number, and "
                 f"Atoms(eigenvalues) for a matrix."
             )
-        return Law._of(free_product(self._node, other._node))
+        return Law._of(multiplied(self._node, other._node))
 
     __rmatmul__ = __matmul__
 
@@ -209,6 +213,49 @@ class Law:
                 f"({listed(self.free_symbols)}), got {m} and {z}."
             )
         return sp.Poly(self._node.curve.xreplace({M: m, Z: z}), m, z)
+
+    def edge_polynomial(self, x: sp.Symbol) -> sp.Poly:
+        """A polynomial in x that has all finite edges among its roots.
+
+        >>> import rmtsym as rmt
+        >>> rmt.Semicircle(sp.Symbol("v")).edge_polynomial(sp.Symbol("x")).as_expr()
+        -4*v + x**2
+        """
+        if symbol(x, "x") in self.free_symbols:
+            raise InvalidValueError(f"x must be a symbol that the law does not use, got {x}.")
+        polynomial = sp.Poly(sp.Mul(*_edges.edge_factors(self._node)).xreplace({Z: x}), x)
+        return -polynomial if polynomial.LC().could_extract_minus_sign() else polynomial
+
+    def gap_transitions(self, parameter: sp.Symbol, *, at: Any = None) -> list[sp.Expr]:
+        """The values of one symbol at which a gap in the support opens or closes, in order.
+
+        They are formulas in any other symbols, and hold in the regime around the values ``at``.
+
+        >>> import rmtsym as rmt
+        >>> v = sp.Symbol("v")
+        >>> (rmt.Atoms([-1, 1]) + rmt.Semicircle(v)).gap_transitions(v)
+        [1]
+        """
+        return _edges.gap_transitions(self._node, parameter, at)
+
+    def edge_crossings(
+        self, parameter: sp.Symbol, point: Any = 0, *, at: Any = None
+    ) -> list[sp.Expr]:
+        """The values of one symbol at which an edge reaches a point. See `gap_transitions`.
+
+        >>> import rmtsym as rmt
+        >>> v = sp.Symbol("v")
+        >>> (rmt.Semicircle(v) + 3).edge_crossings(v)
+        [9/4]
+        """
+        return _edges.edge_crossings(self._node, parameter, exact(point, "point"), at)
+
+    def derivation(self) -> Derivation:
+        """The steps from the operands to the equation, the branch and the edges.
+
+        It displays in a notebook, prints as plain text, and has ``latex()`` for a paper.
+        """
+        return derivation(self._node)
 
     def moment(self, order: int) -> sp.Expr:
         """∫ xᵏ μ(dx), exactly. A heavy tail makes it ±oo."""
@@ -273,8 +320,10 @@ class Law:
             )
         return self._node
 
-    def stieltjes(self, z: Any) -> Any:
+    def stieltjes(self, z: Any, *, dps: int | None = None) -> Any:
         """m(z) = ∫ μ(dt)/(t − z). A real z means the limit from above.
+
+        With ``dps``, as in `pdf` and `cdf`, the result is an mpmath number with so many digits.
 
         >>> import rmtsym as rmt
         >>> rmt.Semicircle().stieltjes([2.5, 0, 1.5j]).round(12)
@@ -282,19 +331,25 @@ class Law:
         """
         if self._wants_formula(z):
             return self._closed.stieltjes(z)
+        if dps is not None:
+            return _digits.evaluate(self._numeric("stieltjes"), "stieltjes", z, dps)
         points = complex_array(z, "z", finite=False)
         return _evaluate.stieltjes(self._numeric("stieltjes"), points)[()]
 
-    def pdf(self, x: Any) -> Any:
+    def pdf(self, x: Any, *, dps: int | None = None) -> Any:
         """The density of the continuous part. It is 0 at the ends of the support, hard ones too."""
         if self._wants_formula(x):
             return self._closed.pdf(x)
+        if dps is not None:
+            return _digits.evaluate(self._numeric("pdf"), "pdf", x, dps)
         points = real_array(x, "x", finite=False)
         return self._numeric("pdf").table.pdf(points)[()]
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Any, *, dps: int | None = None) -> Any:
         """The mass at or below x, atoms included."""
         points = _numbers_only(x, "x", "cdf")
+        if dps is not None:
+            return _digits.evaluate(self._numeric("cdf"), "cdf", x, dps)
         return self._numeric("cdf").table.cdf(points)[()]
 
     def sf(self, x: Any) -> Any:
@@ -322,11 +377,11 @@ class Law:
         """The first coefficients (a, b) of x·pₖ = bₖ·pₖ₊₁ + aₖ·pₖ + bₖ₋₁·pₖ₋₁, for the law's
         orthonormal polynomials. They are the two diagonals of its Jacobi matrix.
         """
-        return _orthogonal.recurrence(self._numeric("recurrence"), count)
+        return orthogonal.recurrence(self._numeric("recurrence"), count)
 
     def gauss_quadrature(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and weights that integrate polynomials of degree below 2·count exactly."""
-        return _orthogonal.gauss_quadrature(self._numeric("gauss_quadrature"), count)
+        return orthogonal.gauss_quadrature(self._numeric("gauss_quadrature"), count)
 
     def support(self) -> tuple[tuple[Any, Any], ...]:
         """The intervals of the continuous part, in order: exact if there is a closed form.
@@ -362,6 +417,20 @@ class Law:
         array([1.    , 0.8045])
         """
         return Exported(self._node, quantity, arguments)
+
+    def to_source(self) -> str:
+        """A Python module for this law that needs only numpy and scipy.
+
+        It has pdf, cdf and stieltjes. With symbols it has pdf and stieltjes, which take them after
+        the point, in the order of their names.
+
+        >>> import rmtsym as rmt
+        >>> module = {}
+        >>> exec(rmt.Semicircle(sp.Symbol("v")).to_source(), module)
+        >>> complex(module["stieltjes"](5, v=4))
+        (-0.25+0j)
+        """
+        return source(self._node)
 
     # ---- Sampling
 

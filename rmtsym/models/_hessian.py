@@ -169,27 +169,15 @@ def _angle(offset: float, factor: float, w: complex) -> float:
 @cache
 def _critical_energy(kind: str) -> tuple[sp.Expr, sp.Expr]:
     """For a ratio below 1: the positive and the negative energy that put an edge at 0."""
-    energies = _energies_with_edge_at_zero(Hessian(_ENERGY, _RATIO, kind).law())
-    other, critical = sorted(filter(None, energies), key=_at_half)
-    return _tidy(critical), _tidy(other)
-
-
-def _at_half(formula: sp.Expr) -> sp.Expr:
-    return formula.subs(_RATIO, sp.S.Half)
+    law = Hessian(_ENERGY, _RATIO, kind).law()
+    (critical,) = law.edge_crossings(_ENERGY, at={_RATIO: sp.S.Half})
+    (root,) = {p.base for p in critical.atoms(sp.Pow) if not p.exp.is_Integer}
+    return _tidy(critical), _tidy(critical.subs(sp.sqrt(root), -sp.sqrt(root)))
 
 
 def _tidy(formula: sp.Expr) -> sp.Expr:
-    """One fraction, with √(a³) written as a^(3/2). No radicand changes sign below ratio 1."""
-    (root,) = (p for p in formula.atoms(sp.Pow) if not p.exp.is_Integer)
-    size, factors = sp.factor_list(root.base)
-    powers = sp.Mul(*((f * sp.sign(_at_half(f))) ** (k * root.exp) for f, k in factors))
-    stand_in = sp.Dummy()
-    fraction = sp.factor(formula.xreplace({root: stand_in}))
-    return fraction.xreplace({stand_in: abs(size) ** root.exp * powers})
-
-
-def _energies_with_edge_at_zero(law: Law) -> list[sp.Expr]:
-    """At an edge two branches of the transform meet, so the discriminant vanishes."""
-    m, z = sp.Dummy("m"), sp.Dummy("z")
-    discriminant = sp.discriminant(law.equation(m, z).as_expr().subs(z, 0), m)
-    return list(sp.roots(discriminant, _ENERGY))
+    """One fraction, with a·√a written as a^(3/2)."""
+    powers, root = [p for p in formula.atoms(sp.Pow) if not p.exp.is_Integer], sp.Dummy()
+    base = powers[0].base
+    linear = formula.xreplace({p: root * base ** (p.exp - sp.Rational(3, 2)) for p in powers})
+    return sp.factor(linear).xreplace({root: base ** sp.Rational(3, 2)})

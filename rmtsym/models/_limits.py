@@ -13,7 +13,7 @@ from rmtsym._numerics.jacobi import Rule
 from rmtsym._numerics.krylov import Operator, conjugate_gradients, minimal_residuals
 from rmtsym._numerics.residuals import Bidiagonal, Spectrum, Step, descend
 from rmtsym.laws import Law
-from rmtsym.laws._orthogonal import atom_rule
+from rmtsym._nodes.orthogonal import atom_rule
 from rmtsym.models._methods import ORTHOGONAL, Method, edges, is_named, schedule
 
 MAX_STEPS = 5000

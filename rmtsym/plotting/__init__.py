@@ -9,9 +9,18 @@ from typing import TYPE_CHECKING, Any
 from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym._core.model import Model
 from rmtsym.laws import Law
+from rmtsym.models import LeastSquares
+from rmtsym.models._circular import Planar
 from rmtsym.plotting._axes import titled
+from rmtsym.plotting._detection import detection_plot
+from rmtsym.plotting._edge import edge_plot
 from rmtsym.plotting._models import model_plot
+from rmtsym.plotting._optimisers import progress_plot
+from rmtsym.plotting._plane import plane_plot
 from rmtsym.plotting._spectra import spectrum
+from rmtsym.plotting._spikes import spike_plot
+from rmtsym.spikes import Detection, Spike
+from rmtsym.tracy_widom import TracyWidom
 from rmtsym.verification import Report
 
 if TYPE_CHECKING:
@@ -42,6 +51,15 @@ def plot(
     """
     report = subject if isinstance(subject, Report) else None
     subject = subject if report is None else report.subject
+    if isinstance(subject, Detection):
+        return detection_plot(ax, subject, log)
+    if isinstance(subject, Spike):
+        return titled(spike_plot(ax, subject, report, n, rng, log), subject)
+    if isinstance(subject, TracyWidom | Planar) and not subject.shape:
+        draw = edge_plot if isinstance(subject, TracyWidom) else plane_plot
+        return titled(draw(ax, subject, n, rng, log), subject)
+    if isinstance(subject, LeastSquares):
+        return titled(progress_plot(ax, subject, n if report is None else report.n, rng), subject)
     if isinstance(subject, Model):
         return titled(model_plot(ax, subject, report, n, rng, log), subject)
     if not isinstance(subject, Law):

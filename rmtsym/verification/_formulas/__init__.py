@@ -1,5 +1,21 @@
 """The catalogue that ``python -m rmtsym`` derives and verifies. A formula is one entry."""
 
-from rmtsym.verification._formulas import laws
+from rmtsym.verification._formulas import (
+    activations,
+    clustering,
+    covariance,
+    dynamics,
+    laws,
+    optimisers,
+    random_features,
+    regression,
+    semi_supervised,
+    spikes,
+    tracy_widom,
+)
 
-FORMULAS = {**laws.FORMULAS}
+_TOPICS = (
+    *(laws, covariance, activations, random_features, regression, spikes, tracy_widom),
+    *(optimisers, dynamics, clustering, semi_supervised),
+)
+FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}

@@ -9,7 +9,6 @@ from rmtsym._core.exact import integer
 from rmtsym._nodes.node import Node
 from rmtsym._numerics.chart import as_float
 from rmtsym._numerics.jacobi import Rule, jacobi, polynomial_rule
-from rmtsym.laws._evaluate import atom_arrays
 
 _MAX_COUNT = 5000
 
@@ -41,7 +40,7 @@ def gauss_quadrature(node: Node, count: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def atom_rule(node: Node) -> Rule:
     """The atoms in increasing order, with those merged that doubles cannot tell apart."""
-    locations, masses = atom_arrays(node)
+    locations, masses = np.array([*node.atoms.items()], dtype=float).reshape(-1, 2).T
     nodes, index = np.unique(locations, return_inverse=True)
     return Rule(nodes, np.bincount(index, masses))
 

@@ -1,0 +1,188 @@
+"""Linearisation: a block matrix P, linear in the letters, whose inverse holds some words.
+
+Read a word as a signal-flow graph: products in series, sums in parallel, and an inverse as a
+feedback loop. Each node is one block row of P. A signal that is needed twice is computed once.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import sympy as sp
+
+from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word, parts, rewritten
+from rmtsym._core.errors import TooLargeError
+
+MAX_SIZE = 32
+
+Signal = dict[tuple[Letter | None, int], sp.Expr]  # a sum of letters, or of 1, times nodes
+
+
+class Edge(NamedTuple):
+    row: int
+    column: int
+    letter: Letter
+    weight: sp.Expr
+
+
+class Coupling(NamedTuple):
+    """Two edges of a Gaussian matrix add weight·G[source] to the self-energy at ``target``."""
+
+    target: tuple[int, int]
+    source: tuple[int, int]
+    weight: sp.Expr
+
+
+class Pencil:
+    """P = constant − Σ edges. The block of P⁻¹ at ``outputs[k]`` is word k over ``scales[k]``.
+
+    Words with equal ``spaces`` share their input. ``sides`` has the numbers of rows and of columns
+    of each Gaussian letter, and None for each symmetric one. If the square root of a letter cannot
+    be gauged away, it is in ``rooted``, and its edges stand for that root.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[Word],
+        spaces: Sequence[Hashable],
+        sides: Sequence[tuple[sp.Expr, sp.Expr] | None],
+        rooted: frozenset[int] = frozenset(),
+    ) -> None:
+        self.sides, self.rooted, self.size = sides, rooted, 0
+        self.constant: dict[tuple[int, int], sp.Expr] = defaultdict(lambda: sp.S.Zero)
+        self.edges: list[Edge] = []
+        self._known: dict[Hashable, int] = {}
+        inputs = {space: self._define({}) for space in dict.fromkeys(spaces)}
+        self.scales, self.outputs = [], []
+        for word, space in zip(words, spaces, strict=True):
+            scale, node = self._node(
+                self._apply(rewritten(word, self._in_roots), _unit(inputs[space]))
+            )
+            self.scales.append(scale)
+            self.outputs.append((node, inputs[space]))
+        self.constant = dict(self.constant)
+        halves = {
+            p.index for word in words for p in parts(word) if isinstance(p, Letter) and p.root
+        }
+        for index in sorted(halves - rooted):
+            if not self._gauge(index):
+                Pencil.__init__(self, words, spaces, sides, rooted | {index})
+                return
+
+    def _in_roots(self, letter: Letter) -> Word:
+        if letter.index not in self.rooted:
+            return letter
+        return Times(sp.S.One, (Letter(letter.index),) * (1 if letter.root else 2))
+
+    def _new(self) -> int:
+        if self.size == MAX_SIZE:
+            raise TooLargeError(
+                f"the pencil of this expression has more than the limit of {MAX_SIZE} block rows. "
+                f"Factor it, or derive its traces one at a time."
+            )
+        self.size += 1
+        return self.size - 1
+
+    def _subtract(self, row: int, signal: Signal) -> None:
+        for (letter, column), weight in signal.items():
+            if letter is None:
+                self.constant[row, column] -= weight
+            else:
+                self.edges.append(Edge(row, column, letter, weight))
+
+    def _define(self, signal: Signal) -> int:
+        node = self._new()
+        self.constant[node, node] += 1
+        self._subtract(node, signal)
+        return node
+
+    def _node(self, signal: Signal) -> tuple[sp.Expr, int]:
+        """A signal as a number times one node."""
+        scale = sp.S.One
+        if len(signal) == 1:
+            ((term, scale),) = signal.items()
+            if term[0] is None:
+                return scale, term[1]
+            signal = {term: sp.S.One}
+        key = frozenset(signal.items())
+        if key not in self._known or not signal:
+            self._known[key] = self._define(signal)
+        return scale, self._known[key]
+
+    def _apply(self, word: Word, signal: Signal) -> Signal:
+        if isinstance(word, Times):
+            for factor in word.factors[::-1]:
+                signal = self._apply(factor, signal)
+            return {term: word.coefficient * weight for term, weight in signal.items()}
+        scale, node = self._node(signal)
+        total: Signal = defaultdict(lambda: sp.S.Zero)
+        if isinstance(word, Plus):
+            for summand in word.terms:
+                for term, weight in self._apply(summand, _unit(node)).items():
+                    total[term] += weight
+        elif isinstance(word, Inverted):
+            if (word, node) not in self._known:  # the row says that inner·y − signal = 0
+                self._known[word, node] = y = self._new()
+                self._subtract(y, _unit(node))
+                self._subtract(y, {t: -w for t, w in self._apply(word.inner, _unit(y)).items()})
+            total = _unit(self._known[word, node])
+        elif self.sides[word.index] is None:  # its own row, so that each use is one edge
+            total = _unit(self._node({(word, node): sp.S.One})[1])
+        else:
+            total = {(word, node): sp.S.One}
+        return {term: scale * weight for term, weight in total.items() if weight != 0}
+
+    def _gauge(self, index: int) -> bool:
+        """Conjugate some nodes by the root of a letter, so that only whole powers of it are left.
+
+        A root joins a conjugated node to a plain one, and any other letter touches only plain ones.
+        """
+        links = [(*pair, False) for pair in (*self.constant, *self.outputs)]
+        for row, column, letter, _ in self.edges:
+            own = letter.index == index
+            links += (
+                [(row, column, letter.root)] if own else [(row, -1, False), (column, -1, False)]
+            )
+        moved = {-1: False}
+        for _ in range(2 * self.size):
+            for a, b, differ in [*links, *((b, a, differ) for a, b, differ in links)]:
+                if a in moved and moved.setdefault(b, moved[a] != differ) != (moved[a] != differ):
+                    return False
+            if all((a in moved) == (b in moved) for a, b, _ in links):
+                moved.setdefault(min({*range(self.size)} - {*moved}, default=-1), False)
+        edges, self.edges = self.edges, []
+        for edge in edges:
+            if edge.letter.index == index and edge.letter.root:
+                whole = None if moved[edge.row] else replace(edge.letter, root=False)
+                self.constant.setdefault((edge.row, edge.column), sp.S.Zero)
+                self._subtract(edge.row, {(whole, edge.column): edge.weight})
+            else:
+                self.edges.append(edge)
+        return True
+
+    def couplings(self) -> list[Coupling]:
+        """Gaussian entries pair a matrix with its transpose: E[X·G·Xᵀ] = tr G · 1."""
+        return [
+            Coupling(
+                (e.row, f.column),
+                (e.column, f.row),
+                e.weight * f.weight * sides[not e.letter.transposed],
+            )
+            for e in self.edges
+            if (sides := self.sides[e.letter.index])
+            for f in self.edges
+            if f.letter == replace(e.letter, transposed=not e.letter.transposed)
+        ]
+
+    def uses(self) -> dict[int, list[Edge]]:
+        """The edges of each symmetric letter. They have the weight 1."""
+        found = defaultdict(list)
+        for edge in self.edges:
+            if self.sides[edge.letter.index] is None:
+                found[edge.letter.index].append(edge)
+        return dict(found)
+
+
+def _unit(node: int) -> Signal:
+    return {(None, node): sp.S.One}

@@ -1,0 +1,158 @@
+"""A pencil's Dyson equation G = (constant − Σ(G))⁻¹ as a small system of polynomials.
+
+One numerical solution, at generic parameters, shows which entries of G vanish and which are equal.
+Those get no unknowns of their own. The equations of all entries are kept, and `Witness` confirms
+that they hold to 60 digits, so a false coincidence cannot pass.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._algebra.pencil import Pencil
+from rmtsym._algebra.ring import Polynomial, Ring, matrix_product
+from rmtsym._core.errors import TooLargeError
+
+_SAME = 1e-9
+_MAX_TERMS = 20_000
+
+Fraction = tuple[Polynomial, Polynomial]
+
+
+class Solution(NamedTuple):
+    """In doubles: G, and the block S of the self-energy that each symmetric letter makes."""
+
+    g: np.ndarray
+    s: Mapping[int, np.ndarray]
+
+
+class Equations(NamedTuple):
+    ring: Ring  # whose first variables are the unknowns, and then the targets
+    polynomials: list[Polynomial]
+    values: dict[sp.Symbol, complex]  # of the unknowns
+
+
+def equations(
+    pencil: Pencil,
+    solution: Solution,
+    relations: Mapping[int, sp.Poly],
+    targets: Mapping[sp.Symbol, sp.Expr],
+    traces: Sequence[sp.Symbol],
+) -> Equations:
+    """``relations`` has the polynomial F(R, w) of each symmetric letter's R-transform, which holds
+    for the matrices (S, g) too. Each target is a formula in ``traces``, which name the outputs.
+    """
+    values: dict[sp.Symbol, complex] = {}
+
+    def named(value: complex) -> sp.Expr:
+        if abs(value) < _SAME**1.5:
+            return sp.S.Zero
+        for (symbol, known), sign in product(values.items(), (1, -1)):
+            if abs(value - sign * known) < _SAME * abs(known):
+                return sign * symbol
+        values[symbol := sp.Dummy("u")] = value
+        return symbol
+
+    entries: dict[tuple[int, int], sp.Expr] = {}
+
+    def entry(place: tuple[int, int]) -> sp.Expr:
+        return entries.setdefault(place, named(solution.g[place]))
+
+    matrix, identities = dict(pencil.constant), []
+    for target, source, weight in pencil.couplings():
+        matrix[target] = matrix.get(target, 0) - weight * entry(source)
+    for index, edges in pencil.uses().items():
+        g = sp.Matrix([[entry((a.column, b.row)) for b in edges] for a in edges])
+        s = sp.Matrix([[*map(named, row)] for row in solution.s[index]])
+        for (i, a), (j, b) in product(enumerate(edges), repeat=2):
+            matrix[a.row, b.column] = matrix.get((a.row, b.column), 0) - s[i, j]
+        identities.append((relations[index], s, g))
+    outputs = {
+        trace: scale * entry(place)
+        for trace, scale, place in zip(traces, pencil.scales, pencil.outputs, strict=True)
+    }
+    goals = [target - formula.xreplace(outputs) for target, formula in targets.items()]
+    given = [*matrix.values(), *goals, *(c for f, _, _ in identities for c in f.coeffs())]
+    ring = Ring(given, [*values, *targets])
+
+    found = [ring.numerator(goal) for goal in goals]
+    inverse = _inverse(
+        {place: ring.fraction(v) for place, v in matrix.items()},
+        pencil.size,
+        ring,
+        {j for _, j in entries},
+    )
+    for place, unknown in entries.items():
+        top, bottom = inverse.get(place, (0 * ring.one, ring.one))
+        found.append(ring.fraction(unknown)[0] * bottom - top)
+    for relation, s, g in identities:
+        blocks = ([[ring.fraction(v)[0] for v in row] for row in m.tolist()] for m in (s, g))
+        found += _matrix_identity(relation, ring, *blocks)
+    return Equations(ring, [polynomial for polynomial in found if polynomial], values)
+
+
+def _matrix_identity(relation: sp.Poly, ring: Ring, *blocks: list) -> list[Polynomial]:
+    """The entries of F(S, g), by Horner's rule, and of S·g − g·S."""
+    s, g = blocks
+    terms = {powers: ring.fraction(c) for powers, c in relation.terms()}
+    common = prod((bottom for _, bottom in terms.values()), start=ring.one)
+    places, zero = [*product(range(len(g)), repeat=2)], [[0 * ring.one] * len(g)] * len(g)
+    total = zero
+    for i in range(relation.degree(0), -1, -1):
+        row = zero
+        for j in range(relation.degree(1), -1, -1):
+            top, bottom = terms.get((i, j), (0, ring.one))
+            row = matrix_product(row, g)
+            for k in range(len(g)):
+                row[k][k] = row[k][k] + top * (common / bottom)
+        total = matrix_product(total, s)
+        for a, b in places:
+            total[a][b] = total[a][b] + row[a][b]
+            _check(total[a][b])
+    left, right = matrix_product(s, g), matrix_product(g, s)
+    return [total[a][b] for a, b in places] + [left[a][b] - right[a][b] for a, b in places]
+
+
+def _check(polynomial: Polynomial) -> None:
+    if len(polynomial) > _MAX_TERMS:
+        raise TooLargeError(
+            f"the equations of this expression have more than the limit of {_MAX_TERMS} terms. "
+            f"Its values do not need them."
+        )
+
+
+def _inverse(
+    matrix: Mapping[tuple[int, int], Fraction], size: int, ring: Ring, wanted: set[int]
+) -> dict[tuple[int, int], Fraction]:
+    """Some columns of the inverse, by Gauss–Jordan elimination on the simplest pivot left."""
+
+    def reduced(top: Polynomial, bottom: Polynomial) -> Fraction:
+        _check(top)
+        common = top.gcd(bottom)
+        return top / common, bottom / common
+
+    rows = [{j: v for (k, j), v in matrix.items() if k == i and v[0]} for i in range(size)]
+    for j in wanted:
+        rows[j][size + j] = ring.one, ring.one
+    place: dict[int, int] = {}  # the column of each row's pivot
+    while len(place) < size:
+        *_, i, j = min(
+            (len(v[0]) + len(v[1]) + v[0].total_degree(), len(row), i, j)
+            for i, row in enumerate(rows)
+            for j, v in row.items()
+            if i not in place and j < size
+        )
+        place[i], (top, bottom) = j, rows[i].pop(j)
+        rows[i] = {k: reduced(p * bottom, q * top) for k, (p, q) in rows[i].items()}
+        for row in rows:
+            if j in row:
+                a, b = row.pop(j)
+                for k, (p, q) in rows[i].items():
+                    r, s = row.pop(k, (0, ring.one))
+                    if difference := r * b * q - a * p * s:
+                        row[k] = reduced(difference, s * b * q)
+    return {(place[i], k - size): v for i, row in enumerate(rows) for k, v in row.items()}

@@ -1,0 +1,128 @@
+"""Rational expressions in matrices that do not commute. The matrices are known by number."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+
+@dataclass(frozen=True)
+class Letter:
+    index: int
+    transposed: bool = False
+    root: bool = False  # whether this is the square root of the matrix
+
+
+@dataclass(frozen=True)
+class Times:
+    """A number times a product, which is the identity if it has no factors."""
+
+    coefficient: sp.Expr
+    factors: tuple[Word, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plus:
+    terms: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class Inverted:
+    inner: Word
+
+
+Word = Letter | Times | Plus | Inverted
+
+
+def parts(word: Word) -> Iterator[Word]:
+    """The word, and everything in it."""
+    yield word
+    match word:
+        case Times(_, children) | Plus(children):
+            for child in children:
+                yield from parts(child)
+        case Inverted(inner):
+            yield from parts(inner)
+
+
+def coefficients(word: Word) -> list[sp.Expr]:
+    return [part.coefficient for part in parts(word) if isinstance(part, Times)]
+
+
+def rewritten(
+    word: Word,
+    letter: Callable[[Letter], Word] = lambda same: same,
+    number: Callable[[sp.Expr], sp.Expr] = lambda same: same,
+) -> Word:
+    """With each letter and each coefficient replaced."""
+    match word:
+        case Times(coefficient, factors):
+            return Times(number(coefficient), tuple(rewritten(f, letter, number) for f in factors))
+        case Plus(terms):
+            return Plus(tuple(rewritten(term, letter, number) for term in terms))
+        case Inverted(inner):
+            return Inverted(rewritten(inner, letter, number))
+    return letter(word)
+
+
+def transposed(word: Word, symmetric: Callable[[int], bool]) -> Word:
+    match word:
+        case Times(coefficient, factors):
+            return Times(coefficient, tuple(transposed(f, symmetric) for f in factors[::-1]))
+        case Plus(terms):
+            return Plus(tuple(transposed(term, symmetric) for term in terms))
+        case Inverted(inner):
+            return Inverted(transposed(inner, symmetric))
+    return word if symmetric(word.index) else replace(word, transposed=not word.transposed)
+
+
+def monomials(word: Word, limit: int = 256) -> dict[tuple[Letter, ...], sp.Expr] | None:
+    """The word multiplied out, or None if it has an inverse or too many terms."""
+    if isinstance(word, Letter):
+        return {(word,): sp.S.One}
+    if isinstance(word, Inverted):
+        return None
+    total = {(): word.coefficient} if isinstance(word, Times) else {}
+    for child in word.factors if isinstance(word, Times) else word.terms:
+        if (own := monomials(child, limit)) is None or len(total) > limit:
+            return None
+        pairs = [*total.items(), *own.items()]
+        if isinstance(word, Times):
+            pairs = [(a + b, p * q) for a, p in total.items() for b, q in own.items()]
+        total = {}
+        for letters, coefficient in pairs:
+            total[letters] = total.get(letters, 0) + coefficient
+    return {letters: c for letters, c in total.items() if sp.expand(c) != 0}
+
+
+def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = None) -> Any:
+    """The word at some matrices. A multiple of the identity stays a number."""
+    known = {} if known is None else known
+
+    def value(part: Word) -> Any:
+        if part not in known:
+            known[part] = compute(part)
+        return known[part]
+
+    def compute(part: Word) -> Any:
+        match part:
+            case Times(coefficient, factors):
+                return reduce(np.dot, map(value, factors), float(coefficient))
+            case Plus(terms):
+                values = [*map(value, terms)]
+                total, shift = (sum(v for v in values if np.ndim(v) == k) for k in (2, 0))
+                return total + shift * np.eye(*np.shape(total)) if np.ndim(total) else shift
+            case Inverted(inner):
+                return np.linalg.inv(v) if np.ndim(v := value(inner)) else 1 / v
+        matrix = matrices[part.index]
+        if part.root:
+            values, vectors = np.linalg.eigh(matrix)
+            return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+        return matrix.T if part.transposed else matrix
+
+    return value(word)

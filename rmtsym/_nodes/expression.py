@@ -1,0 +1,338 @@
+"""The spectrum of a symmetric rational expression in free matrices.
+
+Its resolvent is a trace of a pencil. Where elimination gives a curve, the law is one branch of
+that, and has all the accuracy of any other law. Where it does not, the pencil is solved in doubles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._algebra import words
+from rmtsym._algebra.branches import Branch, branches
+from rmtsym._algebra.eliminate import selected_curve
+from rmtsym._algebra.numbers import from_rational, to_rational
+from rmtsym._algebra.pencil_series import trace_series
+from rmtsym._algebra.words import Inverted, Plus, Times, Word
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+)
+from rmtsym._nodes.implicit import Implicit
+from rmtsym._nodes.leaves import Leaf
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
+from rmtsym._nodes.traces import Factor, Traces
+from rmtsym._numerics import pencil_table
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.blocks import Unavailable
+from rmtsym._numerics.system import System
+from rmtsym._numerics.table import Table
+
+_MAX_TERMS = 1500  # of a system on the way to the curve
+_MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
+_WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
+_MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
+_MAX_SERIES = 40
+_GENERIC_Z = sp.Rational(113, 355) + sp.I * sp.Rational(193, 171)
+
+
+@dataclass(frozen=True)
+class Expression(Node):
+    """The word's own side is N, so a Gaussian factor's sides are ratios to it."""
+
+    word: Word
+    factors: tuple[Factor, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return tuple(factor.law for factor in self.factors if factor.law)
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return [
+            *words.coefficients(self.word),
+            *(s for f in self.factors for s in (f.rows, f.columns)),
+        ]
+
+    @cached_property
+    def traces(self) -> Traces:
+        return Traces((self.word,), (0,), self.factors)
+
+    def resolvent_traces(self, z: sp.Expr, scale: sp.Expr = sp.S.One) -> Traces:
+        word = Inverted(Plus((Times(z), Times(-scale, (self.word,)))))
+        return replace(self.traces, words=(word,))
+
+    def conditions(self) -> None:
+        return None
+
+    @property
+    def is_polynomial(self) -> bool:
+        return not any(isinstance(part, Inverted) for part in words.parts(self.word))
+
+    # ---- Algebra
+
+    @property
+    def degree_bound(self) -> int:
+        uses = self.resolvent_traces(Z).pencil.uses()
+        return prod(self.traces.law(k).degree_bound ** len(edges) for k, edges in uses.items())
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        return self.implicit is not None
+
+    @cached_property
+    def _specimen(self) -> tuple[Values, Expression]:
+        def accepted(values: Values) -> Expression:
+            traces = self.traces.rebuilt(values)
+            if values and traces.singular_inverse():
+                raise InvalidValueError(f"an inverse in {self.text(str)} is singular.")
+            return _Anonymous(traces.words[0], traces.factors)
+
+        return specimen(self.free_symbols, accepted, tries=12)
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        for child in self.children:
+            child.curve  # noqa: B018  (one that has none says why)
+        too_large = TooLargeError(
+            f"the equation of {self.text(str)} is past the limit of {_MAX_TERMS} terms. Densities "
+            f"and moments do not need it, and still work."
+        )
+        if self.degree_bound > _MAX_BOUND:
+            raise too_large
+        values, trial = self._specimen
+        generic = {**values, Z: _GENERIC_Z * sp.Rational(f"{trial.radius / 4:.2g}")}
+        solution, g = trial.resolvent_traces(Z).solve(generic), sp.Dummy("g")
+        if solution is None:
+            raise ConvergenceError(f"the pencil of {self.text(str)} could not be solved.")
+        ring, witness, state, keep = self.resolvent_traces(Z).reduced(
+            {M: -g}, [g], generic, solution
+        )
+        final = witness.eliminated(witness.simplified(state, keep, 1), keep, _MAX_TERMS)
+        if final is None:
+            raise too_large
+        value = witness.point[min(keep)]
+        m = from_rational(rational(value.real)) + sp.I * from_rational(rational(value.imag))
+        return selected_curve(
+            ring.expression(final.polynomials[0]), (M, Z), lambda: {**generic, M: m}
+        )
+
+    @cached_property
+    def implicit(self) -> Implicit | None:
+        """The same law as a branch of its curve, if that is small enough to be of use."""
+        if self.degree_bound > _WORTH_TRYING and any(child.masses for child in self.children):
+            return None
+        with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
+            if sp.degree(self.curve, M) * sp.degree(self.curve, Z) <= _MAX_SIZE:
+                matches = [b for b in branches(self.curve, M, Z)[0] if self._is_own(b)]
+                if len(matches) == 1:
+                    return Implicit(self.curve, None, self.curve, matches[0])
+        return None
+
+    def _is_own(self, branch: Branch) -> bool:
+        values, trial = self._specimen
+        count = len(branch.prefix) + 1
+        moments = [
+            moment.xreplace(values)
+            for moment in branch.moments(count if self.is_polynomial else 12)
+        ]
+        if self.is_polynomial:
+            return all(
+                to_rational(a - b) == 0 for a, b in zip(moments, trial._series(count), strict=True)
+            )
+        z = 16j * trial.radius
+        series = sum(complex(moment) / z ** (k + 1) for k, moment in enumerate(moments))
+        return abs(series / trial.resolvent(np.array([z]))[0] - 1) < 1e-12
+
+    def _series(self, order: int) -> list[sp.Expr]:
+        t = sp.Dummy("t")
+        traces = self.resolvent_traces(sp.S.One, t)
+        return trace_series(
+            traces.pencil, t, order, lambda k, count: traces.law(k).cumulants(count)
+        )
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        if self.is_polynomial and (order <= 8 or (order <= _MAX_SERIES and not self.implicit)):
+            return self._series(order)
+        if self.implicit:
+            return self.implicit.moments(order)
+        if self.free_symbols or self.is_polynomial:
+            raise TooLargeError(
+                f"{self.text(str)} has no usable equation. Without one the limit on the order is "
+                f"{_MAX_SERIES}, and an expression with an inverse needs numbers for its symbols."
+            )
+        return [sp.S.One, *(sp.Float(self.numerical_moment(k), 9) for k in range(1, order + 1))]
+
+    # ---- Numerics
+
+    @cached_property
+    def radius(self) -> float:
+        """A bound on the spectrum, or for an inverse a generous estimate of one."""
+
+        def norm(word: Word) -> float:
+            match word:
+                case Times(coefficient, factors):
+                    return abs(complex(coefficient)) * prod(map(norm, factors))
+                case Plus(terms):
+                    return sum(map(norm, terms))
+                case Inverted():
+                    both = Times(sp.S.One, (words.transposed(word, self.is_symmetric), word))
+                    return 8 * abs(self._trace(both)) ** 0.5
+            f = self.factors[word.index]
+            size = max(map(abs, f.law.system.hull)) if f.law else f.rows**0.5 + f.columns**0.5
+            return float(size) ** (0.5 if word.root else 1)
+
+        return norm(self.word) or 1.0
+
+    def is_symmetric(self, index: int) -> bool:
+        return self.factors[index].law is not None
+
+    def _trace(self, word: Word) -> complex:
+        traces = replace(self.traces, words=(word,))
+        if (solution := traces.solve({})) is None:
+            raise ConvergenceError(f"an inverse in {self.text(str)} is too nearly singular.")
+        return traces.values(solution)[0]
+
+    @cached_property
+    def resolvent(self) -> pencil_table.Resolvent:
+        traces = self.resolvent_traces(Z)
+        constant = traces.constant({Z: 0})
+        slope = traces.constant({Z: 1}) - constant
+        return pencil_table.Resolvent(
+            traces.equation(), constant, slope, traces.pencil.outputs[0], self.radius
+        )
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        """m at points that are not atoms, where there is no curve."""
+        upper = z.real + 1j * np.abs(z.imag)
+        m = -self.resolvent(upper)
+        m = np.where((upper.imag == 0) & (m.imag < 1e-9 * np.abs(m)), m.real, m)
+        return np.where(z.imag < 0, m.conj(), m)
+
+    @cached_property
+    def system(self) -> System:
+        if self.implicit:
+            return self.implicit.system
+        system = Unavailable(
+            float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
+            self.radius,
+            f"{self.text(str)} has no usable equation and is solved in doubles only, so it has no "
+            f"dps=, no outliers, and no density as a part of another law. Write the whole matrix "
+            f"as one expression.",
+        )
+        system.hull = (-system.hull[1], system.hull[1])
+        return system
+
+    @cached_property
+    def _special(self) -> set[sp.Expr]:
+        """Heavy eigenspaces can meet, and there the word has its value at their eigenvalues."""
+        options = [
+            [sp.S.Zero, *(x for x, mass in (f.law.atoms if f.law else {}).items() if mass * 4 > 1)]
+            for f in self.factors
+        ]
+        terms = words.monomials(self.word) or {}
+        return {sp.S.Zero} | {
+            sp.Add(
+                *(
+                    c
+                    * prod(
+                        choice[letter.index] ** (sp.S.Half if letter.root else 1)
+                        for letter in letters
+                    )
+                    for letters, c in terms.items()
+                )
+            )
+            for choice in product(*options)
+            if prod(map(len, options)) <= 16
+        }
+
+    @cached_property
+    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        if self.implicit:
+            return self.implicit.landmarks
+        return {x: from_rational(self.resolvent.atom(float(x))) for x in self._special}
+
+    @cached_property
+    def table(self) -> Table:
+        if self.implicit:
+            return self.implicit.table
+        table = pencil_table.tabulate(self.resolvent, map(to_rational, self._special))
+        z = self.radius * np.array([0.1j, 0.3 + 0.1j, -0.3 + 0.1j])
+        pencil_table.confirm(
+            table, {float(x): float(w) for x, w in self.atoms.items()}, z, self.resolvent(z)
+        )
+        return table
+
+    def is_non_negative(self) -> bool | None:
+        return None if self.free_symbols else self.chart.ends[0] >= 0
+
+    # ---- Sampling
+
+    @property
+    def is_generic(self) -> bool:
+        return all(child.is_generic for child in self.children)
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        (value,) = self.traces.draw(n, rng, entries)
+        return value if np.ndim(value) else value * np.eye(n)
+
+    def is_self_adjoint(self) -> bool:
+        """By multiplying out, or failing that by whether it is so for generic matrices."""
+        mirrored = Times(sp.S.NegativeOne, (words.transposed(self.word, self.is_symmetric),))
+        if words.monomials(Plus((self.word, mirrored))) == {}:
+            return True
+        squares = np.random.default_rng(0).standard_normal((len(self.factors), 24, 24)) / 5
+        matrices = [a @ a.T if self.is_symmetric(k) else a for k, a in enumerate(squares)]
+        values = specimen(self.free_symbols, lambda values: None)[0]
+        word = words.rewritten(self.word, number=lambda c: sum(c.xreplace(values).as_real_imag()))
+        value = np.atleast_2d(words.evaluated(word, matrices))
+        return bool(np.abs(value - value.T).max() <= 1e-9 * np.abs(value).max())
+
+
+@dataclass(frozen=True)
+class _Anonymous(Expression):
+    """An expression at trial values of its symbols."""
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return self
+
+    def text(self, show: Printer) -> str:
+        return "this expression"
+
+
+@dataclass(frozen=True)
+class Written(Expression, Leaf):
+    """One that a user wrote in sympy's matrices. Each call of `spectrum` makes a new matrix."""
+
+    source: sp.Basic = field(compare=False)  # for display: the expression, and the ratios
+
+    @classmethod
+    def checked(cls, traces: Traces, source: sp.Basic, **tag: int) -> Node:
+        node = cls(traces.words[0], traces.factors, source, **tag)
+        if not node.free_symbols and traces.singular_inverse():
+            raise InvalidValueError(
+                f"an inverse in {node.text(str)} is singular in the limit: the spectrum of the "
+                f"inverted matrix reaches 0. Add a ridge to it, or change the ratios."
+            )
+        return node
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return self.checked(
+            self.traces.rebuilt(values), self.source.xreplace(values), **self.kept(fresh)
+        )
+
+    def text(self, show: Printer) -> str:
+        expression, *ratios = self.source.args
+        return call(
+            "spectrum", [show(expression), *(" = ".join(map(show, r[::-1])) for r in ratios)], show
+        )

@@ -1,0 +1,281 @@
+"""Normalised traces of words in free matrices: their values, their equations and their samples."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+from flint import acb
+
+from rmtsym import ensembles
+from rmtsym._algebra import words
+from rmtsym._algebra.eliminate import curves
+from rmtsym._algebra.numbers import to_rational
+from rmtsym._algebra.pencil import Pencil
+from rmtsym._algebra.pencil_equations import Solution, equations
+from rmtsym._algebra.ring import Ring
+from rmtsym._algebra.witnessed import State, Witness
+from rmtsym._algebra.words import Word
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+)
+from rmtsym._core.precision import precision
+from rmtsym._core.sampling import ENTRIES, MAX_SIDE
+from rmtsym._nodes.leaves import Atomic
+from rmtsym._nodes.node import M, Node, Values, W, Z
+from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
+from rmtsym._numerics.pencil import (
+    Gaussian,
+    PencilEquation,
+    RationalRule,
+    Rule,
+    SpectralRule,
+    Uses,
+    inverse_traces,
+)
+
+_R = sp.Dummy("R")
+_DEGREES = (48, 192, 768)  # the nodes of the quadratures that are tried for a continuous spectrum
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One matrix. Its sides are shares of a large N.
+
+    It is symmetric with the spectrum ``law``, or else has independent entries of variance 1/N.
+    """
+
+    rows: sp.Expr
+    columns: sp.Expr
+    law: Node | None = None
+
+    @property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        own = self.rows.free_symbols | self.columns.free_symbols
+        return frozenset(own) | (self.law.free_symbols if self.law else frozenset())
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Factor:
+        sides = [side.xreplace(values) for side in (self.rows, self.columns)]
+        if any(side.is_positive is False or side.is_finite is False for side in sides):
+            raise InvalidValueError(
+                f"the ratios must make every dimension positive, got {dict(values)}."
+            )
+        return Factor(sides[0], sides[1], self.law and self.law.rebuilt(values, fresh))
+
+
+class Reduced(NamedTuple):
+    """A complete polynomial system, and the means to shorten it."""
+
+    ring: Ring
+    witness: Witness
+    state: State
+    targets: frozenset[int]  # their positions among the ring's variables
+
+
+@dataclass(frozen=True)
+class Traces:
+    """Those of some words, each over its own side. Words with equal ``spaces`` have one side."""
+
+    words: tuple[Word, ...]
+    spaces: tuple[Hashable, ...]
+    factors: tuple[Factor, ...]
+
+    @cached_property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        numbers = (c for word in self.words for c in words.coefficients(word))
+        return frozenset().union(*(part.free_symbols for part in (*numbers, *self.factors)))
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Traces:
+        new = tuple(
+            words.rewritten(word, number=lambda c: c.xreplace(values)) for word in self.words
+        )
+        factors = tuple(factor.rebuilt(values, fresh) for factor in self.factors)
+        if any(c.has(sp.zoo, sp.nan) for word in new for c in words.coefficients(word)):
+            raise InvalidValueError(f"the expression divides by 0 at {dict(values)}.")
+        return Traces(new, self.spaces, factors)
+
+    @cached_property
+    def pencil(self) -> Pencil:
+        sides = [None if f.law else (f.rows, f.columns) for f in self.factors]
+        return Pencil(self.words, self.spaces, sides)
+
+    def law(self, index: int) -> Node:
+        """That of the matrix which a symmetric letter stands for in the pencil."""
+        law = self.factors[index].law
+        assert law is not None
+        if index not in self.pencil.rooted:
+            return law
+        if not law.masses:
+            raise NoClosedFormError(
+                f"the square root of a matrix with the law {law.text(str)} does not cancel in this "
+                f"expression. Make the root itself an InvariantMatrix, or give the law as Atoms."
+            )
+        return Atomic(frozenset((sp.sqrt(x), mass) for x, mass in law.masses.items()))
+
+    # ---- Numbers, where there are no symbols but those in ``point``
+
+    def constant(self, point: Mapping[sp.Symbol, Any]) -> np.ndarray:
+        matrix = np.zeros((self.pencil.size,) * 2, dtype=complex)
+        for place, value in self.pencil.constant.items():
+            matrix[place] = complex(value.xreplace(point))
+        return matrix
+
+    def equation(self, degree: int = _DEGREES[0]) -> PencilEquation:
+        gaussians = [
+            Gaussian(
+                row,
+                column,
+                (letter.index, letter.transposed),
+                complex(weight),
+                (float(sides[0]), float(sides[1]))[:: -1 if letter.transposed else 1],
+            )
+            for row, column, letter, weight in self.pencil.edges
+            if (sides := self.pencil.sides[letter.index])
+        ]
+        uses = [
+            Uses([e.row for e in edges], [e.column for e in edges], _rule(self.law(index), degree))
+            for index, edges in self.pencil.uses().items()
+        ]
+        return PencilEquation(self.pencil.size, gaussians, uses)
+
+    @cached_property
+    def needs_quadrature(self) -> bool:
+        laws = map(self.law, self.pencil.uses())
+        return any(not law.masses and _rational_r(law) is None for law in laws)
+
+    def solve(self, point: Mapping[sp.Symbol, Any]) -> Solution | None:
+        """The physical solution, or None if an inverse is singular."""
+        constant, before = self.constant(point), None
+        for degree in _DEGREES:
+            equation = self.equation(degree)
+            if (found := inverse_traces(equation, constant)) is None:
+                return None
+            g, unknowns = found
+            if not self.needs_quadrature or (
+                before is not None and np.allclose(g, before, 1e-11, 1e-13 * np.abs(g).max())
+            ):
+                blocks = zip(self.pencil.uses().items(), equation.blocks, strict=True)
+                return Solution(
+                    g, {k: unknowns[b].reshape(len(edges), -1) for (k, edges), b in blocks}
+                )
+            before = g
+        raise ConvergenceError(
+            "an inverse is so nearly singular that the integrals over the spectrum of an invariant "
+            "matrix do not settle. Use a larger ridge, or give that spectrum as Atoms."
+        )
+
+    def values(self, solution: Solution) -> list[complex]:
+        pairs = zip(self.pencil.scales, self.pencil.outputs, strict=True)
+        return [complex(scale) * solution.g[place] for scale, place in pairs]
+
+    def singular_inverse(self) -> Word | None:
+        """The innermost inverse that does not exist in the limit."""
+        inverses = [
+            p for word in self.words for p in words.parts(word) if isinstance(p, words.Inverted)
+        ]
+        for word in dict.fromkeys(inverses[::-1]):
+            if replace(self, words=(word,), spaces=(0,)).solve({}) is None:
+                return word
+        return None
+
+    # ---- Equations
+
+    def reduced(
+        self,
+        targets: Mapping[sp.Symbol, sp.Expr],
+        names: Sequence[sp.Symbol],
+        generic: Values,
+        solution: Solution,
+    ) -> Reduced:
+        """For targets that are formulas in the ``names`` of the traces, given a generic solution."""
+        relations = {index: _relation(self.law(index)) for index in self.pencil.uses()}
+        ring, system, values = equations(self.pencil, solution, relations, targets, names)
+        scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)
+        traces = {
+            n: sp.S(s * solution.g[p])
+            for n, s, p in zip(names, scales, self.pencil.outputs, strict=True)
+        }
+        rough = [
+            *values.values(),
+            *(complex(f.xreplace(traces).xreplace(generic)) for f in targets.values()),
+        ]
+        with precision(400):
+            parameters = [
+                acb(*map(to_rational, g.xreplace(generic).evalf(130).as_real_imag()))
+                for g in ring.generators[len(rough) :]
+            ]
+        witness = Witness(system, rough, parameters)
+        state = witness.state(
+            (r for p in system for r in witness.relations(p)), frozenset(range(len(rough)))
+        )
+        if state is None:
+            raise ConvergenceError(
+                "the equations of this expression are degenerate at its solution, and determine "
+                "it only together with inequalities. Its values do not need them."
+            )
+        return Reduced(ring, witness, state, frozenset(range(len(values), len(rough))))
+
+    # ---- Samples
+
+    def draw(self, scale: float, rng: np.random.Generator, entries: str) -> list[Any]:
+        """Each word at random matrices, with N = ``scale``."""
+        matrices, aligned = [], True
+        for factor in self.factors:
+            shape = [max(round(scale * float(side)), 1) for side in (factor.rows, factor.columns)]
+            if max(shape) > MAX_SIDE * 50 or shape[0] * shape[1] > MAX_SIDE**2 // 2:
+                raise TooLargeError(
+                    f"this needs a {shape[0]} × {shape[1]} matrix, and the limit is "
+                    f"{MAX_SIDE**2 // 2:.0e} entries. Use a smaller n."
+                )
+            if factor.law is None:
+                matrices.append(ENTRIES[entries](rng, (shape[0], shape[1])) / np.sqrt(scale))
+                continue
+            matrix = factor.law.matrix(shape[0], rng, entries)
+            if not factor.law.is_generic:  # all but one of those must be rotated
+                if not aligned:
+                    rotation = ensembles.haar(shape[0], rng)
+                    matrix = rotation @ matrix @ rotation.T
+                aligned = False
+            matrices.append(matrix)
+        known: dict = {}
+        try:
+            return [words.evaluated(word, matrices, known) for word in self.words]
+        except TypeError as error:
+            raise InvalidValueError(
+                "a coefficient of the expression is not real at these values, so it has no real "
+                "matrices. Check the signs under its square roots."
+            ) from error
+
+
+def _rational_r(law: Node) -> tuple[list[float], list[float]] | None:
+    """The numerator and denominator of the R-transform, if it is rational."""
+    with suppress(NoClosedFormError, TooLargeError):
+        if law.degree_bound <= 16 and (r := sp.cancel(law.r_transform())).is_rational_function(W):
+            top, bottom = ([float(c) for c in sp.Poly(p, W).all_coeffs()] for p in sp.fraction(r))
+            return top, bottom
+    return None
+
+
+def _rule(law: Node, degree: int) -> Rule:
+    if not law.system.bounded:
+        raise InvalidValueError(
+            f"the matrices of an expression must have bounded spectra, got {law.text(str)}."
+        )
+    if not law.masses and (fraction := _rational_r(law)):
+        return RationalRule(*fraction)
+    if law.masses:
+        return SpectralRule(*atom_rule(law))
+    return SpectralRule(*gauss_quadrature(law, degree), law.system)
+
+
+def _relation(law: Node) -> sp.Poly:
+    (curve,) = curves(law.curve.xreplace({M: -W, Z: _R + 1 / W}), (_R,))
+    return sp.Poly(curve, _R, W)

@@ -1,0 +1,142 @@
+"""Write the matrix expression, get the law or the equations."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.exact import symbol
+from rmtsym._nodes.expression import Written
+from rmtsym._nodes.node import Z
+from rmtsym._nodes.traces import Traces
+from rmtsym.laws import Law
+from rmtsym.matrices._reading import Reader
+from rmtsym.matrices._system import Problem, System
+
+
+def spectrum(expression: sp.MatrixExpr, ratios: Mapping[Any, sp.Expr] | None = None) -> Law:
+    """The limiting spectrum of a symmetric rational expression in random matrices.
+
+    ``ratios`` gives a symbol or a number to enough ratios of the dimensions to fix them all.
+
+    >>> import rmtsym as rmt
+    >>> d, n, c, m, z = sp.symbols("d n c m z")
+    >>> X = rmt.GaussianMatrix("X", d, n)
+    >>> spectrum(X @ X.T / n, ratios={c: d / n}).equation(m, z).as_expr()
+    c*m**2*z + m*z + m*(c - 1) + 1
+    """
+    if not isinstance(expression, sp.MatrixExpr):
+        raise InvalidTypeError(
+            f"expression must be a sympy matrix expression in GaussianMatrix and InvariantMatrix, "
+            f"got {shown(expression)}."
+        )
+    if expression.rows != expression.cols:
+        raise InvalidValueError(
+            f"expression must be square, got {expression}, of shape {expression.shape}. For its "
+            f"singular values, multiply it by its transpose."
+        )
+    reader = Reader([expression], ratios, expression.rows)
+    word, order = reader.read(expression)
+    if order != 0:
+        raise InvalidValueError(
+            _unnormalised(f"the spectrum of {expression}", order, expression.rows)
+        )
+    source = sp.Tuple(expression, *(sp.Tuple(*pair) for pair in reader.ratios))
+    traces = Traces((word,), (0,), reader.factors)
+    unchecked = Written(word, reader.factors, source)
+    unchecked.resolvent_traces(Z).pencil  # noqa: B018  (which refuses one that is too large)
+    if not unchecked.is_self_adjoint():
+        raise InvalidValueError(
+            f"{expression} is not symmetric, so its spectrum need not be real. Add its transpose, "
+            f"or write a product as C**Rational(1, 2) @ A @ C**Rational(1, 2)."
+        )
+    return Law._of(Written.checked(traces, source))
+
+
+def derive(
+    traces: Mapping[sp.Symbol, sp.Expr], ratios: Mapping[Any, sp.Expr] | None = None
+) -> System:
+    """The limits of some normalised traces of rational expressions in random matrices.
+
+    ``traces`` maps a new symbol to each. The result has their polynomial `equations`, and can
+    `solve` for them on the physical branch.
+
+    >>> import rmtsym as rmt
+    >>> d, n, c, ridge, t = sp.symbols("d n c ridge t", positive=True)
+    >>> X = rmt.GaussianMatrix("X", d, n)
+    >>> Q = (X @ X.T / n + ridge * sp.Identity(d)).inv()
+    >>> system = derive({t: sp.Trace(Q) / d}, ratios={c: d / n})
+    >>> system.equations
+    [c*ridge*t**2 - c*t + ridge*t + t - 1]
+    >>> round(system.solve({c: 2, ridge: 1})[t] ** 2, 12)
+    0.5
+    """
+    if not isinstance(traces, Mapping) or not traces:
+        raise InvalidTypeError(
+            f"traces must be a dict such as {{t: sympy.Trace(Q)/n}}, got {shown(traces)}."
+        )
+    for target, formula in traces.items():
+        symbol(target, "each key of traces")
+        if not isinstance(formula, sp.Expr) or formula.is_Matrix or not formula.has(sp.Trace):
+            raise InvalidTypeError(
+                f"the value of {target} must be a formula in sympy.Trace, such as Trace(Q)/n, got "
+                f"{shown(formula)}."
+            )
+    found = {
+        t: _rotated(t.arg)
+        for f in traces.values()
+        for t in sp.preorder_traversal(f)
+        if isinstance(t, sp.Trace)
+    }
+    unit = next(iter(found.values())).rows
+    reader = Reader(found.values(), ratios, unit)
+    names, words, stand_ins = [], [], {}
+    for trace, matrix in found.items():
+        if matrix.rows != matrix.cols:
+            raise InvalidValueError(f"{trace} needs a square matrix, got the shape {matrix.shape}.")
+        word, order = reader.read(matrix)
+        names.append(sp.Dummy("trace"))
+        words.append(word)
+        stand_ins[trace] = matrix.rows * unit**order * names[-1]
+    targets = []
+    for target, formula in traces.items():
+        coefficient, order = reader.scalar(formula.xreplace(stand_ins))
+        if order != 0:
+            raise InvalidValueError(_unnormalised(f"{target} = {formula}", order, unit))
+        targets.append((target, coefficient))
+    spaces = tuple(matrix.rows for matrix in found.values())
+    problem = Problem(
+        Traces(tuple(words), spaces, reader.factors),
+        tuple(names),
+        tuple(targets),
+        tuple(reader.matrices),
+        unit,
+        tuple(reader.inverses.items()),
+    )
+    if problem.free_symbols & traces.keys() or len({t.name for t in traces}) < len(traces):
+        raise InvalidValueError(
+            f"the keys of traces must be new symbols with different names, got {[*traces]}."
+        )
+    problem.generic  # noqa: B018  (which refuses a singular inverse)
+    return System(problem)
+
+
+def _rotated(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
+    """With the same trace, and an inverse as the last factor, which other traces can then share."""
+    if isinstance(matrix, sp.MatMul):
+        number, factors = matrix.as_coeff_matrices()
+        cuts = [
+            k + 1 for k, f in enumerate(factors) if isinstance(f, sp.MatPow) and f.exp.is_negative
+        ]
+        if cuts and matrix.rows == matrix.cols:
+            return sp.MatMul(number, *factors[cuts[-1] :], *factors[: cuts[-1]])
+    return matrix
+
+
+def _unnormalised(what: str, order: sp.Expr, side: sp.Expr) -> str:
+    fate, cure = ("diverges", "Divide") if order > 0 else ("vanishes", "Multiply")
+    return (
+        f"{what} {fate} as the dimensions grow, for want of a normalisation. {cure} it by "
+        f"{side ** abs(order)}, or by the like power of another dimension."
+    )

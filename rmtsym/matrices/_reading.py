@@ -1,0 +1,224 @@
+"""From sympy's matrix expressions to words, with the powers of the dimension counted and removed.
+
+Every dimension is a share of one large N. A Gaussian matrix is √N times one of bounded norm, so
+each part of an expression is a power of N times a bounded word.
+"""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from rmtsym._algebra import words
+from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
+from rmtsym._core.exact import listed, positive, without_floats
+from rmtsym._nodes.traces import Factor
+from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
+
+_N = sp.Dummy("N", positive=True)
+_MAX_POWER = 32
+
+
+class Sized(NamedTuple):
+    word: Word
+    order: sp.Expr  # the power of N
+
+
+class Reader:
+    """Reads some expressions in one set of matrices, with the side ``unit`` as N."""
+
+    def __init__(self, expressions: Iterable[sp.Basic], ratios: Any, unit: sp.Expr) -> None:
+        matrices = {m for e in expressions for m in e.atoms(sp.MatrixSymbol, sp.Identity)}
+        sides = {side for matrix in matrices for side in matrix.shape}
+        self.ratios = _checked(ratios, set().union(*(side.free_symbols for side in sides)))
+        # Stand-ins that are known to be positive let a root of a quotient come apart.
+        self._values = {sp.Dummy(positive=True): value for value, _ in self.ratios}
+        self._dimensions = _dimensions(self.ratios, [*self._values], sides, unit)
+        self.matrices: list[sp.MatrixSymbol] = []
+        self.inverses: dict[Word, sp.Basic] = {}  # for messages
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return tuple(
+            Factor(
+                self.share(m.rows),
+                self.share(m.cols),
+                m.law._node if isinstance(m, InvariantMatrix) else None,
+            )
+            for m in self.matrices
+        )
+
+    def share(self, side: sp.Expr) -> sp.Expr:
+        return self.scalar(side)[0]
+
+    def scalar(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        """The leading coefficient, and the power of N."""
+        scaled = without_floats(expression).xreplace(self._dimensions)
+        coefficient, order = sp.factor_terms(scaled).as_coeff_exponent(_N)
+        if coefficient.has(_N):
+            small = sp.Dummy(positive=True)
+            coefficient, order = scaled.xreplace({_N: 1 / small}).leadterm(small)
+            order = -order
+        coefficient = coefficient.xreplace(self._values)
+        if (
+            coefficient.has(sp.zoo, sp.nan, sp.oo)
+            or coefficient.has(sp.Dummy) - expression.has(sp.Dummy) > 0
+        ):
+            raise InvalidValueError(
+                f"{expression} must be finite, and grow like a power of the dimensions."
+            )
+        return coefficient, order
+
+    def read(self, expression: sp.Basic) -> Sized:
+        if isinstance(expression, GaussianMatrix | InvariantMatrix):
+            return self._letter(expression)
+        if isinstance(expression, sp.Identity | sp.ZeroMatrix):
+            return Sized(Times(sp.Integer(isinstance(expression, sp.Identity))), sp.S.Zero)
+        if isinstance(expression, sp.Transpose | sp.Adjoint):
+            word, order = self.read(expression.args[0])
+            return Sized(
+                words.transposed(word, lambda k: isinstance(self.matrices[k], InvariantMatrix)),
+                order,
+            )
+        if isinstance(expression, sp.MatMul):
+            return self._product(expression)
+        if isinstance(expression, sp.MatAdd):
+            return self._sum(expression)
+        if isinstance(expression, sp.MatPow):
+            return self._power(expression)
+        raise InvalidTypeError(
+            f"{expression} is not a GaussianMatrix, an InvariantMatrix or an Identity, nor a sum, "
+            f"product, transpose or inverse of those. Replace it."
+        )
+
+    def _letter(self, matrix: sp.MatrixSymbol) -> Sized:
+        if matrix not in self.matrices:
+            if any(other.name == matrix.name for other in self.matrices):
+                raise InvalidValueError(
+                    f"two different matrices are named {matrix.name!r}. Rename one."
+                )
+            self.matrices.append(matrix)
+        order = sp.S.Half if isinstance(matrix, GaussianMatrix) else sp.S.Zero
+        return Sized(Letter(self.matrices.index(matrix)), order)
+
+    def _product(self, expression: sp.MatMul) -> Sized:
+        number, factors = expression.as_coeff_matrices()
+        if number.has(sp.Trace):
+            raise InvalidValueError(
+                f"the coefficient {number} has a trace in it. Derive that trace first, and put a "
+                f"symbol in its place."
+            )
+        for left, right in pairwise(factors):
+            _require_equal(left.cols, right.rows, expression)
+        (coefficient, order), parts = self.scalar(number), [*map(self.read, factors)]
+        return Sized(
+            Times(coefficient, tuple(p.word for p in parts)), order + sum(p.order for p in parts)
+        )
+
+    def _sum(self, expression: sp.MatAdd) -> Sized:
+        terms = sorted((t for t in expression.args if not t.is_ZeroMatrix), key=_outline)
+        parts = [*map(self.read, terms)]
+        for term, part in zip(terms, parts, strict=True):
+            for sides in zip(term.shape, terms[0].shape, strict=True):
+                _require_equal(*sides, expression)
+            if part.order != parts[0].order:
+                raise InvalidValueError(
+                    f"in the sum {expression}, the norm of {terms[0]} grows like the dimension to "
+                    f"the power {parts[0].order}, and that of {term} to the power {part.order}. "
+                    f"Normalise them alike: a Gaussian matrix needs 1/sqrt(n)."
+                )
+        return Sized(Plus(tuple(part.word for part in parts)), parts[0].order)
+
+    def _power(self, expression: sp.MatPow) -> Sized:
+        base, k = expression.base, without_floats(expression.exp)
+        _require_equal(*base.shape, expression)
+        word, order = self.read(base)
+        has_root = (
+            isinstance(base, InvariantMatrix) and base.law._node.is_non_negative() is not False
+        )
+        if not (k.is_Integer or (has_root and (2 * k).is_Integer)):
+            raise InvalidValueError(
+                f"the exponent in {expression} must be a whole number, or half of one for an "
+                f"InvariantMatrix with no negative eigenvalues."
+            )
+        if abs(k) > _MAX_POWER:
+            raise TooLargeError(f"the exponent in {expression} is past the limit of {_MAX_POWER}.")
+        half = [Letter(self.matrices.index(base), root=True)] if not k.is_Integer else []
+        factors: list[Word] = [*[word] * int(abs(k)), *half]
+        if k < 0:
+            factors = [*map(Inverted, factors)]
+            self.inverses |= dict.fromkeys(factors, base)
+        return Sized(
+            factors[0] if len(factors) == 1 else Times(sp.S.One, tuple(factors)), k * order
+        )
+
+
+def _outline(expression: sp.Basic) -> str:
+    """The shape of an expression without its names, so that those do not affect the pencil."""
+    if isinstance(expression, sp.MatrixSymbol | sp.Symbol):
+        return type(expression).__name__
+    inner = [*map(_outline, expression.args)]
+    ordered = inner if isinstance(expression, sp.MatMul) else sorted(inner)
+    return f"{type(expression).__name__}({','.join(ordered)})"
+
+
+def _require_equal(first: sp.Expr, second: sp.Expr, expression: sp.Basic) -> None:
+    if sp.expand(first - second) != 0:
+        raise InvalidValueError(
+            f"the shapes in {expression} do not match: a side {first} meets a side {second}. "
+            f"Check for a missing .T, and use one symbol for sides that are equal."
+        )
+
+
+def _checked(ratios: Any, dimensions: set[sp.Symbol]) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Pairs of a value and the ratio of dimensions that has it, whichever way round they came."""
+    if not isinstance(ratios, Mapping | None):
+        raise InvalidTypeError(f"ratios must be a dict such as {{c: d/n}}, got {shown(ratios)}.")
+    pairs = []
+    for pair in (ratios or {}).items():
+        value, ratio = pair[::-1] if getattr(pair[0], "free_symbols", set()) & dimensions else pair
+        value, ratio = positive(value, "each ratio"), positive(ratio, "each ratio")
+        if not ratio.free_symbols or value.free_symbols & (dimensions | ratio.free_symbols):
+            raise InvalidValueError(
+                f"each entry of ratios must give a symbol or a number to a ratio of the dimensions "
+                f"({listed(dimensions)}), got {pair[0]}: {pair[1]}."
+            )
+        pairs.append((value, ratio))
+    return pairs
+
+
+def _dimensions(
+    ratios: list[tuple[sp.Expr, sp.Expr]],
+    values: list[sp.Symbol],
+    sides: set[sp.Expr],
+    unit: sp.Expr,
+) -> dict[sp.Symbol, sp.Expr]:
+    """Each dimension as a multiple of N."""
+    symbols = sorted(
+        set().union(*(e.free_symbols for e in (*sides, *(r for _, r in ratios)))), key=str
+    )
+    shares = {symbol: sp.Dummy() for symbol in symbols}
+    for _, ratio in ratios:
+        if sp.cancel(ratio.xreplace({s: _N * s for s in symbols}) - ratio) != 0:
+            raise InvalidValueError(
+                f"{ratio} in ratios must stay fixed as the dimensions grow together, as d/n does."
+            )
+    system = [
+        sp.numer(sp.together(r - v)).xreplace(shares)
+        for (_, r), v in zip(ratios, values, strict=True)
+    ]
+    solutions = sp.solve([*system, unit.xreplace(shares) - 1], [*shares.values()], dict=True)
+    if len(solutions) != 1:
+        raise InvalidValueError(
+            f"ratios must fix the proportions once and only once, got "
+            f"{[ratio for _, ratio in ratios]}. Drop the one that follows from the others."
+        )
+    found = {s: solutions[0].get(share, share) for s, share in shares.items()}
+    if loose := [s for s, value in found.items() if value.has(*shares.values())]:
+        raise InvalidValueError(
+            f"ratios does not say how {listed(loose)} compares with {unit}. Add an entry such as "
+            f"{{c: {loose[0]}/{unit}}}."
+        )
+    return {s: _N * value for s, value in found.items()}

@@ -43,6 +43,8 @@ class AlphaBetaKernel(Clustering):
     4.000 0.129
     """
 
+    _bias = 2.5  # samples are not normalised, so their lengths mix with both signals
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._classes  # noqa: B018 (it checks its hypotheses)

@@ -12,11 +12,11 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtr
 
-from rmtsym._core.arrays import real_array
+from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import positive
 from rmtsym._core.model import Model, Parameter, Rule
-from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._core.sampling import MAX_SIDE, checked_side
 from rmtsym.activations import GaussianMixture
 from rmtsym.laws import Law
 from rmtsym.models._clustering_classes import Classes
@@ -83,7 +83,7 @@ class Clustering(Model):
             return 0.5
         best, total = self._best, 0
         for share, mean, spread in zip(self.mixture.shares, best.means, best.spreads, strict=True):
-            if isinstance(mean, sp.Expr):
+            if isinstance(mean, sp.Expr) or self._repeats.free_symbols:
                 score = sp.sqrt(self._repeats / 2) * abs(mean) / spread
                 total += positive(share, "share") * sp.erfc(score) / 2
             elif spread > 0:
@@ -171,16 +171,15 @@ class Clustering(Model):
 
         n is the mixture's dimension, or a multiple of it. Then the mixture is repeated, with the
         differences between its classes shrunk so that all predictions stay the same. A model with
-        arrays measures the alignment and the error only.
+        arrays gives no eigenvalues, and masks the outliers that some of its cases lack.
         """
         if not self.shape:
             return super().simulate(n, rng)
-
-        def numbers(case: Clustering, n: int, rng: np.random.Generator) -> dict[str, Any]:
-            measured = case._simulate(n, rng)
-            return {name: measured[name] for name in self._plotted}
-
-        return self._for_each_case(numbers, n, rng)
+        n, rng = checked_side(n), generator(rng)
+        runs = [self._case(index).simulate(n, rng) for index in np.ndindex(self.shape)]
+        names = {name: None for run in runs for name in run if np.ndim(run[name]) == 0}
+        stacked = {k: np.reshape([run.get(k, np.nan) for run in runs], self.shape) for k in names}
+        return {k: np.ma.masked_invalid(v) if np.isnan(v).any() else v for k, v in stacked.items()}
 
     def _draw(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Data in which the samples of a source are neighbours, and their labels."""
@@ -235,7 +234,7 @@ class Clustering(Model):
 
     def _theory(self) -> dict[str, Any]:
         """The bulk is checked by its moments: an error of 1/√p moves ranks by √p."""
-        theory = _shape(*(float(self._law.free_cumulant(k)) for k in (1, 2, 3)))
+        theory = _shape(*self._cumulants)
         for i, outlier in enumerate(self._found):
             theory |= {f"location {i}": outlier.location, f"alignment {i}": outlier.alignment}
         if not self._found:
@@ -245,13 +244,16 @@ class Clustering(Model):
         return theory
 
     @cached_property
-    def _law(self) -> Law:
-        return self._bulk()
+    def _cumulants(self) -> list[float]:
+        return [float(value) for value in self._bulk()._node.cumulants(3)[-3:]]
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
-        """Of order 1/√p, where p is the number of dimensions that the variance is spread over."""
-        unit = self._bias / np.sqrt(self._classes.effective_dimension * n / self._size)
-        mean, deviation = float(self._law.mean()), float(self._law.var()) ** 0.5
+        """Of order 1/√p, where p is the number of dimensions that the variance is spread over,
+        plus the usual 1/samples.
+        """
+        p = self._classes.effective_dimension * n / self._size
+        unit = self._bias * (p**-0.5 + float(self.ratio) / n)
+        mean, deviation = self._cumulants[0], self._cumulants[1] ** 0.5
         scales = {
             "location": max(abs(theory - mean), self._roughness * deviation),
             "bulk mean": self._roughness * deviation,

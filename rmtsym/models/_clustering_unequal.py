@@ -16,12 +16,13 @@ import numpy as np
 from scipy.linalg import block_diag, null_space
 
 from rmtsym._core.errors import TooLargeError
+from rmtsym._nodes.arrays import joint_basis
 from rmtsym._numerics.dyson import DenseDyson, DiagonalDyson
 from rmtsym._numerics.dyson_points import Point, edge, solve
 from rmtsym.models._clustering_classes import Classes
-from rmtsym.models._clustering_outliers import Outlier
+from rmtsym.models._clustering_outliers import ROUNDOFF, Outlier
 
-_MAX_DENSE = 1000
+_MAX_DENSE = 600
 _MARGIN = 1e-7  # how near to an edge or to 0 an outlier is sought, relatively
 
 
@@ -31,22 +32,25 @@ class Unequal:
     def __init__(self, classes: Classes, ratio: float, signal: np.ndarray) -> None:
         p, unit = classes.dimension, classes.variance
         self.classes, self.ratio, self.samples = classes, ratio, p / ratio
-        self.dense = classes.diagonals is None
+        means, shapes = classes.means, classes.diagonals
+        if shapes is None:
+            basis, shapes = joint_basis(classes.shapes)
+            means = means @ basis
+        self.dense = shapes.ndim == 3
         if self.dense and p > _MAX_DENSE:
             raise TooLargeError(
-                f"mixture has dimension {p}, and the limit for covariances that are neither "
-                f"diagonal nor in proportion is {_MAX_DENSE}."
+                f"mixture has dimension {p}, and the limit for covariances that do not commute is "
+                f"{_MAX_DENSE}."
             )
-        self.shapes = (classes.shapes if classes.diagonals is None else classes.diagonals) / unit
+        self.shapes, self.means, self.signal = shapes / unit, means / unit**0.5, signal / unit
         kind = DenseDyson if self.dense else DiagonalDyson
         self.equation = kind(self.shapes / p, self.samples * classes.shares, np.ones(p))
-        self.means, self.signal = classes.means / unit**0.5, signal / unit
         norms = 2 * np.sum(classes.shapes.reshape(len(self.shapes), -1) ** 2, axis=1) / p
         # From g to the diagonal of G. The last direction is the fluctuation of ‖x‖².
         share = norms / (classes.shares @ norms)
         self.weights = np.vstack([np.eye(len(norms)), share]) * classes.shares / ratio
         self.basis = block_diag(null_space(np.ones((1, len(norms)))), 1)
-        self.last: list[np.ndarray] = []
+        self.solved: dict[float, Point] = {}
 
     def outliers(self) -> list[Outlier]:
         from scipy.optimize import brentq  # slow to import
@@ -67,14 +71,19 @@ class Unequal:
         far = 2 * top + 2 * (np.sum(self.means**2) + np.abs(self.signal).sum()) / self.ratio
         upper = edge(self.equation, self._point(top), -1)
         yield upper * (1 + _MARGIN), far
-        if (start := self._point(_MARGIN * upper)).in_gap:
+        # There is no zero where G is positive definite and Γ is not negative.
+        repels = np.linalg.eigvalsh(self.signal)[0] < -ROUNDOFF * np.abs(self.signal).max()
+        if (start := self._point(_MARGIN * upper)).in_gap and (repels or start.t.real.max() > 0):
             yield _MARGIN * upper, edge(self.equation, start, 1) * (1 - _MARGIN)
-        yield -far, -_MARGIN * upper
+        if repels:
+            yield -far, -_MARGIN * upper
 
     def _point(self, x: float) -> Point:
-        point = solve(self.equation, complex(x), self.last)
-        self.last = [point.t]
-        return point
+        if x not in self.solved:
+            nearest = sorted(self.solved, key=lambda known: abs(known - x))[:2]
+            guesses = (self.solved[known].t.real for known in nearest)
+            self.solved[x] = solve(self.equation, x, guesses)
+        return self.solved[x]
 
     def _resolvents(self, x: float) -> tuple[np.ndarray, np.ndarray]:
         """g and R."""

@@ -9,7 +9,7 @@ import sympy as sp
 from scipy.linalg import block_diag
 
 from rmtsym import covariance
-from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact
 from rmtsym.laws import Law
 from rmtsym.models import _clustering_kernels as kernels
@@ -74,6 +74,21 @@ class LaplacianClustering(Clustering):
             )
         weights = -2 * f1 / f, f1 / (2 * f) - f2 / (2 * f1), -f2 / f1, (f0 - f + tau * f1) / f
         return Expansion(*kernels.numbers_or_formulas(tau, *weights))
+
+    def bulk(self) -> Law:
+        """The spectrum of `matrix` without its outliers: κ times that of XXᵀ/p, plus F."""
+        law = super().bulk()
+        if not self._classes.alike:
+            try:
+                law.mean()
+            except TooLargeError as error:
+                raise TooLargeError(
+                    "the covariances do not commute, or have too many distinct eigenvalues, for "
+                    "their law to be shifted and scaled. Take rmtsym.covariance.per_sample of "
+                    "them: its positive x are the bulk's scale·x/ratio + shift, with the "
+                    "coefficients(). The other predictions have no such limit."
+                ) from error
+        return law
 
     def equivalent(self, X: Any, labels: Any) -> np.ndarray:
         """P(κ·(XXᵀ/p + a·ssᵀ + b·T/p) + F)P, which is within order 1/√p of `matrix` in norm.

@@ -114,6 +114,12 @@ class SubspaceClustering(Clustering):
         return found
 
     @property
+    def _roughness(self) -> float:
+        """The diagonal of K adds shift/n to each degree, which moves all by √p·scale·shift²/n."""
+        scale, shift = self._rescaling
+        return 1 + abs(scale) * shift**2 * float(self.ratio / sp.sqrt(self._variance))
+
+    @property
     def _best(self) -> Outlier:
         return self._found[0]
 

@@ -122,15 +122,29 @@ def test_common_covariance(turn):
         assert_allclose(model.bulk().support()[-1][1] - 0.5, row["right_edge"], **DIGITS)
 
 
-@pytest.mark.parametrize("turn", [lambda mixture: mixture, rotated])
-def test_unequal_covariances(turn):
+def test_unequal_covariances():
     row = DATA["A_general_covariances_rounded_3_digits"]
-    model = LaplacianClustering(with_trace_weight(row["a"]), turn(unequal(40)), 2)
+    model = LaplacianClustering(with_trace_weight(row["a"]), rotated(unequal(40)), 2)
     (found,), shift = model.outliers(), model.coefficients().shift
     assert round(found.location - shift, 3) == row["eigenvalue"]
     assert_array_equal(np.round(np.square(found.means) * row["c"], 3), row["align_per_class"])
     m = model.bulk().stieltjes(1 + shift + 0.5j)
     assert_allclose([m.real, m.imag], row["m_at_1_plus_half_i"], atol=5e-7)
+
+
+def test_covariances_that_do_not_commute():
+    """Against classes that commute and differ from them by a hair, and against simulation."""
+    mixture = unequal(40)
+    bent = [mixture.covariances[0] + 1e-9 * toeplitz(0.5 ** np.arange(40)), mixture.covariances[1]]
+    models = [
+        LaplacianClustering(with_trace_weight(-1), m, 1.5)
+        for m in (mixture, GaussianMixture(mixture.means, bent, mixture.shares))
+    ]
+    assert len(models[0].outliers()) >= 2
+    assert_allclose(*(table(model.outliers()) for model in models), rtol=1e-6, atol=1e-7)
+    covariances = [toeplitz(0.5 ** np.arange(40)), mixture.covariances[1]]
+    model = LaplacianClustering(GAUSSIAN, GaussianMixture(mixture.means, covariances), 2)
+    assert rmt.verify(model, n=400, trials=6, rng=0).passed
 
 
 def test_a_class_spike_below_an_uninformative_one():
@@ -225,6 +239,7 @@ def test_flat_kernel_formulas():
     model = SubspaceClustering(FLAT, two(contrast=2.5), c, T)
     assert model.bulk() == rmt.Semicircle(2 / c)
     (found,) = model.outliers()
+    assert model.subs({c: 1}).error().free_symbols == {T}
     for ratio in 0.5, 4:
         values = {c: ratio, T: 3}
         assert_allclose(float(model.error().subs(values)), model.subs(values).error())
@@ -457,6 +472,12 @@ def test_arrays_symbols_and_pickles():
     model = family.subs({c: 2, s: 0.5})
     assert model == replace(sweep, ratio=2) == pickle.loads(pickle.dumps(model))
     assert model != replace(model, mixture=two(15))
+
+
+def test_a_sweep_across_the_threshold_verifies():
+    sweep = SubspaceClustering(FLAT, two(contrast=2), [0.8, 8])
+    assert sweep.simulate(200, rng=0)["location 0"].mask.tolist() == [False, True]
+    assert rmt.verify(sweep, n=200, trials=6, rng=0).passed
 
 
 def test_plots():

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rmtsym._core.errors import InvalidTypeError, shown
+from rmtsym._numerics.blocks import Unavailable
 from rmtsym.laws import Law
 from rmtsym.verification import Report, verify
 
@@ -45,12 +46,14 @@ def check_law(law: Law) -> None:
             raise AssertionError(f"{law}: {what}")
 
     bounded = law._node.system.bounded
+    # A law that is solved in doubles alone promises fewer digits.
+    slack = 1000 if isinstance(law._node.system, Unavailable) else 1
     for k in range(7 if bounded else 1):
         exact = float(law.moment(k))
         integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)
         name = f"moment {k}" if k else "the mass"
         require(
-            abs(integral - exact) <= 1e-11 * size,
+            abs(integral - exact) <= slack * 1e-11 * size,
             f"{name} is {exact!r}, but {integral!r} by quadrature",
         )
 
@@ -59,7 +62,7 @@ def check_law(law: Law) -> None:
     step = 4 * np.spacing(np.abs(x))
     require(law.cdf(x - step) - 1e-13 <= p, "cdf exceeds p just below ppf(p)")
     require(law.cdf(x + step) + 1e-13 >= p, "cdf falls short of p at ppf(p)")
-    require(abs(law.cdf(x) + law.sf(x) - 1) <= 1e-14, "cdf and sf do not add up to 1")
+    require(abs(law.cdf(x) + law.sf(x) - 1) <= slack * 1e-14, "cdf and sf do not add up to 1")
 
     width, radius = high - low or 1.0, max(abs(low), abs(high)) or 1.0
     z = x[:, None] + 1j * width * np.array([1, 1e-3, 1e-9])
@@ -69,5 +72,5 @@ def check_law(law: Law) -> None:
     require(abs(far * law.stieltjes(far) + 1) < 2e-7, "m does not decay like -1/z")
     for point, value in zip(z[::6, 0], m[::6, 0], strict=True):
         integral = law.expect(lambda t, point=point: 1 / (t - point))
-        close = abs(integral - value) <= (1e-11 + 1e-15 * radius / width) * abs(value)
+        close = abs(integral - value) <= (slack * 1e-11 + 1e-15 * radius / width) * abs(value)
         require(close, f"m({point}) is {value}, but {integral} by quadrature")

@@ -52,6 +52,7 @@ class Pencil:
         self.sides, self.rooted, self.size = sides, rooted, 0
         self.constant: dict[tuple[int, int], sp.Expr] = defaultdict(lambda: sp.S.Zero)
         self.edges: list[Edge] = []
+        self.loops: list[int] = []  # the rows of the inverses
         self._known: dict[Hashable, int] = {}
         inputs = {space: self._define({}) for space in dict.fromkeys(spaces)}
         self.scales, self.outputs = [], []
@@ -124,6 +125,7 @@ class Pencil:
         elif isinstance(word, Inverted):
             if (word, node) not in self._known:  # the row says that inner·y − signal = 0
                 self._known[word, node] = y = self._new()
+                self.loops.append(y)
                 self._subtract(y, _unit(node))
                 self._subtract(y, {t: -w for t, w in self._apply(word.inner, _unit(y)).items()})
             total = _unit(self._known[word, node])

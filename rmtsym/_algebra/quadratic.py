@@ -183,7 +183,7 @@ class UnboundedForm(StieltjesForm):
                 return (
                     (z - lo) * sp.sqrt((z - hi) / (z - lo))
                     if hi.is_finite
-                    else 1 / sp.sqrt(1 / (lo - z))
+                    else (z - lo) * sp.sqrt(-1 / (z - lo))
                 )
             return sp.sqrt(z - hi) if hi.is_finite else sp.Piecewise((sp.I, above), (-sp.I, True))
 

@@ -14,7 +14,7 @@ from flint import acb, acb_poly, fmpq
 from rmtsym._algebra.eliminate import WITNESS_BITS, flint_resultant, vanishes
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import Polynomial, Ring
-from rmtsym._core.errors import InvalidValueError, TooLargeError
+from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.precision import precision
 
 _MAX_CASES = 500
@@ -100,9 +100,15 @@ def _solutions(chain: Chain, point: list[acb]) -> Iterator[list[acb]]:
         c.mid() * (1 + acb(k * k + 1) / 2 ** (6 * WITNESS_BITS)) for k, c in enumerate(coefficients)
     ]
     polynomial = acb_poly([c.mid() for c in nudged])
-    for root in (
-        polynomial.roots(tol=2.0 ** (-4 * WITNESS_BITS), maxprec=64 * WITNESS_BITS)
-        if polynomial.degree() > 0
-        else ()
-    ):
+    try:
+        roots = (
+            polynomial.roots(tol=2.0 ** (-4 * WITNESS_BITS), maxprec=64 * WITNESS_BITS)
+            if polynomial.degree() > 0
+            else []
+        )
+    except ValueError as error:
+        raise ConvergenceError(
+            "the solutions of the system could not be told apart. Eliminate an unknown by hand."
+        ) from error
+    for root in roots:
         yield from _solutions(earlier, [*point[:position], root.mid(), *point[position + 1 :]])

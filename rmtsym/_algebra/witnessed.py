@@ -122,7 +122,7 @@ class Witness:
     def state(self, relations: Iterable[Relation], unknowns: frozenset[int]) -> State | None:
         """The shortest equations that are complete, and a few more; or None if none are."""
         ordered = sorted({id(r): r for r in relations}.values(), key=_length)
-        basis, chosen, spare = np.zeros((0, self.count)), [], []
+        basis, chosen, spare = np.zeros((0, self.count)), list[Relation](), []
         for relation in ordered:
             rest = relation.gradient - relation.gradient @ basis.conj().T @ basis
             if len(chosen) < len(unknowns) and (length := np.linalg.norm(rest)) > 1e-6:

@@ -87,7 +87,9 @@ def monomials(word: Word, limit: int = 256) -> dict[tuple[Letter, ...], sp.Expr]
         return {(word,): sp.S.One}
     if isinstance(word, Inverted):
         return None
-    total = {(): word.coefficient} if isinstance(word, Times) else {}
+    total: dict[tuple[Letter, ...], sp.Expr] = (
+        {(): word.coefficient} if isinstance(word, Times) else {}
+    )
     for child in word.factors if isinstance(word, Times) else word.terms:
         if (own := monomials(child, limit)) is None or len(total) > limit:
             return None
@@ -121,8 +123,8 @@ def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = N
                 return np.linalg.inv(v) if np.ndim(v := value(inner)) else 1 / v
         matrix = matrices[part.index]
         if part.root:
-            values, vectors = np.linalg.eigh(matrix)
-            return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+            spectrum, vectors = np.linalg.eigh(matrix)
+            return (vectors * np.sqrt(np.maximum(spectrum, 0))) @ vectors.T
         return matrix.T if part.transposed else matrix
 
     return value(word)

@@ -142,10 +142,12 @@ class Expression(Node):
     def _is_own(self, branch: Branch) -> bool:
         values, trial = self._specimen
         count = len(branch.prefix) + 1
-        moments = [
-            moment.xreplace(values)
-            for moment in branch.moments(count if self.is_polynomial else 12)
-        ]
+        prefix, *rows = (
+            tuple(c.xreplace(values) for c in row) for row in (branch.prefix, *branch.rows)
+        )
+        if not self.is_polynomial:
+            prefix, *rows = (tuple(map(_rounded, row)) for row in (prefix, *rows))
+        moments = Branch(prefix, tuple(rows)).moments(count if self.is_polynomial else 12)
         if self.is_polynomial:
             return all(
                 to_rational(a - b) == 0 for a, b in zip(moments, trial._series(count), strict=True)
@@ -297,6 +299,10 @@ class Expression(Node):
         word = words.rewritten(self.word, number=lambda c: sum(c.xreplace(values).as_real_imag()))
         value = np.atleast_2d(words.evaluated(word, matrices))
         return bool(np.abs(value - value.T).max() <= 1e-9 * np.abs(value).max())
+
+
+def _rounded(number: sp.Expr) -> sp.Expr:
+    return sp.Rational(sp.re(number.evalf(30)))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import sympy as sp
 
@@ -241,11 +241,11 @@ class Unreal(_Literal):
     word: Word
     factors: tuple[Factor, ...]
 
-    def _refuse(self, *arguments: object) -> NoReturn:
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise InvalidValueError(
-            f"{self.text(str)} is not symmetric, so its spectrum need not be real. A @ B needs free "
-            f"matrices, one of them with no negative eigenvalues. Add the transpose, as in "
-            f"A @ B + B @ A, or use .copy() for an independent matrix."
+            f"{self.text(str)} is not symmetric, so its spectrum need not be real. A @ B needs "
+            f"free matrices, one of them with no negative eigenvalues. Shift one of them, or add "
+            f"the transpose, as in A @ B + B @ A."
         )
 
     curve = system = landmarks = property(_refuse)

@@ -145,7 +145,9 @@ class Sheet:
         exact = [root for factor, _ in self._leading for root in roots(factor, Z) or ()]
         y = 2.0**-200 * system.width
         poles = [k for k in range(len(x)) if self._is_pole(x[k])]
-        solved = Solutions(system, x[poles], np.full(len(poles), y)).certify(value=2.0**-50)
+        solved = Solutions(system, x[poles], np.full(len(poles), y), x[poles]).certify(
+            value=2.0**-50
+        )
         # At an atom G is mass/(z − x). At a hard edge it is large too, but with a weaker power.
         is_atom = np.abs(1j * y * solved.log_slope + 1) < 1e-3
         masses = dict(zip(x[poles][is_atom], -y * solved.cauchy.imag[is_atom], strict=True))

@@ -39,8 +39,8 @@ from rmtsym._numerics.pencil import (
     Rule,
     SpectralRule,
     Uses,
-    inverse_traces,
 )
+from rmtsym._numerics.pencil_traces import inverse_traces
 
 _R = sp.Dummy("R")
 _DEGREES = (48, 192, 768)  # the nodes of the quadratures that are tried for a continuous spectrum
@@ -144,7 +144,7 @@ class Traces:
             Uses([e.row for e in edges], [e.column for e in edges], _rule(self.law(index), degree))
             for index, edges in self.pencil.uses().items()
         ]
-        return PencilEquation(self.pencil.size, gaussians, uses)
+        return PencilEquation(self.pencil.size, gaussians, uses, self.pencil.loops)
 
     @cached_property
     def needs_quadrature(self) -> bool:
@@ -195,7 +195,7 @@ class Traces:
         generic: Values,
         solution: Solution,
     ) -> Reduced:
-        """For targets that are formulas in the ``names`` of the traces, given a generic solution."""
+        """For targets that are formulas in the traces' ``names``, given a generic solution."""
         relations = {index: _relation(self.law(index)) for index in self.pencil.uses()}
         ring, system, values = equations(self.pencil, solution, relations, targets, names)
         scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)

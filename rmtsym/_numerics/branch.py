@@ -13,9 +13,12 @@ from rmtsym._numerics.system import Charted, SheetTest, State, Tangent
 
 def _taylor(coefficients: Sequence[Values], x: Values, terms: int) -> list[Values]:
     """The first Taylor coefficients at x of a polynomial given from its lowest degree up."""
-    result = [0 * x] * terms
-    for coefficient in reversed(coefficients):
-        result = [r * x + s for r, s in zip(result, [coefficient, *result], strict=False)]
+    result = [0 * x + coefficients[-1]]
+    for coefficient in coefficients[-2::-1]:
+        lower = [coefficient, *result]
+        result = [r * x + s for r, s in zip(result, lower, strict=False)] + result[-1:]
+        del result[terms:]
+    result += [0 * x] * (terms - len(result))
     return result
 
 

@@ -32,6 +32,7 @@ class Paths:
     """Paths to the points x + i·goal. The last axis of each array runs over the paths."""
 
     x: np.ndarray
+    offset: np.ndarray  # x less the nearest point that may be singular
     goal: np.ndarray
     floor: np.ndarray  # a path that cannot land, because its goal is singular, ends here
     ceiling: np.ndarray  # no landing is tried from above this
@@ -42,17 +43,19 @@ class Paths:
     aloft: np.ndarray  # whether it ended at its floor
 
     @classmethod
-    def to(cls, x: np.ndarray, goal: np.ndarray, floor: np.ndarray, unknowns: int) -> "Paths":
+    def to(
+        cls, x: np.ndarray, offset: np.ndarray, goal: np.ndarray, floor: np.ndarray, unknowns: int
+    ) -> "Paths":
         heights = (np.full(len(x), np.inf) for _ in range(2))
         states = (np.zeros((unknowns, len(x)), complex) for _ in range(2))
         flags = (np.zeros(len(x), bool) for _ in range(2))
-        return cls(x, goal, floor, *heights, *states, *flags)
+        return cls(x, offset, goal, floor, *heights, *states, *flags)
 
     def __getitem__(self, i: np.ndarray) -> "Paths":
         return Paths(*(getattr(self, f.name)[..., i] for f in fields(self)))
 
     def __setitem__(self, i: np.ndarray, part: "Paths") -> None:
-        for f in fields(self)[3:]:
+        for f in fields(self)[4:]:
             getattr(self, f.name)[..., i] = getattr(part, f.name)
 
 
@@ -66,7 +69,8 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
     state = paths.waypoint = arithmetic.adopt(paths.waypoint)
     velocity, alive = _start(system, arithmetic, paths)
     paths.end, paths.arrived = state.copy(), alive & (paths.height <= paths.goal)
-    power, bend = np.zeros(state.shape, dtype=complex), 0 * state
+    power = np.zeros(state.shape, dtype=complex)
+    parabolas = None if arithmetic.native else _Parabolas(arithmetic, paths, velocity)
     stride = np.full(len(alive), np.log(4))
     failed = np.zeros(len(alive), dtype=bool)
     patience = _patience(arithmetic)
@@ -84,13 +88,11 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         ahead = np.where(power[:, i] == 0, fall, np.expm1(power[:, i] * fall) / power[:, i])
         ahead = np.where(landing, target / y - 1, ahead)
         new = centre(state[:, i] + velocity[:, i] * arithmetic.adopt(ahead))
-        if not arithmetic.native and (smooth := np.abs(power[:, i] - 1) < 1e-3).any():
-            # Two branches may share their tangent, and a power in doubles cannot tell them apart.
-            drop = arithmetic.adopt(target) - y
-            parabola = state[:, i] + (velocity[:, i] / y + bend[:, i] * drop / 2) * drop
-            new = np.where(smooth, centre(parabola), new)
+        if parabolas:
+            parabolas.improve(new, i, target, power[:, i])
         scale = np.where(landing, y, target)
-        new_velocity, steps = _correct(system, arithmetic, paths.x[i], target, scale, new)
+        pace = np.where(landing, 16 * magnitude(velocity[:, i]), np.inf)
+        new_velocity, steps = _correct(system, arithmetic, paths.x[i], target, scale, new, pace)
 
         done = steps <= _MAX_NEWTON
         growth = np.select(
@@ -106,11 +108,44 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         j, new_velocity = i[moved], new_velocity[:, moved]
         fitted = np.log(approximate(new_velocity / velocity[:, j])) / fall[moved]
         power[:, j] = np.where(np.abs(fitted) < 8, fitted, 1)
-        if not arithmetic.native:
-            slopes = new_velocity / target[moved] - velocity[:, j] / y[moved]
-            bend[:, j] = centre(slopes / (arithmetic.adopt(target[moved]) - y[moved]))
+        if parabolas:
+            parabolas.remember(j)
         paths.height[j], state[:, j], velocity[:, j] = target[moved], new[:, moved], new_velocity
     return paths
+
+
+class _Parabolas:
+    """A sharper predictor: each unknown as a quadratic in a rational power of z − origin.
+
+    Near a singular point two branches may agree to far more digits than a power that is fitted in
+    doubles has. A power is read off while the path is still far above that point, and then kept.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, paths: Paths, velocity: np.ndarray) -> None:
+        self.arithmetic, self.paths, self.velocity = arithmetic, paths, velocity
+        self.earlier_height, self.earlier_velocity = paths.height.copy(), velocity.copy()
+        self.twelfths = np.zeros(velocity.shape)
+
+    def remember(self, i: np.ndarray) -> None:
+        self.earlier_height[i] = self.paths.height[i]
+        self.earlier_velocity[:, i] = self.velocity[:, i]
+
+    def improve(
+        self, new: np.ndarray, i: np.ndarray, target: np.ndarray, power: np.ndarray
+    ) -> None:
+        paths, nearest = self.paths, np.rint(12 * power.real)
+        high = paths.height[i] > 1e4 * np.abs(paths.offset[i].astype(float))
+        clean = np.abs(12 * power - nearest) < 2e-3
+        self.twelfths[:, i] = np.where(high, nearest * clean, self.twelfths[:, i])
+        k, j = np.nonzero(self.twelfths[:, i])
+        i, p = i[j], self.arithmetic.adopt(self.twelfths[k, i[j]]) / 12
+        heights = self.earlier_height[i], paths.height[i], target[j]
+        zs = [self.arithmetic.points(paths.offset[i], y) for y in heights]
+        before, here, there = (z**p for z in zs)
+        old = self.earlier_velocity[k, i] * zs[0] / (1j * heights[0]) / (p * before)
+        slope = self.velocity[k, i] * zs[1] / (1j * heights[1]) / (p * here)
+        rise = (slope + (slope - old) / (here - before) * (there - here) / 2) * (there - here)
+        new[k, j] = centre(paths.waypoint[k, i] + rise)
 
 
 def shortcut(system: System, paths: Paths) -> Paths:
@@ -166,15 +201,18 @@ def _correct(
     y: np.ndarray,
     scale: np.ndarray,
     state: np.ndarray,
+    pace: np.ndarray | float = np.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Newton's method at x + iy, in place, to well within the effect of moving z by ``scale``.
+
+    That effect counts as at most ``pace``, for beside a multiple root it has no bound.
 
     Returns i·scale·dh/dz, and the number of steps: above the limit unless they converged to the
     physical solution.
     """
     z, lever = arithmetic.points(x, y), arithmetic.points(np.zeros(len(x)), scale)
     tolerance = np.where(y < scale, _ON_LANDING, _ON_THE_WAY)
-    predicted, velocity = state.copy(), state.copy()
+    predicted, velocity, pace = state.copy(), state.copy(), np.broadcast_to(pace, state.shape)
     steps = np.full(len(x), _MAX_NEWTON + 1)
     i = np.arange(len(x))
     for count in range(1, _patience(arithmetic) + 1):
@@ -183,12 +221,16 @@ def _correct(
         velocity[:, i] = centre(np.array(tangent.slopes) * lever[i])
         state[:, i] = centre(state[:, i] + shifts)
         values, step = approximate(state[:, i]), magnitude(shifts)
-        allowed = tolerance[i] * magnitude(velocity[:, i])
+        allowed = tolerance[i] * np.fmin(magnitude(velocity[:, i]), pace[:, i])
+        # Where the equations are nearly singular, only a step that is small beside their margin
+        # shows how far off the solution is.
+        margin = np.min([magnitude(test.margin) for test in tangent.tests] or [1], axis=0)
+        allowed = np.fmin(allowed, margin * np.fmax(np.abs(values), allowed / tolerance[i]) / 8)
         for k, reach in enumerate(tangent.reaches):
             if reach is not None:  # or the velocity could be that of the next branch
                 allowed[k] = np.fmin(allowed[k], 1e-4 * reach)
         allowed += 256 * arithmetic.epsilon * np.abs(values)
-        done = (step <= allowed).all(axis=0)
+        done = (step <= allowed).all(axis=0) & (margin > 2**12 * arithmetic.epsilon)
         # In a gap the solution is real. Making it exactly so lets the sheet test see that.
         imaginary = np.abs(values.imag)
         if (y[i] == 0).any():
@@ -201,7 +243,7 @@ def _correct(
             if reach is not None:
                 hopeless |= ~(magnitude(state[k, i] - predicted[k, i]) < 0.05 * reach)
         steps[i[done & ~hopeless]] = count
-        # A landing that takes long is creeping up on a multiple root.
+        # A landing that takes long will not be a good one.
         hopeless |= (y[i] < scale[i]) & (2 * count >= _MAX_NEWTON)
         i = i[~done & ~hopeless]
         if not len(i):

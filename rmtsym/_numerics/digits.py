@@ -61,7 +61,7 @@ def cauchy(solved: Solutions, y: fmpq, bits: int) -> tuple[fmpq, fmpq]:
     # along a geometric sequence of heights its increments are geometric too.
     work, scale = bits + 3 * _DEEPEST, rational(system.width)
     heights = [scale / 2**depth for depth in range(320, _DEEPEST, 16)]
-    seeds = Solutions(system, np.full(3, x), np.array(heights[:3], dtype=float))
+    seeds = Solutions(system, np.full(3, x), np.array(heights[:3], dtype=float), np.full(3, x))
     seeds.certify(value=2.0**-360)
     values, states = _polished(system, x, heights[:3], seeds.state, bits + 420, work)
     limit = values[-1]

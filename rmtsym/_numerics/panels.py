@@ -95,7 +95,9 @@ def fit(system: System, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[Fit]
         panels = [panel for _, panel in work]
         u = np.array([p.low + (p.high - p.low) * nodes(ORDER) for p in panels])
         x = [p.position(node) for p, row in zip(panels, u, strict=True) for node in row]
-        solved, index = Solutions(system, np.array(x)), np.arange(len(x)).reshape(u.shape)
+        origin = np.repeat(np.array([panel.origin for panel in panels]), ORDER)
+        solved = Solutions(system, np.array(x), origin=origin)
+        index = np.arange(len(x)).reshape(u.shape)
         if system.cost * len(x) > _WORTH_SCOUTING:
             _scout(solved, index)
         solved.certify(density=2.0**-24)

@@ -57,7 +57,7 @@ class RationalRule(Rule):
 class SpectralRule(Rule):
     """S = E[t·(1 − tκ)⁻¹]·E[(1 − tκ)⁻¹]⁻¹, over some weighted values t.
 
-    If those are a Gauss rule for the law of ``system``, that takes over where the rule is too coarse.
+    If those are a Gauss rule for the law of ``system``, that takes over where it is too coarse.
     """
 
     values: np.ndarray
@@ -95,7 +95,7 @@ class SpectralRule(Rule):
         return value, slope
 
     def _is_near(self, eigenvalues: np.ndarray) -> np.ndarray:
-        """Gauss's rule gains twice the size of the Bernstein ellipse through a pole at each node."""
+        """Each node of Gauss's rule gains twice the log of a Bernstein ellipse through a pole."""
         low, high = self.values.min(), self.values.max()
         zeta = (2 / eigenvalues - low - high) / (high - low)
         return 2 * len(self.values) * np.abs(np.arccosh(zeta).real) < 32
@@ -130,13 +130,13 @@ class Uses(NamedTuple):
 
 
 class Gaussian(NamedTuple):
-    """The pencil has −weight·X, or −weight·Xᵀ, at (row, column). It has these numbers of rows and columns."""
+    """The pencil has −weight·X, or −weight·Xᵀ, at (row, column), with these ``sides``."""
 
     row: int
     column: int
     letter: tuple[int, bool]
     weight: complex
-    sides: tuple[float, float]
+    sides: tuple[float, ...]
 
 
 def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -150,7 +150,14 @@ def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 class PencilEquation:
     """The unknowns are terms of Σ: one for each pair of Gaussian edges, then each block S."""
 
-    def __init__(self, size: int, gaussians: Sequence[Gaussian], uses: Sequence[Uses]) -> None:
+    def __init__(
+        self,
+        size: int,
+        gaussians: Sequence[Gaussian],
+        uses: Sequence[Uses],
+        loops: Sequence[int] = (),
+    ) -> None:
+        self.loops = loops  # the rows that define inverses
         self.size, self.gaussians, self.uses = size, gaussians, uses
         terms = [
             (e.row, f.column, e.column, f.row, e.weight * f.weight * e.sides[1])
@@ -165,6 +172,7 @@ class PencilEquation:
         table = np.array(terms, dtype=complex).reshape(-1, 5).T
         self._i, self._l, self._j, self._k = table[:4].real.astype(int)
         self._weights, self.count = table[4], len(terms)
+        self.diagonal = (2 * self._i < size) == (2 * self._l < size)  # in a Hermitised equation
 
     def hermitised(self) -> PencilEquation:
         """That of [[0, P], [P*, 0]]. The lower left corner of its inverse is P⁻¹."""
@@ -187,7 +195,7 @@ class PencilEquation:
 
     def energy(self, unknowns: np.ndarray) -> np.ndarray:
         total = np.zeros((len(unknowns), self.size, self.size), dtype=complex)
-        np.add.at(total, (slice(None), self._i, self._l), unknowns)
+        np.add.at(total.T, (self._l, self._i), unknowns.T)
         return total
 
     def resolvent(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
@@ -197,8 +205,13 @@ class PencilEquation:
         """The entries of G that the unknowns depend on, with their weights."""
         return self._weights * g[:, self._j, self._k]
 
-    def _step(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
-        """Newton's step towards a fixed point. Unknown v moves G by G[:, i_v]·G[l_v, :]."""
+    def step(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
+        """Newton's step towards the fixed point."""
+        image, slopes = self.linearised(constants, unknowns)
+        return _solve(np.eye(self.count) - slopes, (image - unknowns)[..., None])[..., 0]
+
+    def linearised(self, constants: np.ndarray, unknowns: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The fixed-point map and its Jacobian. Unknown v moves G by G[:, i_v]·G[l_v, :]."""
         g = self.resolvent(constants, unknowns)
         image = self.read(g)
         slopes = (
@@ -219,7 +232,7 @@ class PencilEquation:
             value, slope = rule(small[:, None], moves)
             image[:, block] = value.reshape(len(g), -1)
             slopes[:, block] = slope.reshape(len(g), -1, p * p).mT
-        return _solve(np.eye(self.count) - slopes, (image - unknowns)[..., None])[..., 0]
+        return image, slopes
 
     def newton(
         self, constants: np.ndarray, unknowns: np.ndarray, goal: float
@@ -228,7 +241,7 @@ class PencilEquation:
         unknowns, good = unknowns.copy(), np.zeros(len(unknowns), dtype=bool)
         i, limit = np.arange(len(unknowns)), np.full(len(unknowns), np.inf)
         for _ in range(_MAX_NEWTON + 5 * (goal < _ON_THE_WAY)):
-            step = self._step(constants[i], unknowns[i])
+            step = self.step(constants[i], unknowns[i])
             unknowns[i] += step
             sizes = np.abs(unknowns[i])
             # What is tiny beside the rest may be 0 by symmetry, and then it is all round-off.
@@ -247,15 +260,16 @@ class PencilEquation:
         constants: Callable[[np.ndarray, np.ndarray], np.ndarray],
         heights: np.ndarray,
         floors: np.ndarray,
-        verdict: Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+        verdict: Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, ...]],
+        start: np.ndarray | float = 0,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower some paths from heights where Σ is small. Returns their solutions and last heights.
+        """Lower some paths from heights where ``start`` is near. Returns solutions and heights.
 
         ``constants(i, y)`` gives the pencils of the paths i at the heights y, and
         ``verdict(i, y, unknowns)`` which solutions are physical, and which paths may stop there.
         """
         count = len(heights)
-        unknowns = np.zeros((count, self.count), dtype=complex)
+        unknowns = np.zeros((count, self.count), dtype=complex) + start
         heights, stride, started = heights.copy(), np.full(count, np.log(3)), np.zeros(count, bool)
         i, powers = np.arange(count), np.zeros(unknowns.shape)
         for _ in range(_MAX_STEPS):
@@ -282,59 +296,3 @@ class PencilEquation:
             if not len(i):
                 break
         return unknowns, heights
-
-
-def inverse_traces(
-    equation: PencilEquation, constant: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """G and the unknowns of the physical solution, or None if the pencil is singular.
-
-    With iη added, the Hermitised equation has one solution with Im G < 0 (Helton, Rashid Far &
-    Speicher 2007). Its diagonal is −iη·tr (PP* + η²)⁻¹, which is proportional to η for small η just
-    if P has a bounded inverse. Its corner then starts Newton's method on P's own equation.
-    """
-    n, doubled = equation.size, equation.hermitised()
-    base = np.block([[0 * constant, constant], [constant.conj().T, 0 * constant]])
-    history = [np.full(2 * n, np.inf), np.inf]
-    found: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def constants(i: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return base + 1j * y[:, None, None] * np.eye(2 * n)
-
-    def verdict(
-        i: np.ndarray, y: np.ndarray, unknowns: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        (g,) = np.nan_to_num(doubled.resolvent(constants(i, y), unknowns))
-        spread = -np.diag(g).imag / y[0]
-        signs = [
-            np.linalg.eigvalsh((m - m.conj().T) / 2j) for m in (g, doubled.energy(unknowns)[0])
-        ]
-        physical = all(s.max() <= 1e-3 * -s.min() + 1e-300 for s in signs) and (spread > 0).all()
-        if physical and y[0] < 0.8 * history[1]:
-            if (np.abs(history[0] / spread - 1) < 1e-3).all():
-                start = _corner(equation, doubled, g, unknowns[0])
-                solved, good = equation.newton(constant[None], start[None], 1e-9)
-                (plain,) = equation.resolvent(constant[None], solved)
-                if good[0] and np.abs(plain - g[n:, :n]).max() < 0.03 * np.abs(plain).max():
-                    found.append((plain, solved[0]))
-            history[:] = spread, y[0]
-        return np.array([physical]), np.array([bool(found)])
-
-    top = 4 * (
-        np.linalg.norm(constant, 2)
-        + sum(abs(e.weight) * max(e.sides) ** 0.5 for e in equation.gaussians)
-    )
-    with np.errstate(all="ignore"):
-        doubled.descend(constants, np.array([top]), np.array([1e-15 / top]), verdict)
-    return found[0] if found else None
-
-
-def _corner(
-    equation: PencilEquation, doubled: PencilEquation, g: np.ndarray, unknowns: np.ndarray
-) -> np.ndarray:
-    """P's own unknowns, from a solution of the Hermitised equation."""
-    start = equation.read(g[None, equation.size :, : equation.size])[0]
-    for own, both, uses in zip(equation.blocks, doubled.blocks, equation.uses, strict=True):
-        p = len(uses.rows)
-        start[own] = unknowns[both].reshape(2 * p, 2 * p)[:p, :p].ravel()
-    return start

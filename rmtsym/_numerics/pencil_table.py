@@ -17,6 +17,7 @@ from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import Growth
 from rmtsym._numerics.panels import ORDER, Panel, coefficients, nodes
 from rmtsym._numerics.pencil import PencilEquation
+from rmtsym._numerics.pencil_traces import inverse_traces
 from rmtsym._numerics.quadrature import integrate
 from rmtsym._numerics.table import Table
 
@@ -38,6 +39,9 @@ class Resolvent:
     ) -> None:
         self.equation, self.constant, self.slope = equation, constant, slope
         self.output, self.radius = output, radius
+        # However high z is, an inverse inside W keeps a self-energy of its own.
+        far = inverse_traces(equation, constant + 8j * radius * slope)
+        self._start = 0 if far is None else far[1]
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """At Im z ≥ 0."""
@@ -66,7 +70,7 @@ class Resolvent:
 
         every, top = np.arange(len(z)), np.maximum(2 * self.radius, np.abs(z))
         floors = np.maximum(z.imag, 1e-15 * np.maximum(np.abs(z.real), 1e-6 * self.radius))
-        unknowns, heights = self.equation.descend(constants, top, floors, verdict)
+        unknowns, heights = self.equation.descend(constants, top, floors, verdict, self._start)
         landed, good = self.equation.newton(constants(every, z.imag), unknowns, 1e-8)
         above, there = cauchy(every, heights, unknowns), cauchy(every, z.imag, landed)
         good &= np.abs(there - above) < 1e-2 * (np.abs(above) + 1 / self.radius)
@@ -84,7 +88,7 @@ class Resolvent:
 
     def approach(self, x: float, directions: list[complex]) -> np.ndarray:
         """(z − x)·G along three decades of distance in each direction, as near as doubles get."""
-        for nearest in (1e-9, 1e-7, 1e-5):
+        for nearest in (1e-9, 1e-7, 1e-5, 1e-4):
             offsets = self.radius * nearest * np.outer(directions, [100, 10, 1])
             try:
                 return offsets * self(x + offsets.ravel() + 0j).reshape(offsets.shape)
@@ -107,6 +111,9 @@ def tabulate(resolvent: Resolvent, special: Iterable[fmpq]) -> Table:
     atoms = {x: resolvent.atom(float(x)) for x in special}
     anchors = {x for x in atoms if _exponents(resolvent, float(x)).min() < -0.1}
     x = resolvent.radius * (np.arange(-65, 65) + 0.382) / 64
+    # Intervals can be far narrower than that grid, above all beside the special points.
+    near = resolvent.radius * np.outer([-1, 1], 0.7 ** np.arange(12, 32)).ravel()
+    x = np.concatenate([x, *(float(point) + near for point in atoms)])
     inside = dict(zip(x.tolist(), resolvent.density(x) > 0, strict=True))
     done: dict[tuple[fmpq, fmpq], list[Panel]] = {}
     for _ in range(12):
@@ -118,7 +125,7 @@ def tabulate(resolvent: Resolvent, special: Iterable[fmpq]) -> Table:
         anchors |= _edges(resolvent, np.array(brackets), inside, atoms) if brackets else set()
         ends = sorted(anchors)
         middles = np.array([float(a + (b - a) * fmpq(47, 100)) for a, b in pairwise(ends)])
-        filled = resolvent.density(middles) > 0 if len(middles) else []
+        filled = resolvent.density(middles) > 0 if len(middles) else middles
         spans = [span for span, full in zip(pairwise(ends), filled, strict=True) if full]
         for span in spans:
             if span not in done and (panels := _fit(resolvent, span, inside)):
@@ -151,8 +158,10 @@ def _edges(
         outer, inner = x[rows, first], x[rows, first + 1]
     inside |= dict.fromkeys(outer.tolist(), False) | dict.fromkeys(inner.tolist(), True)
     step = 4 * (inner - outer)
-    near, far = resolvent.density(inner + np.outer([1, 2], step)) ** 2
-    edges = np.clip(inner + step * (1 - near / (far - near)), *np.sort([outer, inner], axis=0))
+    a, b, c = resolvent.density(inner + np.outer([1, 2, 3], step)) ** 2
+    # Newton's interpolant of the position as a function of the square, at 0.
+    back = a / (b - a) - a * b * (1 / (c - b) - 1 / (b - a)) / (c - a)
+    edges = np.clip(inner + step * (1 - back), *np.sort([outer, inner], axis=0))
     return {
         next((x for x in special if abs(float(x) - edge) < 1e-8 * resolvent.radius), rational(edge))
         for edge in edges
@@ -160,8 +169,8 @@ def _edges(
 
 
 def _fit(resolvent: Resolvent, span: tuple[fmpq, fmpq], inside: dict[float, bool]) -> list[Panel]:
-    """The panels between two anchors, or none if a gap turns up, which then goes into ``inside``."""
-    work, panels = [], []
+    """The panels between two anchors, or none if a gap turns up, which goes into ``inside``."""
+    work, panels = list[Panel](), list[Panel]()
     for side, (anchor, other) in enumerate([span[::-1], span]):
         power = Fraction(min(_exponents(resolvent, float(anchor))[side], 0)).limit_denominator(4)
         # Beside a soft edge the error is absolute, so the root is left in the series.
@@ -177,10 +186,14 @@ def _fit(resolvent: Resolvent, span: tuple[fmpq, fmpq], inside: dict[float, bool
             inside |= zip(x[clear].tolist(), density[clear] > 0, strict=True)
             return []
         later = []
-        for panel, row, values in zip(work, u, density, strict=True):
+        for panel, row, values, offset in zip(work, u, density, offsets, strict=True):
             values = values / row**panel.growth.k
+            blur = 1e-14 * abs(float(panel.anchor)) * np.abs(values / offset).max()  # of the anchor
             series = coefficients(values)
-            if np.abs(series[-3:]).max() < ACCURACY / 10 * (values.max() + 1 / abs(panel.length)):
+            if (
+                np.abs(series[-3:]).max()
+                < ACCURACY / 10 * (values.max() + 1 / abs(panel.length)) + blur
+            ):
                 panels.append(panel._replace(series=series))
             else:
                 middle = (panel.low + panel.high) / 2
@@ -190,8 +203,8 @@ def _fit(resolvent: Resolvent, span: tuple[fmpq, fmpq], inside: dict[float, bool
             break
     if work:
         raise ConvergenceError(
-            f"the density could not be resolved near x = {float(work[0].position(work[0].high)):.6g} "
-            f"in double precision. Its transform and moments still work."
+            f"the density could not be resolved near x = {x.flat[-1]:.6g} in double precision. Its "
+            f"transform and moments still work."
         )
     return panels
 

@@ -33,7 +33,8 @@ def blocks(index: np.ndarray, cost: int) -> Iterator[np.ndarray]:
 class Solutions:
     """The physical solution at the points x + iy, y ≥ 0, to be sharpened on demand.
 
-    x holds doubles or exact rationals. After `certify`, for each point that it was asked about:
+    x holds doubles or exact rationals, and ``origin`` a point near each that may be singular.
+    After `certify`, for each point that it was asked about:
 
     - ``cauchy`` is G, within ``error``, and ``log_slope`` is G′/G;
     - ``in_gap`` says that the point is real and certainly outside the spectrum;
@@ -41,7 +42,13 @@ class Solutions:
       G is then the limit from above, which may be infinite.
     """
 
-    def __init__(self, system: System, x: np.ndarray, y: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        system: System,
+        x: np.ndarray,
+        y: np.ndarray | None = None,
+        origin: np.ndarray | int = 0,
+    ) -> None:
         count = len(x)
         self.system, self.x, self.y = system, x, np.zeros(count) if y is None else y
         self.cauchy, self.log_slope = np.zeros(count, complex), np.zeros(count, complex)
@@ -50,7 +57,7 @@ class Solutions:
         self.singular = np.zeros(count, bool)
         nearness = np.abs(x.astype(float)) * 2.0**-40
         floor = np.minimum(_FLOOR * system.width, np.where(nearness > 0, nearness, np.inf))
-        self._paths = Paths.to(x, self.y, floor, system.size)
+        self._paths = Paths.to(x, x - origin, self.y, floor, system.size)
 
     @property
     def state(self) -> np.ndarray:
@@ -125,7 +132,7 @@ class Solutions:
 
     def _accurate(self, i: np.ndarray, value: float, density: float | None) -> np.ndarray:
         g, error = self.cauchy[i], self.error[i]
-        accurate = error <= value * np.abs(g)
+        accurate = (error <= value * np.abs(g)) & np.isfinite(error)
         if density is None:
             return accurate
         return accurate & (self.in_gap[i] | self.singular[i] | (error <= density * np.abs(g.imag)))
@@ -135,9 +142,11 @@ class Solutions:
             return
         start = self._paths.height[i]
         part = descend(self.system, arithmetic, self._paths[i])
-        if arithmetic.bits == 256:  # a path that so much precision cannot move has gone astray
-            stuck = ~part.arrived & (part.height > np.maximum(start / 2, part.floor))
-            part.height[stuck] = np.inf
+        # A path that more precision cannot move has gone astray, or needs a run-up to get on.
+        stuck = ~part.arrived & (part.height > np.maximum(start / 2, part.floor))
+        if arithmetic.bits >= 256 and (j := np.flatnonzero(stuck & np.isfinite(start))).size:
+            part.height[j] = np.inf
+            part[j] = descend(self.system, arithmetic, part[j])
         self._paths[i] = part
 
     def _refine(
@@ -202,6 +211,9 @@ class Solutions:
         self.singular[i] = self._paths.aloft[i] & (
             np.abs(cauchy.imag) < 2.0**60 * y * np.abs(cauchy * log_slope)
         )
+        blur = radius(g) / np.abs(cauchy) + y * radius(g * (tangent.slope - 1))
+        settled = (steps <= 4 * noise + 2**20 * arithmetic.epsilon * size).all(axis=0)
+        sound &= ~self._paths.aloft[i] | settled & (blur < _NO_POWER / 16)
         power = np.where(self.singular[i], (1j * y * log_slope).real, 0)
         cauchy = np.select([power > _NO_POWER, power < -_NO_POWER], [0, np.inf], cauchy)
         cauchy = np.where(self.singular[i], cauchy.real, cauchy)

@@ -131,7 +131,10 @@ class Survey:
 
     def probe(self, points: Sequence[fmpq], density: float = 2.0**-10) -> list[Probe | None]:
         """Solve at some points. A point where the equations are singular gives None."""
-        solved = Solutions(self.system, np.array(points, dtype=object)).certify(density=density)
+        special = [fmpq(0), *self.landmarks]
+        origin = np.array([min(special, key=lambda s: abs(s - x)) for x in points], dtype=object)
+        solved = Solutions(self.system, np.array(points, dtype=object), origin=origin)
+        solved.certify(density=density)
         probes = iter(probes_of(solved, np.flatnonzero(~solved.singular)))
         return [None if singular else next(probes) for singular in solved.singular]
 

@@ -132,7 +132,9 @@ class Table:
 
         def excess(u: np.ndarray, i: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             root = 1 / cells.power[i]  # makes the function nearly linear at an edge
-            return (u - cells.low[i]) * self._series(self._mass, i, u) ** root - wanted**root
+            return (u - cells.low[i]) * np.abs(
+                self._series(self._mass, i, u)
+            ) ** root - wanted**root
 
         wanted = np.abs(p[j] - cells.below[i[j]])
         bracket = (cells.low[i[j]], cells.high[i[j]])

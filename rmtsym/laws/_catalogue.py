@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import reduce
-from operator import add, matmul
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,12 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact
+from rmtsym._nodes import convolutions
 from rmtsym._nodes.convolutions import MAX_LEAVES
 from rmtsym._nodes.defined import CompoundPoisson, Jacobi, RegularTree, TwoCoins, WishartPower
 from rmtsym._nodes.leaves import Atomic, Flat, Projection, Wigner, Wishart
 from rmtsym._nodes.mixtures import mixture
+from rmtsym._nodes.node import Node
 from rmtsym.laws._law import Law
 
 
@@ -230,7 +231,7 @@ def free_sum(*laws: Law) -> Law:
     >>> free_sum(*[Semicircle()] * 3).var()
     3
     """
-    return _combined(add, laws, "free_sum")
+    return _combined(convolutions.free_sum, laws, "free_sum")
 
 
 def free_product(*laws: Law) -> Law:
@@ -239,12 +240,12 @@ def free_product(*laws: Law) -> Law:
     >>> free_product(*[MarchenkoPastur(1)] * 2).support()
     ((0.0, 6.75),)
     """
-    return _combined(matmul, laws, "free_product")
+    return _combined(convolutions.free_product, laws, "free_product")
 
 
-def _combined(operator: Callable[[Law, Law], Law], laws: Sequence[Any], name: str) -> Law:
+def _combined(operator: Callable[[Node, Node], Node], laws: Sequence[Any], name: str) -> Law:
     if not laws or not all(isinstance(law, Law) for law in laws):
         raise InvalidTypeError(
             f"{name} takes one or more laws, got {shown(laws)}. For a list, write {name}(*laws)."
         )
-    return reduce(operator, (law.copy() for law in laws))
+    return Law._of(reduce(operator, (law.copy()._node for law in laws)))

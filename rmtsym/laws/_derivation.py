@@ -14,6 +14,7 @@ from rmtsym._core.errors import NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.latex import escaped, latex
 from rmtsym._nodes.convolutions import Product, Sum
 from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
+from rmtsym._nodes.expression import Expression
 from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.inverse import Inverse
 from rmtsym._nodes.leaves import Flat, Wigner, Wishart
@@ -205,6 +206,12 @@ class _Writer:
                     "By Dozier and Silverstein (2007),",
                     math(M, b * ms[0](b * (b * Z - v * (1 - c)))),
                 ]
+            case Expression():
+                size = node.resolvent_traces(Z).pencil.size
+                return [
+                    f"Its resolvent is a block of the inverse of a linear pencil with {size} block "
+                    f"rows, whose traces solve a matrix Dyson equation. "
+                ]
             case Defined():
                 return [
                     "By definition it has the law of ",
@@ -225,7 +232,10 @@ class _Writer:
         step = [*self.polynomial("This leads to the irreducible equation", curve, M)]
         if isinstance(node, Sum | Product) and not node.spurious_factors:
             step.append("It is the only factor of the resultant that involves both variables.")
-        elif isinstance(node, Sum | Product | Power | Mixture | Noisy) and not node.masses:
+        elif (
+            isinstance(node, Sum | Product | Power | Mixture | Noisy | Expression)
+            and not node.masses
+        ):
             step.append(
                 "Of the factors that elimination yields, it is the one that vanishes on the "
                 "solution, as computed to 60 digits at a generic point."

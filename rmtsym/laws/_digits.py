@@ -44,7 +44,7 @@ def evaluate(node: Node, quantity: str, points: Any, dps: Any) -> Any:
 
     check: Callable[..., np.ndarray] = complex_array if quantity == "stieltjes" else real_array
     result = np.empty(check(points, "z" if quantity == "stieltjes" else "x").shape, dtype=object)
-    given = (
+    given: Any = (
         points if isinstance(points, np.ndarray | np.generic) else np.array(points, dtype=object)
     )
     for index in np.ndindex(result.shape):

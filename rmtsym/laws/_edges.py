@@ -24,6 +24,7 @@ from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import INFINITY
 
 _MAX_TERMS, _MAX_BITS = 400, 400
+_MAX_DEGREE = 64
 _MAX_CANDIDATES = 60
 
 
@@ -61,11 +62,16 @@ def edge_factors(node: Node) -> list[sp.Expr]:
     At an edge two branches meet, or one runs off to infinity. With symbols, a factor at which the
     curve branches is kept even if it has no edge at the trial values, since it may at others.
     """
+    if node.degree_bound > _MAX_DEGREE:
+        raise TooLargeError(
+            f"the equation of {node.text(str)} may have degree {node.degree_bound}, and the limit "
+            f"for its edges is {_MAX_DEGREE}. support() has no such limit."
+        )
     branching = {f: k for f, k in _discriminant(node.curve, M) if f.has(Z)}
     poles = [f for f, _ in factor_list(coefficients(node.curve, M)[-1], Z) if f.has(Z)]
     values, trial = specimen(node.free_symbols, node.rebuilt) if node.free_symbols else ({}, node)
     edges, floor = _edges(trial), rational(trial.system.width) / 2**10
-    kept = []
+    kept: list[sp.Expr] = []
     for factor in dict.fromkeys([*branching, *poles]):
         p = _numeric(factor, Z, values)
         found = any(abs(p(x)) * 2**70 <= abs(p.derivative()(x)) * max(abs(x), floor) for x in edges)
@@ -145,7 +151,7 @@ class _Search:
 
     def candidates(self, polynomials: Iterable[sp.Expr]) -> dict[fmpq, sp.Expr]:
         """The real roots, each with the irreducible polynomial that it came from."""
-        found = {}
+        found: dict[fmpq, sp.Expr] = {}
         for polynomial in polynomials:
             for factor, order in factor_list(polynomial, self.parameter) if polynomial != 0 else ():
                 if order > 0 and factor.has(self.parameter):

@@ -122,7 +122,7 @@ class Exported:
             checks += [
                 sp.Abs(p) < sp.oo for part in node.walk() for p in part.parameters if p.is_Pow
             ]
-            tests = [vectorised(self._symbols, sp.Piecewise((1, c), (0, True))) for c in checks]
+            tests = [vectorised(self._symbols, c) for c in checks]
 
             def formula(point: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
                 valid = np.prod(np.broadcast_arrays(*(test(*parameters) for test in tests)), axis=0)

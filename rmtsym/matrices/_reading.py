@@ -121,8 +121,8 @@ class Reader:
         terms = sorted((t for t in expression.args if not t.is_ZeroMatrix), key=_outline)
         parts = [*map(self.read, terms)]
         for term, part in zip(terms, parts, strict=True):
-            for sides in zip(term.shape, terms[0].shape, strict=True):
-                _require_equal(*sides, expression)
+            _require_equal(term.rows, terms[0].rows, expression)
+            _require_equal(term.cols, terms[0].cols, expression)
             if part.order != parts[0].order:
                 raise InvalidValueError(
                     f"in the sum {expression}, the norm of {terms[0]} grows like the dimension to "
@@ -133,7 +133,7 @@ class Reader:
 
     def _power(self, expression: sp.MatPow) -> Sized:
         base, k = expression.base, without_floats(expression.exp)
-        _require_equal(*base.shape, expression)
+        _require_equal(base.rows, base.cols, expression)
         word, order = self.read(base)
         has_root = (
             isinstance(base, InvariantMatrix) and base.law._node.is_non_negative() is not False

@@ -60,11 +60,11 @@ class Problem:
                 (replace(self.traces, words=(w,)).rebuilt(values).words[0], m)
                 for w, m in self.inverses
             )
+            place = f" at {dict(values)}" if values else ""
             name = next((matrix for word, matrix in pairs if word == culprit), "a matrix")
             raise InvalidValueError(
-                f"the inverse of {name} is singular in the limit{f' at {dict(values)}' * bool(values)}"
-                f": its spectrum reaches 0, or comes too close for double precision. Add a ridge, "
-                f"or change the ratios."
+                f"the inverse of {name} is singular in the limit{place}: its spectrum reaches 0, "
+                f"or comes too close for double precision. Add a ridge, or change the ratios."
             )
         return traces, solution
 
@@ -254,7 +254,7 @@ class _Exported:
     def __call__(self, *values: Any) -> Any:
         if len(values) != len(self.symbols):
             raise InvalidTypeError(
-                f"this function takes {len(self.symbols)} arguments, {self.symbols}, got {len(values)}."
+                f"this function takes the arguments {self.symbols}, got {len(values)}."
             )
         arrays = [real_array(v, str(s)) for v, s in zip(values, self.symbols, strict=True)]
         try:

@@ -9,11 +9,11 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import ConvergenceError, TooLargeError
+from rmtsym._nodes.orthogonal import atom_rule
 from rmtsym._numerics.jacobi import Rule
 from rmtsym._numerics.krylov import Operator, conjugate_gradients, minimal_residuals
 from rmtsym._numerics.residuals import Bidiagonal, Spectrum, Step, descend
 from rmtsym.laws import Law
-from rmtsym._nodes.orthogonal import atom_rule
 from rmtsym.models._methods import ORTHOGONAL, Method, edges, is_named, schedule
 
 MAX_STEPS = 5000

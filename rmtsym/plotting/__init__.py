@@ -11,6 +11,7 @@ from rmtsym._core.model import Model
 from rmtsym.laws import Law
 from rmtsym.models import LeastSquares
 from rmtsym.models._circular import Planar
+from rmtsym.models._clustering import Clustering
 from rmtsym.plotting._axes import titled
 from rmtsym.plotting._detection import detection_plot
 from rmtsym.plotting._edge import edge_plot
@@ -53,11 +54,12 @@ def plot(
     subject = subject if report is None else report.subject
     if isinstance(subject, Detection):
         return detection_plot(ax, subject, log)
-    if isinstance(subject, Spike):
+    if isinstance(subject, Spike) or (isinstance(subject, Clustering) and not subject.shape):
         return titled(spike_plot(ax, subject, report, n, rng, log), subject)
-    if isinstance(subject, TracyWidom | Planar) and not subject.shape:
-        draw = edge_plot if isinstance(subject, TracyWidom) else plane_plot
-        return titled(draw(ax, subject, n, rng, log), subject)
+    if isinstance(subject, TracyWidom) and not subject.shape:
+        return titled(edge_plot(ax, subject, n, rng, log), subject)
+    if isinstance(subject, Planar) and not subject.shape:
+        return titled(plane_plot(ax, subject, n, rng, log), subject)
     if isinstance(subject, LeastSquares):
         return titled(progress_plot(ax, subject, n if report is None else report.n, rng), subject)
     if isinstance(subject, Model):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from rmtsym.models._clustering import Clustering
 from rmtsym.plotting._axes import THEORY
 from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._spectra import spectrum
@@ -18,7 +19,12 @@ _STRAY = "#2166ac"
 
 
 def spike_plot(
-    ax: Axes | None, subject: Spike, report: Report | None, n: int | None, rng: Any, log: bool
+    ax: Axes | None,
+    subject: Spike | Clustering,
+    report: Report | None,
+    n: int | None,
+    rng: Any,
+    log: bool,
 ) -> Axes:
     subject._require_numbers("plot")
     if subject.shape and not subject.together:

@@ -40,6 +40,11 @@ def compare(law: Law, eigenvalues: np.ndarray) -> tuple[Check, ...]:
             f"n = {n} puts {bulk:.2g} eigenvalues in the continuous part of {law}, too few to "
             f"check it. Use n of at least {int(np.ceil(n / bulk))}."
         )
+    if not law.support() and n * (least := min(atoms.values())) <= 0.5 and len(atoms) <= n:
+        raise InvalidValueError(
+            f"n = {n} puts no eigenvalue on the lightest atom of {law}, so it cannot be checked. "
+            f"Use n of at least {int(np.ceil(1 / least))}."
+        )
     # An eigenvalue owns the ranks of everything within round-off of it, such as an atom's.
     bounded = bool(np.isfinite(law.ppf([0, 1])).all())
     blur = roundoff(eigenvalues, bounded)

@@ -144,6 +144,8 @@ def test_expectations_with_kinks_jumps_and_singularities():
         lambda: Atoms([0, 1], [0.7, 0.3]) + Atoms([0, 1], [0.3, 0.7]),
         lambda: MarchenkoPastur(sp.sqrt(2)) + Semicircle(1 / sp.pi),
         lambda: MarchenkoPastur(1e6) @ MarchenkoPastur(1e-6),
+        lambda: MarchenkoPastur(2) @ MarchenkoPastur(2),
+        lambda: Atoms([-1, 2]) @ MarchenkoPastur(2),
         lambda: MarchenkoPastur(2) - MarchenkoPastur(2),
         lambda: rmt.RankOne(3, 1000) + Semicircle(),
     ],

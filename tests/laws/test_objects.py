@@ -35,9 +35,8 @@ A = Semicircle()
         (lambda: Atoms(np.eye(2)), ValueError, "pass its eigenvalues"),
         (lambda: Atoms(np.array([1, 1j])), ValueError, "must be real"),
         (lambda: Atoms([1, np.nan]), ValueError, r"values\[1\] must be finite"),
-        (lambda: Semicircle() @ Semicircle(), ValueError, "no negative eigenvalues"),
+        (lambda: (Semicircle() @ Semicircle()).pdf(0), ValueError, "no negative eigenvalues"),
         (lambda: A * Semicircle(), TypeError, "A @ B"),
-        (lambda: A + A, ValueError, r"2\*A.*A \+ A.copy\(\)"),
         (lambda: A @ 2, TypeError, r"Use \* for a number"),
         (lambda: A / 0, ValueError, "must not be 0"),
         (lambda: A.pdf([1, np.nan]), ValueError, "x must not be NaN"),
@@ -51,7 +50,7 @@ A = Semicircle()
         (lambda: A.s_transform(w), ValueError, "mean"),
         (lambda: A.expect(np.log), ValueError, "f must be finite"),
         (lambda: (MarchenkoPastur(c) + Semicircle(s)).pdf(1.0), ValueError, "symbols c, s"),
-        (lambda: MarchenkoPastur(c).subs({c: -1}), ValueError, "must be positive"),
+        (lambda: MarchenkoPastur(c).subs({c: -1}), ValueError, "as the symbol declares"),
         (lambda: MarchenkoPastur(c).subs({"c": 1}), ValueError, "not among the symbols"),
         (lambda: MarchenkoPastur(c).subs({c: "1"}), TypeError, "the value of c"),
         (lambda: rmt.from_equation(m**2 - z * m + 1, m, z), ValueError, "no probability law"),
@@ -98,6 +97,7 @@ def test_a_matrix_keeps_its_identity_which_equality_ignores():
     restored = pickle.loads(pickle.dumps(law.subs({c: 2})))
     assert restored == MarchenkoPastur(2)
     assert hash(restored) == hash(MarchenkoPastur(2))
+    assert restored + law.subs({c: 2}) == 2 * restored
     with pytest.raises(ValueError, match="share a random matrix"):
         restored + law
     assert (restored + law.copy()).var() == c + 2

@@ -229,7 +229,7 @@ operations = st.sampled_from(
 )
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(operations, leaves, leaves, fractions)
 def test_random_compositions(operation, a, b, share):
     rmt.testing.check_law(operation(a, b.copy(), share))

@@ -146,12 +146,9 @@ def _runtime(code: Sequence[str]) -> list[str]:
         if getattr(part, "__module__", None) == runtime.__name__
     }
     used: list[str] = []
-    while new := [
-        n
-        for n in parts
-        if n not in used and re.search(rf"\b{n}\b", "\n".join([*code, *map(parts.get, used)]))
-    ]:  # type: ignore[list-item]
-        used += new
+    text = "\n".join(code)
+    while new := [name for name in parts if name not in used and re.search(rf"\b{name}\b", text)]:
+        used, text = used + new, "\n".join(parts[name] for name in new)
     return [part for name, part in parts.items() if name in used]
 
 

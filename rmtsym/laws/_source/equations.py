@@ -17,6 +17,7 @@ from rmtsym._algebra.ring import Ring
 from rmtsym._core.errors import NoClosedFormError
 from rmtsym._nodes.convolutions import Product, Sum
 from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
+from rmtsym._nodes.expression import Expression
 from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.inverse import Inverse
 from rmtsym._nodes.leaves import Flat, Wigner, Wishart
@@ -33,7 +34,7 @@ class Part(NamedTuple):
 
     h: str
     size: sp.Expr
-    write: Callable[[str], None]
+    write: Callable[[str], object]
 
 
 class Equations:
@@ -88,8 +89,11 @@ class Equations:
             return Part(f(node.constant), abs(node.constant), lambda w: None)
         if node.masses:
             return self._atoms(node, list(node.masses), list(node.masses.values()))
+        if isinstance(node, Expression) and node.implicit:
+            return self._polynomial(node.implicit)
         if isinstance(node, Implicit) or (
-            isinstance(node, Inverse | Power) and any(isinstance(n, Implicit) for n in node.walk())
+            isinstance(node, Inverse | Power)
+            and any(isinstance(n, Implicit | Expression) for n in node.walk())
         ):
             return self._polynomial(node)
         match node:
@@ -143,7 +147,7 @@ class Equations:
                         f"{f(rate)} * {part.h} / (1 - {part.h} / {self._at(part, f'{w} - {h}')})"
                     ),
                 )
-            case Noisy(signal, c, v):
+            case Noisy(signal, c, v) if not isinstance(node, Defined):
                 return self._noisy(node, self._part(signal), c, v)
             case Defined():
                 return self._part(node.definition)

@@ -1,0 +1,118 @@
+"""Polynomials in laws that share a matrix."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+import sympy as sp
+from numpy.testing import assert_allclose
+
+import rmtsym as rmt
+from rmtsym import Atoms, MarchenkoPastur, Semicircle, Uniform
+
+m, z = sp.symbols("m z")
+c = sp.Symbol("c", positive=True)
+A, B = Semicircle(), Semicircle()
+
+
+def anticommutator(a, b):
+    return a @ b + b @ a
+
+
+def sandwich(a, b):
+    return a @ b @ a - b
+
+
+def test_the_plain_calculus_is_used_where_it_suffices():
+    assert A + A == 2 * A
+    assert A @ A == A**2
+    assert 2 * A + B == A + B + A
+    assert (A - A).atoms() == {0: 1}
+    wishart, uniform = MarchenkoPastur(0.5), Uniform(-1, 1)
+    assert (uniform @ wishart @ uniform).cdf(0.3) == (uniform**2 @ wishart).cdf(0.3)
+
+
+def test_the_anticommutator_of_two_semicircles():
+    law = anticommutator(A, B)
+    assert law.equation(m, z) == sp.Poly(z * m**3 - m**2 - z * m - 1, m, z)
+    edge = ((11 + 5 * 5**0.5) / 2) ** 0.5  # Nica and Speicher (1998)
+    assert_allclose(law.support(), [[-edge, edge]], rtol=1e-15)
+
+
+@cache
+def pairings(letters):
+    """How many non-crossing pairings join equal letters only."""
+    if not letters:
+        return 1
+    matches = (k for k in range(1, len(letters)) if letters[k] == letters[0])
+    return sum(pairings(letters[1:k]) * pairings(letters[k + 1 :]) for k in matches)
+
+
+def test_moments_count_non_crossing_pairings():
+    for order in (2, 4, 6, 10):
+        choices = product(["ABA", "B"], repeat=order)
+        expected = sum((-1) ** words.count("B") * pairings("".join(words)) for words in choices)
+        assert sandwich(A, B).moment(order) == expected
+    assert anticommutator(MarchenkoPastur(c), B).var() == 4 + 2 * c
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        anticommutator(A, B),
+        sandwich(A, B),
+        sandwich(MarchenkoPastur(0.5), B),
+        anticommutator(Atoms([0, 1]), Atoms([1, 2], [0.3, 0.7])),
+        anticommutator(Uniform(), B),
+        A @ A + A,
+        A @ (B**2 + 1) ** -1 @ A + B,
+    ],
+    ids=str,
+)
+def test_each_is_a_law_and_that_of_its_matrices(law):
+    report = rmt.testing.assert_verified(law, n=300, rng=0)
+    assert not rmt.verify(law, against=1.1 * report.eigenvalues).passed
+    assert law.expect(lambda x: x**4) == pytest.approx(float(law.moment(4)), rel=1e-8)
+
+
+def test_doubles_agree_with_the_curve(monkeypatch):
+    x = np.array([-4, -1.1, 0.3, 2, 30])
+    exact = anticommutator(Atoms([-1, 2]), MarchenkoPastur(0.5))
+    expected = exact.pdf(x), exact.cdf(x), exact.stieltjes(x + 0.1j), np.array(exact.support())
+    monkeypatch.setattr("rmtsym._nodes.expression._MAX_SIZE", 0)
+    law = exact.copy()
+    found = law.pdf(x), law.cdf(x), law.stieltjes(x + 0.1j), np.array(law.support())
+    for value, oracle in zip(found, expected, strict=True):
+        assert_allclose(value, oracle, rtol=0, atol=1e-8)
+    rmt.testing.check_law(law)
+    with pytest.raises(rmt.TooLargeError, match="doubles only"):
+        law.pdf(1, dps=30)
+
+
+def test_matrices_that_were_built_by_hand():
+    def sampler(n, rng):
+        a, b = rmt.ensembles.wishart(n, 0.5, rng), rmt.ensembles.goe(n, rng)
+        return a @ b @ a - b
+
+    assert rmt.verify(sandwich(MarchenkoPastur(0.5), B), 300, rng=0, against=sampler).passed
+    wishart = MarchenkoPastur(0.5)
+    assert not rmt.verify(wishart @ B @ wishart - B.copy(), 300, rng=0, against=sampler).passed
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: (A @ B).pdf(0), "need not be real"),
+        (lambda: (A @ B - B @ A).mean(), "need not be real"),
+        (lambda: (A @ B + A).matrix(5), "need not be real"),
+        (lambda: (2 * (A @ B)).support(), "need not be real"),
+        (lambda: rmt.free_product(A, B), "no negative eigenvalues"),
+        (lambda: A.compress(0.5) + A, r"share a random matrix.*\.copy\(\)"),
+        (lambda: A**-1 + A, "singular"),
+        (lambda: anticommutator(Uniform(), B).equation(m, z), "no polynomial equation"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(rmt.RmtsymError, match=message):
+        call()

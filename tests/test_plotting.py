@@ -36,6 +36,13 @@ def test_a_report_brings_its_eigenvalues_and_an_equation_has_none(ax):
     assert rmt.plot(rmt.verify(claim, 50, rng=0, against=rmt.Semicircle()), ax=ax).patches
 
 
+def test_a_tail_is_cut_off_and_atoms_show_their_simulated_shares(ax):
+    rmt.plot(rmt.MarchenkoPastur(1) ** -1, n=200, rng=0, ax=ax)
+    assert ax.lines[0].get_xdata().max() == pytest.approx(1 / rmt.MarchenkoPastur(1).ppf(0.1))
+    ax = rmt.plot(rmt.Atoms([1, 2], [0.2, 0.8]), n=10, ax=Figure().subplots())
+    assert list(ax.lines[0].get_ydata()) == [0.2, 0.8]
+
+
 def test_bad_input(ax):
     with pytest.raises(TypeError, match="plot takes"):
         rmt.plot([1, 2], ax=ax)

@@ -225,15 +225,13 @@ class Expression(Node):
     def system(self) -> System:
         if self.implicit:
             return self.implicit.system
-        system = Unavailable(
+        return Unavailable(
             float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
-            self.radius,
+            (-rational(self.radius), rational(self.radius)),
             f"{self.text(str)} has no usable equation and is solved in doubles only, so it has no "
             f"dps=, no outliers, and no density as a part of another law. Write the whole matrix "
             f"as one expression.",
         )
-        system.hull = (-system.hull[1], system.hull[1])
-        return system
 
     @cached_property
     def _special(self) -> set[sp.Expr]:

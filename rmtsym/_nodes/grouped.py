@@ -37,6 +37,7 @@ from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, counts, point
 from rmtsym._nodes.mixtures import mixture
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
 from rmtsym._numerics import dyson_table
+from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.blocks import BlockSystem, Unavailable
 from rmtsym._numerics.dyson import DenseDyson, DiagonalDyson, Dyson, linked
 from rmtsym._numerics.dyson_kernel import kernel
@@ -344,11 +345,11 @@ class InDoubles(Grouped):
     def system(self) -> System:
         return Unavailable(
             self.equation.counts @ self.equation.traces / self.side,
-            self.equation.top,
+            (rational(0.0), rational(self.equation.top or 1.0)),
             f"{self.text(str)} is solved on its own and in doubles only, so it has no dps=, no "
-            f"outliers, and no density after +, @ or any other operation. The limit for those is "
-            f"a variance profile with {MAX_BLOCKS} distinct rows and columns together. Coarsen it "
-            f"into blocks, or use Atoms(law.ppf(...)) in its place.",
+            f"outliers, and no density after +, @ or any other operation but a*A + b. The limit "
+            f"for those is a variance profile with {MAX_BLOCKS} distinct rows and columns "
+            f"together. Coarsen it into blocks, or use Atoms(law.ppf(...)) in its place.",
         )
 
     @cached_property

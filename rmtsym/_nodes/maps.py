@@ -16,9 +16,11 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.exact import exact
 from rmtsym._nodes.leaves import Atomic, point
 from rmtsym._nodes.node import POWER, PRODUCT, SINGLE, SUM, M, Node, Printer, Values, W, Z
+from rmtsym._numerics.blocks import Unavailable
 from rmtsym._numerics.chart import Chart
 from rmtsym._numerics.operations import AffineSystem
 from rmtsym._numerics.system import System
+from rmtsym._numerics.table import Table
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,23 @@ class Affine(Function):
         return self.inner.s_transform() / self.scale if self.offset == 0 else super().s_transform()
 
     @cached_property
-    def system(self) -> AffineSystem:
-        return AffineSystem(self.inner.system, to_rational(self.scale), to_rational(self.offset))
+    def system(self) -> System:
+        inner = self.inner.system
+        system = AffineSystem(inner, to_rational(self.scale), to_rational(self.offset))
+        if isinstance(inner, Unavailable):
+            return Unavailable(float(system.mean), system.hull, inner.reason)
+        return system
+
+    @cached_property
+    def table(self) -> Table:
+        if isinstance(self.system, Unavailable):
+            return self.inner.table.affine(to_rational(self.scale), to_rational(self.offset))
+        return super().table
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        scale, inner = float(self.scale), (z - float(self.offset)) / float(self.scale)
+        m = self.inner.transform(inner) / scale
+        return np.where((z.imag == 0) & (scale < 0), m.conj(), m)
 
     @cached_property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:

@@ -103,8 +103,8 @@ def _eliminate(rows: list[list[Values]]) -> tuple[list[Values], list[Values], li
 class Unavailable(System):
     """Stands for a law that only doubles can solve. It says where the law lies, and no more."""
 
-    def __init__(self, mean: float, top: float, reason: str) -> None:
-        self.mean, self.hull, self.reason = rational(mean), _hull(top), reason
+    def __init__(self, mean: float, hull: tuple[fmpq, fmpq], reason: str) -> None:
+        self.mean, self.hull, self.reason = rational(mean), hull, reason
 
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TooLargeError(self.reason)

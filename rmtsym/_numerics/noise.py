@@ -3,7 +3,7 @@
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import Arithmetic, Values, rational
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, rational
 from rmtsym._numerics.system import SheetTest, State, System, Tangent
 
 
@@ -48,8 +48,8 @@ class NoisySystem(System):
         one = 0 * h + 1
         tests = [
             SheetTest(z, -h, one, side),
-            SheetTest(z, -h * g, b * 2 / (b + 1), side),
-            SheetTest(z, omega, rate * 2 / (rate + 1), side),
+            SheetTest(z, -h * g, _sign(b), side),
+            SheetTest(z, omega, _sign(rate), side),
         ]
         return Tangent(
             shift,
@@ -70,3 +70,8 @@ class NoisySystem(System):
 
     def levels(self) -> set[fmpq] | None:
         return self.signal.levels()
+
+
+def _sign(values: Values) -> np.ndarray:
+    """As the margin of a test, this passes just where the values are positive."""
+    return np.where(approximate(values).real > 0, 1.0, -1.0)

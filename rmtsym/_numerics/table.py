@@ -57,6 +57,7 @@ class Table:
         levels: Mapping[fmpq, fmpq],
         tolerance: float = _MASS_TOLERANCE,
     ) -> None:
+        self._given = panels, atoms, tolerance
         sweep = _Sweep(atoms, levels, tolerance)
         halves = {
             key: list(group)
@@ -82,6 +83,20 @@ class Table:
         ends = self.cells.below + self._signed_mass(every, self.cells.high)
         self._first = np.minimum(self.cells.below, ends)
         self._last = np.maximum.accumulate(np.maximum(self.cells.below, ends))
+
+    def affine(self, scale: fmpq, offset: fmpq) -> "Table":
+        """That of scale·x + offset, for a bounded law."""
+        panels, atoms, tolerance = self._given
+        moved = [
+            p._replace(
+                anchor=scale * p.anchor + offset,
+                origin=scale * p.origin + offset,
+                length=float(scale) * p.length,
+                series=p.series / abs(float(scale)),
+            )
+            for p in panels
+        ]
+        return Table(moved, {scale * x + offset: w for x, w in atoms.items()}, {}, tolerance)
 
     def pdf(self, x: np.ndarray) -> np.ndarray:
         return _in_blocks(self._pdf, x)

@@ -24,16 +24,25 @@ def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: boo
         )
     ax = ax or new_axes()
     intervals = np.array(law.support(), dtype=float).reshape(-1, 2)
+    unbounded = np.isinf(intervals)
+    if unbounded.any():  # the view stops where a tenth of the mass is left
+        intervals[unbounded] = np.where(intervals[unbounded] < 0, *law.ppf([0.1, 0.9]))
+        intervals = intervals[intervals[:, 0] < intervals[:, 1]]
     atoms = np.array(list(law.atoms().items()), dtype=float).reshape(-1, 2)
     atoms = atoms[atoms[:, 0] > 0] if log else atoms
     forward, back = (np.log10, lambda t: 10**t) if log else (np.asarray, np.asarray)
     top = 0.0
     if eigenvalues is not None:
-        blur = roundoff(eigenvalues)
-        on_atom = law.cdf(eigenvalues + blur) - law.cdf(eigenvalues - 2 * blur) > 0.9 * atoms[
-            :, 1
-        ].min(initial=2)
+        blur = roundoff(eigenvalues, bounded=not unbounded.any())
+        jumps = law.cdf(eigenvalues + blur) - law.cdf(eigenvalues - 2 * blur)
+        on_atom = jumps > 0.9 * atoms[:, 1].min(initial=2)
         rest = eigenvalues[~on_atom & (eigenvalues > blur if log else True)]
+        if unbounded.any():
+            rest = rest[(intervals.min(initial=0) <= rest) & (rest <= intervals.max(initial=0))]
+        if len(atoms) and not len(intervals):
+            nearest = np.searchsorted((atoms[1:, 0] + atoms[:-1, 0]) / 2, eigenvalues[on_atom])
+            shares = np.bincount(nearest, minlength=len(atoms)) / eigenvalues.size
+            ax.plot(atoms[:, 0], shares, "o", color=SIMULATION, markersize=12, label="simulation")
         if rest.size:
             bins = int(np.clip(2 * rest.size**0.5, 10, 100))
             counts, edges = np.histogram(forward(rest), bins)
@@ -54,7 +63,8 @@ def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: boo
         _atoms(ax, atoms, top or None)
     ax.set(xlabel="eigenvalue", xscale="log" if log else "linear")
     ax.set_ylabel("mass" if not top else "density per decade" if log else "density")
-    ax.set_ylim(0, 1.3 * (top or atoms[:, 1].max(initial=0) or 1))
+    ax.margins(x=0.05 if len(intervals) else 0.2)
+    ax.set_ylim(0, 1.45 * (top or atoms[:, 1].max(initial=0) or 1))
     ax.legend(frameon=False, fontsize="small", loc="upper right")
     return ax
 

@@ -48,7 +48,10 @@ def test_an_edge_reaches_a_point():
         (lambda: Semicircle(v).gap_transitions(c), r"one of the law's symbols \(v\)"),
         (lambda: Semicircle(v).edge_polynomial(v), "does not use"),
         (lambda: (Uniform() + Semicircle()).edge_polynomial(x), "no polynomial equation"),
-        (lambda: (Atoms(range(1, 51)) @ MarchenkoPastur(c)).edge_polynomial(x), "limit for its edges"),
+        (
+            lambda: (Atoms(range(1, 51)) @ MarchenkoPastur(c)).edge_polynomial(x),
+            "limit for its edges",
+        ),
     ],
 )
 def test_bad_input(call, message):

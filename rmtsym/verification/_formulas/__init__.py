@@ -6,6 +6,7 @@ from rmtsym.verification._formulas import (
     covariance,
     dynamics,
     laws,
+    matrices,
     optimisers,
     random_features,
     regression,
@@ -15,7 +16,7 @@ from rmtsym.verification._formulas import (
 )
 
 _TOPICS = (
-    *(laws, covariance, activations, random_features, regression, spikes, tracy_widom),
+    *(laws, matrices, covariance, activations, random_features, regression, spikes, tracy_widom),
     *(optimisers, dynamics, clustering, semi_supervised),
 )
 FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}

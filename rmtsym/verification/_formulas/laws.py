@@ -3,11 +3,18 @@
 import sympy as sp
 
 from rmtsym.laws import (
+    Arcsine,
     Atoms,
+    CompoundFreePoisson,
+    FussCatalan,
+    KestenMcKay,
     Law,
     MarchenkoPastur,
+    Mixture,
     RankOne,
     Semicircle,
+    Uniform,
+    Wachter,
     free_product,
     from_equation,
     from_r_transform,
@@ -18,7 +25,7 @@ m, z, x, w = sp.symbols("m z x w")
 c, v, beta, side = sp.symbols("c v beta n", positive=True)
 
 
-def _equation(law: Law) -> str:
+def equation(law: Law) -> str:
     return f"{law.equation(m, z).as_expr()} = 0"
 
 
@@ -35,26 +42,40 @@ FORMULAS = {
         lambda law: f"R = {law.leading_r_transform(w)} + O(1/n**2)",
     ),
     "wishart-plus-wigner": Formula(
-        lambda: MarchenkoPastur(c) + Semicircle(v), {c: 0.5, v: 0.2}, _equation
+        lambda: MarchenkoPastur(c) + Semicircle(v), {c: 0.5, v: 0.2}, equation
     ),
-    "sample-covariance": Formula(
-        lambda: Atoms([1, 3, 7]) @ MarchenkoPastur(c), {c: 0.1}, _equation
-    ),
-    "cusp": Formula(lambda: Atoms([-1, 1]) + Semicircle(v), {v: 1}, _equation),
+    "sample-covariance": Formula(lambda: Atoms([1, 3, 7]) @ MarchenkoPastur(c), {c: 0.1}, equation),
+    "cusp": Formula(lambda: Atoms([-1, 1]) + Semicircle(v), {v: 1}, equation),
     "two-coins": Formula(lambda: Atoms([-1, 1]) + Atoms([-1, 1]), {}, _density),
     "wishart-product": Formula(
-        lambda: free_product(*[MarchenkoPastur(c)] * 3), {c: 0.25}, _equation
+        lambda: free_product(*[MarchenkoPastur(c)] * 3), {c: 0.25}, equation
     ),
     "wishart-difference": Formula(
         lambda: from_r_transform(1 / (1 - c * w) - 1 / (1 + c * w), w),
         {c: 3},
-        _equation,
+        equation,
         against=lambda: MarchenkoPastur(c) - MarchenkoPastur(c),
+    ),
+    "uniform-plus-wigner": Formula(
+        lambda: Uniform(-1, 1) + Semicircle(v),
+        {v: 0.1},
+        lambda law: f"R = {law.r_transform(w)}",
+        n=300,
+    ),
+    "arcsine": Formula(lambda: Arcsine(0, 1), {}, _density, n=300),
+    "kesten-mckay": Formula(lambda: KestenMcKay(c), {c: 3}, _density, n=200),
+    "wachter": Formula(lambda: Wachter(c, v), {c: 0.5, v: 0.25}, equation, n=300),
+    "fuss-catalan": Formula(lambda: FussCatalan(2), {}, equation, n=300),
+    "compound-poisson": Formula(lambda: CompoundFreePoisson(c, [-1, 2]), {c: 3}, equation, n=300),
+    "inverse-wishart": Formula(lambda: MarchenkoPastur(c) ** -1, {c: 0.25}, equation),
+    "squared-wigner": Formula(lambda: (Semicircle(v) + 1) ** 2, {v: 0.5}, equation),
+    "mixture": Formula(
+        lambda: Mixture([Semicircle(v), MarchenkoPastur(c)]), {v: 1, c: 0.25}, equation
     ),
     "self-consistent": Formula(
         lambda: from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z),
         {c: 0.25},
-        _equation,
+        equation,
         against=lambda: MarchenkoPastur(c),
     ),
 }

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import rmtsym as rmt
-from rmtsym.spikes import detect
+from rmtsym.spikes import _detection, detect
+from rmtsym.verification._formulas.spikes import FORMULAS
 
 
 def noise(shape, seed=0):
@@ -199,3 +200,11 @@ def test_plot(shape, log):
 def test_bad_input(x, alpha, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         detect(x, alpha)
+
+
+def test_the_catalogue_entry_fails_if_strengths_keep_their_bias(monkeypatch):
+    derived, report = FORMULAS["detection"].run(0)
+    assert "(c + theta)*(theta + 1)/theta" in derived
+    assert report.passed
+    monkeypatch.setattr(_detection, "_strengths", lambda locations, ratio: locations - 1)
+    assert not FORMULAS["detection"].run(0)[1].passed

@@ -1,8 +1,14 @@
-"""Outliers."""
+"""Outliers, and their detection."""
 
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
 import sympy as sp
 
 from rmtsym import spikes
+from rmtsym._core.exact import positive
+from rmtsym._core.model import Model, Parameter
 from rmtsym.laws import Atoms, CompoundFreePoisson, MarchenkoPastur, Semicircle
 from rmtsym.verification._formulas.formula import Formula
 
@@ -21,6 +27,36 @@ def _outlier(spike: spikes.Spike) -> str:
 
 def _location(spike: spikes.Spike) -> str:
     return "location = {}, if {}".format(*spike.location().args[0].args)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Detection(Model):
+    """What `detect` reports on n columns, against the one component that was planted in them."""
+
+    ratio: Parameter
+    strength: Parameter
+
+    _rules: ClassVar = {"ratio": positive, "strength": positive}
+    _predictions = _plotted = ("count", "noise_variance", "strength", "overlap")
+    _noise: ClassVar = 4.0
+
+    def _theory(self) -> dict[str, Any]:
+        overlap = spikes.population(Atoms([1]), self.ratio, 1 + self.strength).overlap()
+        truth = 1.0, self._noise, float(self.strength), overlap
+        return dict(zip(self._predictions, truth, strict=True))
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        X = rng.normal(7, np.sqrt(self._noise), (round(n / float(self.ratio)) + 1, n))
+        X[:, 0] *= np.sqrt(1 + float(self.strength))
+        found = spikes.detect(X)
+        first = found.strengths[:1].sum(), found.overlaps[:1].sum()  # 0 if none was found
+        measured = float(found.count), found.noise_variance, *first
+        return dict(zip(self._predictions, measured, strict=True))
+
+
+def _debiased(model: _Detection) -> str:
+    location = spikes.multiplicative(MarchenkoPastur(model.ratio), model.strength).location()
+    return f"{model.strength} solves eigenvalue/noise_variance = {location.args[0].expr}"
 
 
 FORMULAS = {
@@ -48,4 +84,5 @@ FORMULAS = {
         _location,
         n=200,
     ),
+    "detection": Formula(lambda: _Detection(c, theta), {c: 0.5, theta: 2}, _debiased, n=120),
 }

@@ -10,13 +10,12 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.arrays import real_array
-from rmtsym._core.errors import ConvergenceError, InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.errors import ConvergenceError, InvalidValueError, shown
 from rmtsym._core.exact import exact, is_formula, non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
-from rmtsym._numerics.chart import INFINITY
 from rmtsym._numerics.residuals import descend
 from rmtsym.laws import Law
-from rmtsym.models import _methods
+from rmtsym.models import _methods, _spectrum
 from rmtsym.models._exact_residuals import ExactResidual
 from rmtsym.models._limits import MAX_STEPS, Limits, combined
 from rmtsym.models._methods import Method, checked_method, has_symbols, one_count, whole_numbers
@@ -66,26 +65,8 @@ class LeastSquares(Model):
     _bias = 10.0
 
     def __post_init__(self) -> None:
-        if not isinstance(law := self.spectrum, Law):
-            raise InvalidTypeError(
-                f"spectrum must be a Law, got {shown(law)}. For a known Hessian, pass Atoms of "
-                f"its eigenvalues."
-            )
         super().__post_init__()
-        unbounded = not law.free_symbols and law._node.chart.ends[1] == INFINITY
-        if unbounded or law._node.constant == 0 or law._node.is_non_negative() is False:
-            raise InvalidValueError(
-                f"spectrum must be bounded, with some positive eigenvalues and no negative ones, "
-                f"got {shown(law)}. Pass the law of AᵀA/samples, with any round-off set to 0."
-            )
-        if not law.free_symbols and not is_formula(self.ratio):
-            ratio = float(np.max(self.ratio))
-            if ratio * float(self._rank) > 1 + 1e-12:
-                raise InvalidValueError(
-                    f"ratio is {ratio:g}, but a share {self._rank} of the spectrum is positive, "
-                    f"which takes more samples. Pass at most {1 / self._rank}, or the ratio that "
-                    f"the spectrum was built with."
-                )
+        _spectrum.check_spectrum(self.spectrum, self.ratio)
 
     def gradient_norm_squared(self, method: Any, k: Any) -> Any:
         """‖∇L‖² after k steps."""
@@ -199,10 +180,9 @@ class LeastSquares(Model):
             raise InvalidValueError(
                 f"n = {n} and ratio = {ratio:g} leave no samples. Use n well above the ratio."
             )
-        law, quantiles = self.spectrum, (np.arange(n) + 0.5) / n
-        values = law.eigenvalues(n, rng) if law._node.can_draw else law.ppf(quantiles)
-        used = np.arange(n) >= n - min(samples, max(round(n * self._rank), 1))
-        singular = np.sqrt(samples * np.maximum(values, 0)) * used
+        values, rank = _spectrum.eigenvalues(self.spectrum, n, rng), _spectrum.rank(self.spectrum)
+        used = np.arange(n) >= n - min(samples, max(round(n * rank), 1))
+        singular = np.sqrt(samples * values) * used
         a, errors = rng.standard_normal((2, n))
         a *= np.sqrt(signal / (a @ a))
         b = singular * a + np.sqrt(noise) * errors * used
@@ -241,10 +221,6 @@ class LeastSquares(Model):
         return (self._bias * theory + combined(sizes, factors).sum() / 2) / n + roundoff
 
     @property
-    def _rank(self) -> sp.Expr:
-        return sp.S.One - self.spectrum.atoms().get(0, 0)
-
-    @property
     def _named(self) -> list[str]:
         """The named methods that the spectrum allows."""
         barred = () if _methods.edges(self.spectrum)[0] else ("polyak", "nesterov")
@@ -267,7 +243,7 @@ class LeastSquares(Model):
         def values(case: LeastSquares, steps: np.ndarray) -> np.ndarray:
             limits = case._limits(method)
             steps = whole_numbers(steps, "k", 0, limits.most_steps)
-            factors, constant = case._combination(quantity, self._rank)
+            factors, constant = case._combination(quantity, _spectrum.rank(self.spectrum))
             result = combined(limits.sizes(steps), list(map(float, factors)))
             limits.require_finite(result, steps)
             return result + max(float(constant), 0)

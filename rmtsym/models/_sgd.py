@@ -7,14 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.errors import NoClosedFormError, shown
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.laws import Law
+from rmtsym.models._spectrum import SAME, check_spectrum, eigenvalues, rank
 from rmtsym.models._training import Training, sample_count, stops
 from rmtsym.models._volterra import Volterra, positive_part
-
-_SAME = 2e-14  # a float may move half this far, relatively, as it is made exact
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,29 +55,8 @@ class SGD(Training):
     _size = 300
 
     def __post_init__(self) -> None:
-        law = self.spectrum
-        if not isinstance(law, Law):
-            raise InvalidTypeError(
-                f"spectrum must be a Law, got {shown(law)}. For a data matrix A, pass Atoms of "
-                f"the eigenvalues of AᵀA/samples."
-            )
-        if law._node.constant == 0 or law._node.is_non_negative() is False:
-            raise InvalidValueError(
-                f"spectrum must have some positive eigenvalues and no negative ones, got "
-                f"{shown(law)}. Pass the law of AᵀA/samples."
-            )
         super().__post_init__()
-        if law.free_symbols:
-            return
-        if not law._node.system.bounded:
-            raise InvalidValueError(f"spectrum must be bounded, got {shown(law)}.")
-        if not getattr(self.ratio, "free_symbols", None):
-            ratio, rank = np.asarray(self.ratio, float).max(), self._rank()
-            if ratio * float(rank) > 1 + _SAME:
-                raise InvalidValueError(
-                    f"spectrum must have a mass of at least {1 - 1 / ratio:.6g} at 0, as a matrix "
-                    f"of ratio {ratio:g} has, got {1 - rank}. The ratio is unknowns over samples."
-                )
+        check_spectrum(self.spectrum, self.ratio)
 
     def loss(self, t: Any = None) -> Any:
         """Ψ after t epochs, by default the model's ``t``. Past the range of a double it is inf."""
@@ -97,7 +75,7 @@ class SGD(Training):
         """
         if not self.free_symbols:
             return _each(Volterra.limit, self._equations("limit_loss"))
-        best = self.noise_variance * sp.piecewise_fold(1 - self.ratio * self._rank()) / 2
+        best = self.noise_variance * sp.piecewise_fold(1 - self.ratio * rank(self.spectrum)) / 2
         kappa = self.step / self.max_step()
         at_rest = sp.Eq(self.signal + self.noise_variance, 0)
         return sp.Piecewise(
@@ -129,9 +107,6 @@ class SGD(Training):
         rates = _each(lambda equation: equation.rate, self._equations("decay_rate"))
         return self._speed() * rates
 
-    def _rank(self) -> sp.Expr:
-        return 1 - self.spectrum.atoms().get(0, sp.S.Zero)
-
     def _speed(self) -> np.ndarray:
         """The equation's own time, for each epoch."""
         return 2 * self._doubles("loss", "step")[0] * float(self.spectrum.mean())
@@ -140,8 +115,8 @@ class SGD(Training):
         names = "ratio", "step", "noise_variance", "signal"
         ratio, step, noise, signal = self._doubles(method, *names)
         kappa, filled = (
-            np.where(np.abs(share - 1) <= _SAME, 1, share)
-            for share in (step / self.max_step(), ratio * float(self._rank()))
+            np.where(np.abs(share - 1) <= SAME, 1, share)
+            for share in (step / self.max_step(), ratio * float(rank(self.spectrum)))
         )
         return np.frompyfunc(lambda *v: Volterra(positive_part(self.spectrum), *v), 4, 1)(
             kappa,
@@ -157,7 +132,7 @@ class SGD(Training):
         samples = sample_count(n, ratio)
         stretches, which = stops(np.rint(np.asarray(self.t, float) * samples))
         # SGD has no preferred axes, so A may have orthogonal columns, and its kernel plays no part.
-        values = self.spectrum.eigenvalues(n, rng)[-samples:].clip(min=0)
+        values = eigenvalues(self.spectrum, n, rng)[-samples:]
         data = np.linalg.qr(rng.standard_normal((samples, len(values))))[0]
         data *= np.sqrt(samples * values)
         truth = _on_sphere(n, signal, rng)[: len(values)]

@@ -287,7 +287,7 @@ def test_the_plot_has_a_curve_for_each_method():
         (lambda: LeastSquares(wishart(1) ** -1, 1), InvalidValueError, "must be bounded"),
         (lambda: LeastSquares(wishart(0.5), 2), InvalidValueError, "takes more samples"),
         (lambda: LeastSquares(wishart(1), 1).loss("polyak", 1), InvalidValueError, "needs a gap"),
-        (lambda: LeastSquares(rmt.Atoms([1e-17, 1]), 1).loss("cg", 1), ConvergenceError, "to 0"),
+        (lambda: LeastSquares(rmt.Atoms([1, 10**17]), 1).loss("cg", 1), ConvergenceError, "to 0"),
         (lambda: HALF.loss("adam", 1), InvalidValueError, "method must be one of"),
         (lambda: HALF.loss(None, 1), InvalidTypeError, "method"),
         (lambda: HALF.loss([0.1, -0.1], 1), InvalidValueError, "none of them negative"),

@@ -203,6 +203,12 @@ def test_the_loss_is_linear_in_its_sources_and_above_gradient_flow(ratio, share,
     assert signal >= (1 - 1e-12) * white(ratio, 1e-9 * step, 0).loss(1e9 * t) > 0
 
 
+def test_a_spectrum_with_no_matrix_of_its_own_is_simulated():
+    w = sp.Symbol("w")
+    model = SGD(rmt.from_r_transform(1 / (1 - w / 2), w), 0.5, 1, 0.5)
+    assert rmt.verify(model, n=100, rng=0).passed
+
+
 def test_units_do_not_matter():
     scaled = SGD(1e30 * LAWS[0.5], 0.5, 3e-30, 0.5, signal=1e-30)
     assert_allclose(scaled.loss([0, 1, 9]), white(0.5, 3).loss([0, 1, 9]), rtol=1e-12)
@@ -226,7 +232,7 @@ def test_shapes_pickling_and_the_plot():
         (lambda: SGD(rmt.Semicircle(), 1, 1), ValueError, "negative"),
         (lambda: SGD(rmt.Atoms([0]), 1, 1), ValueError, "positive"),
         (lambda: SGD(LAWS[1] ** -1, 1, 1), ValueError, "bounded"),
-        (lambda: SGD(LAWS[0.5], 2, 1), ValueError, "at least 0.5 at 0"),
+        (lambda: SGD(LAWS[0.5], 2, 1), ValueError, "takes more samples"),
         (lambda: white(1, 0), ValueError, "step must be positive"),
         (lambda: white(1, 1).loss(-1), ValueError, "t must not be negative"),
         (lambda: white(1, 1).loss(np.nan), ValueError, "NaN"),

@@ -32,6 +32,7 @@ class Clustering(Model):
     mixture: GaussianMixture
     ratio: Parameter
 
+    _largest_entry: ClassVar[float] = 1e70  # of the data, whose fourth powers must be doubles
     _rules: ClassVar[Mapping[str, Rule]] = {"ratio": positive}
     _bias = 1.5  # here over √p, in units of the prediction's own scale
 
@@ -144,6 +145,11 @@ class Clustering(Model):
             )
         if len(X) > MAX_SIDE:
             raise TooLargeError(f"X has {len(X)} rows, and the limit is {MAX_SIDE}.")
+        if (size := np.abs(X).max()) > self._largest_entry:
+            raise InvalidValueError(
+                f"the entries of X must be at most {self._largest_entry:g} in size, got "
+                f"{size:.3g}. Change the units."
+            )
         return X
 
     def _checked_labels(self, labels: Any, X: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import exact, listed
 from rmtsym._core.lambdify import vectorised
+from rmtsym.models import _graph
 
 _STEP = sp.Rational(1, 10**40)
 
@@ -68,6 +69,7 @@ def numbers_or_formulas(*values: sp.Expr) -> list[Any]:
 
 
 def applied(kernel: sp.Lambda, arguments: np.ndarray) -> np.ndarray:
+    """The kernel at inner products, which unlike distances may be negative."""
     values = vectorised(kernel.variables, kernel.expr)(arguments)
     if (bad := ~np.isfinite(values) | (values.imag != 0)).any():
         raise InvalidValueError(
@@ -80,19 +82,12 @@ def applied(kernel: sp.Lambda, arguments: np.ndarray) -> np.ndarray:
 def laplacian(kernel: sp.Lambda, X: np.ndarray) -> np.ndarray:
     """n·D^(−½)(K − ddᵀ/dᵀ1)D^(−½), for K = f(‖xᵢ − xⱼ‖²) with its diagonal, and d = K1."""
     X = X - X.mean(axis=0)
-    gram = X @ X.T
-    K = applied(kernel, (np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram).clip(min=0))
-    degrees = K.sum(axis=1)
-    if degrees.min() <= 0:
-        raise InvalidValueError(
-            f"kernel must give each sample a positive degree, got {degrees.min():.3g}. "
-            f"Add a constant to it."
-        )
-    outer = np.outer(np.sqrt(degrees), np.sqrt(degrees))
-    return len(X) * (K / outer - outer / degrees.sum())
+    K = _graph.weights(kernel, X, X)
+    roots = np.sqrt(_graph.normalise(K))
+    return len(X) * (K - np.outer(roots, roots) / (roots @ roots))
 
 
 def centred(matrix: np.ndarray) -> np.ndarray:
-    """P·matrix·P for a symmetric matrix, with P = I − 11ᵀ/n."""
-    means = matrix.mean(axis=0)
-    return matrix - np.add.outer(means, means) + means.mean()
+    """A symmetric matrix, overwritten with P·matrix·P, where P = I − 11ᵀ/n."""
+    _graph.centre(matrix)
+    return matrix

@@ -41,6 +41,7 @@ class SubspaceClustering(Clustering):
 
     observations: Parameter = 1
 
+    _largest_entry = np.inf  # only directions matter
     _rules: ClassVar[Mapping[str, Rule]] = {"ratio": positive, "observations": positive}
 
     def __post_init__(self) -> None:

@@ -529,6 +529,7 @@ ONES = np.ones((4, 100))
         (lambda: replace(SIMPLE, ratio=50).simulate(100), "at least 4"),
         (lambda: SIMPLE.simulate(150), "multiple of the mixture's 100"),
         (lambda: SIMPLE.matrix(ONES.T), "100 columns"),
+        (lambda: SIMPLE.matrix(ONES * 1e200), "Change the units"),
         (lambda: SIMPLE.matrix(ONES * np.nan), "X must be finite"),
         (lambda: SIMPLE.equivalent(ONES, [0, 1, 2, 0]), "integers from 0 to 1"),
         (lambda: replace(SIMPLE, kernel=3 - u).matrix(ONES * [[0], [9], [0], [9]]), "degree"),

@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import eigh, lstsq
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.exact import exact, integer, positive
-from rmtsym.estimators._input import Distances, all_or_nothing, limited, number, samples
-from rmtsym.estimators._labels import indicators
+from rmtsym.estimators._input import Distances, all_or_nothing, limited, number, own_errors, samples
+from rmtsym.estimators._labels import indicators, labelled
 from rmtsym.models import _graph
 
 _BLOCK = 1000  # new samples at a time
@@ -65,6 +66,17 @@ class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
     def predict(self, X: Any) -> np.ndarray:
         """The class of the highest score. The rows join the fitted graph without changing it."""
         return self._choose(self.decision_function(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict` on the rows that have a label. Those marked −1 do not count."""
+        predicted = self.predict(X)
+        known, labels = labelled(y, len(predicted))
+        if not known.any():
+            raise InvalidValueError("y must have a label to score against, got only -1.")
+        with own_errors():
+            check_consistent_length(known, sample_weight)
+            weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+            return accuracy_score(labels, predicted[known], sample_weight=weights)
 
     def _choose(self, scores: np.ndarray) -> np.ndarray:
         return self.classes_[

@@ -1,5 +1,6 @@
 """Labels of which some are missing."""
 
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from rmtsym._core.errors import InvalidValueError, shown
 from rmtsym.estimators._input import names, own_errors
 
 
-def indicators(y: Any, n: int, expected: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The classes, which samples have a label, and for those one column of 0 and 1 a class."""
+def labelled(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of n samples have a label, and those labels."""
+    if np.ma.is_masked(y):
+        raise InvalidValueError("y has masked entries. Mark an unlabelled sample with -1.")
     with own_errors():
         y = column_or_1d(names(y), warn=True)
     if len(y) != n:
@@ -21,12 +24,20 @@ def indicators(y: Any, n: int, expected: Any) -> tuple[np.ndarray, np.ndarray, n
             raise ValueError("y must not hold NaN or None. Mark an unlabelled sample with -1.")
         assert_all_finite(y, input_name="y")
         known = np.array([label not in (-1, "-1") for label in y.tolist()])
-        labels = y[known]
+        # Numbers that are held as objects become numbers.
+        labels = np.asarray(names(y[known].tolist())) if y.dtype == object else y[known]
         check_classification_targets(labels)
+    return known, labels
+
+
+def indicators(y: Any, n: int, expected: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The classes, which samples have a label, and for those one column of 0 and 1 a class."""
+    known, labels = labelled(y, n)
+    with own_errors():
         classes, numbers = np.unique(labels, return_inverse=True)
     found = classes.tolist()
     if expected is not None:
-        expected = np.ravel(expected).tolist()
+        expected = list(expected) if isinstance(expected, Set) else np.ravel(expected).tolist()
         if missing := [label for label in expected if label not in found]:
             raise InvalidValueError(
                 f"y has no labels of the classes {shown(missing)}, so they could never be "

@@ -138,6 +138,22 @@ def test_names_as_labels(classifier, kind):
     assert np.array_equal(fitted.predict(X) == "two", numbered.predict(X))
 
 
+def test_numbers_as_objects_and_classes_as_a_set():
+    fitted = LaplacianClassifier().fit(X, Y.astype(object), classes={0, 1})
+    assert np.array_equal(fitted.scores_, LaplacianClassifier().fit(X, Y).scores_)
+
+
+@pytest.mark.parametrize("names", [[0, 1, -1], ["one", "two", -1]])
+def test_the_score_leaves_out_unlabelled_rows(names):
+    fitted = LaplacianClassifier().fit(X, [names[label] for label in Y])
+    y = [*fitted.predict(X[:3]).tolist(), *[-1] * 25]
+    y[0] = names[y[0] == names[0]]  # the other class
+    assert fitted.score(X, y) == pytest.approx(2 / 3)
+    assert fitted.score(X, y, sample_weight=range(1, 29)) == pytest.approx(5 / 6)
+    with pytest.raises(rmt.RmtsymError, match="only -1"):
+        fitted.score(X, [-1] * 28)
+
+
 @pytest.mark.parametrize(
     ("y", "classes", "message"),
     [
@@ -149,6 +165,7 @@ def test_names_as_labels(classifier, kind):
         (np.where(Y < 0, np.nan, Y), None, "Mark an unlabelled sample with -1"),
         (np.where(Y < 0, None, Y), None, "Mark an unlabelled sample with -1"),
         (["one", "two"] + [np.nan] * 26, None, "Mark an unlabelled sample with -1"),
+        (np.ma.masked_less(Y, 0), None, "y has masked entries"),
         (Y[1:], None, "each of the 28 rows"),
         (Y + 0.5, None, "continuous"),
     ],

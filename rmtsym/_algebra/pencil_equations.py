@@ -17,7 +17,7 @@ from rmtsym._algebra.pencil import Pencil
 from rmtsym._algebra.ring import Polynomial, Ring, matrix_product
 from rmtsym._core.errors import TooLargeError
 
-_SAME = 1e-9
+_SAME, ZERO = 1e-9, 3e-14
 _MAX_TERMS = 20_000
 
 Fraction = tuple[Polynomial, Polynomial]
@@ -49,7 +49,7 @@ def equations(
     values: dict[sp.Symbol, complex] = {}
 
     def named(value: complex) -> sp.Expr:
-        if abs(value) < _SAME**1.5:
+        if abs(value) < ZERO:
             return sp.S.Zero
         for (symbol, known), sign in product(values.items(), (1, -1)):
             if abs(value - sign * known) < _SAME * abs(known):

@@ -323,6 +323,12 @@ class Written(Expression, Leaf):
     @classmethod
     def checked(cls, traces: Traces, source: sp.Basic, **tag: int) -> Node:
         node = cls(traces.words[0], traces.factors, source, **tag)
+        for c in words.coefficients(node.word):
+            if c.has(sp.I) or c.is_extended_real is False:
+                raise InvalidValueError(
+                    f"the coefficients of {node.text(str)} must be real, got {c}. Check the signs "
+                    f"under its square roots."
+                )
         if not node.free_symbols and traces.singular_inverse():
             raise InvalidValueError(
                 f"an inverse in {node.text(str)} is singular in the limit: the spectrum of the "

@@ -100,6 +100,14 @@ class Traces:
         factors = tuple(factor.rebuilt(values, fresh) for factor in self.factors)
         if any(c.has(sp.zoo, sp.nan) for word in new for c in words.coefficients(word)):
             raise InvalidValueError(f"the expression divides by 0 at {dict(values)}.")
+        roots = {
+            p.index for w in new for p in words.parts(w) if isinstance(p, words.Letter) and p.root
+        }
+        for law in (factors[index].law for index in roots):
+            if law and law.is_non_negative() is False:
+                raise InvalidValueError(
+                    f"a square root needs eigenvalues of 0 or more, got {law.text(str)}."
+                )
         return Traces(new, self.spaces, factors)
 
     @cached_property

@@ -15,6 +15,7 @@ from rmtsym._numerics.arithmetic import (
     approximate,
     centre,
     magnitude,
+    radius,
     real_part,
 )
 from rmtsym._numerics.system import System
@@ -73,7 +74,7 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
     parabolas = None if arithmetic.native else _Parabolas(arithmetic, paths, velocity)
     stride = np.full(len(alive), np.log(4))
     failed = np.zeros(len(alive), dtype=bool)
-    patience = _patience(arithmetic)
+    patience, decisive = _patience(arithmetic), system.decisive
     for _ in range(_MAX_STEPS):
         (i,) = np.nonzero(alive & ~paths.arrived)
         if not len(i):
@@ -95,6 +96,11 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         new_velocity, steps = _correct(system, arithmetic, paths.x[i], target, scale, new, pace)
 
         done = steps <= _MAX_NEWTON
+        if not decisive:
+            # A long step can end beside another branch by chance, but not with the same velocity.
+            expected = np.where(landing, 0, power[:, i] * fall)
+            surprise = np.log(approximate(new_velocity / velocity[:, i])) - expected
+            done &= ~(np.abs(np.expm1(surprise)) > 0.5).any(axis=0) | (fall > -0.5)
         growth = np.select(
             [~done, 3 * steps <= patience, 2 * steps <= patience], [1 / 3, 2, 1.25], 1
         )
@@ -224,8 +230,10 @@ def _correct(
         allowed = tolerance[i] * np.fmin(magnitude(velocity[:, i]), pace[:, i])
         # Where the equations are nearly singular, only a step that is small beside their margin
         # shows how far off the solution is.
-        margin = np.min([magnitude(test.margin) for test in tangent.tests] or [1], axis=0)
-        allowed = np.fmin(allowed, margin * np.fmax(np.abs(values), allowed / tolerance[i]) / 8)
+        margins = [magnitude(test.margin) for test in tangent.tests]
+        margin = np.min(margins, axis=0) if margins else 1.0
+        size = np.fmax(np.abs(values), allowed / tolerance[i]).max(axis=0)
+        allowed = np.fmin(allowed + radius(shifts), margin * size / 8)
         for k, reach in enumerate(tangent.reaches):
             if reach is not None:  # or the velocity could be that of the next branch
                 allowed[k] = np.fmin(allowed[k], 1e-4 * reach)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ class Rule(ABC):
     """The block S, as a function of a stack of matrices."""
 
     cavity: bool  # whether the argument is κ = (1 + g·S)⁻¹·g, rather than g
+    shift = 0.0  # what has been taken off the matrix, and so off S
 
     @abstractmethod
     def __call__(self, argument: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,6 +66,11 @@ class SpectralRule(Rule):
     system: System | None = None
     cavity = True
 
+    def __post_init__(self) -> None:
+        # κ would be infinite where the matrix itself is inverted.
+        self.shift = 0.382 * self.values.max() + 0.618 * self.values.min()
+        self.values = self.values - self.shift
+
     def __call__(self, argument: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """In the eigenbasis the derivative is a divided difference (Daleckii & Krein 1951)."""
         argument, one, t = np.nan_to_num(argument), np.eye(argument.shape[-1]), self.values
@@ -76,7 +82,8 @@ class SpectralRule(Rule):
         differences = (deviations * self.weights) @ deviations.mT
         if self.system is not None and (near := self._is_near(eigenvalues)).any():
             omega, diagonal = 1 / eigenvalues[near], np.einsum("...ii->...i", differences).copy()
-            s[near], slopes = _self_energy(self.system, omega)
+            s[near], slopes = _self_energy(self.system, omega + self.shift)
+            s[near] -= self.shift
             diagonal[near] = -slopes * omega**2
             rise, run = (v[..., :, None] - v[..., None, :] for v in (s, eigenvalues))
             exact = np.where(run == 0, diagonal[..., None], rise / run)
@@ -169,6 +176,10 @@ class PencilEquation:
             pairs = [*product(range(len(rows)), repeat=2)]
             self.blocks.append(slice(len(terms), len(terms) + len(pairs)))
             terms += [(rows[a], columns[b], columns[a], rows[b], 1) for a, b in pairs]
+        # The S of atoms has poles, near which a linear model of it is poor. It does not depend on
+        # itself, so one such block can be made exact before each step.
+        discrete = (isinstance(rule, SpectralRule) and not rule.system for *_, rule in uses)
+        self._leader = next(compress(self.blocks, discrete), None)
         table = np.array(terms, dtype=complex).reshape(-1, 5).T
         self._i, self._l, self._j, self._k = table[:4].real.astype(int)
         self._weights, self.count = table[4], len(terms)
@@ -224,13 +235,14 @@ class PencilEquation:
             small, s = (v[:, block].reshape(-1, p, p) for v in (image, unknowns))
             moves = slopes[:, block].transpose(0, 2, 1).reshape(len(g), -1, p, p)
             units = np.eye(p * p).reshape(-1, p, p)
+            s = s - rule.shift * np.eye(p)
             if rule.cavity:
                 left = _solve(np.eye(p) + small @ s, np.eye(p))
                 small = left @ small
                 moves = left[:, None] @ moves @ (np.eye(p) - s @ small)[:, None]
                 moves[:, block] -= small[:, None] @ units @ small[:, None]
             value, slope = rule(small[:, None], moves)
-            image[:, block] = value.reshape(len(g), -1)
+            image[:, block] = (value + rule.shift * np.eye(p)).reshape(len(g), -1)
             slopes[:, block] = slope.reshape(len(g), -1, p * p).mT
         return image, slopes
 
@@ -240,17 +252,20 @@ class PencilEquation:
         """The solutions, and which were reached by steps that shrank fast enough to trust."""
         unknowns, good = unknowns.copy(), np.zeros(len(unknowns), dtype=bool)
         i, limit = np.arange(len(unknowns)), np.full(len(unknowns), np.inf)
-        for _ in range(_MAX_NEWTON + 5 * (goal < _ON_THE_WAY)):
+        for count in range(_MAX_NEWTON + 5 * (goal < _ON_THE_WAY)):
+            if self._leader is not None:
+                image = self.linearised(constants[i], unknowns[i])[0]
+                unknowns[i, self._leader] = image[:, self._leader]
             step = self.step(constants[i], unknowns[i])
             unknowns[i] += step
             sizes = np.abs(unknowns[i])
             # What is tiny beside the rest may be 0 by symmetry, and then it is all round-off.
             floor = 1e-11 / goal * np.minimum(sizes.max(axis=1, initial=1e-200, keepdims=True), 1)
             change = (np.abs(step) / np.maximum(sizes, floor)).max(axis=1, initial=0)
-            length = np.linalg.norm(step, axis=1)
+            length = np.linalg.norm(np.delete(step, self._leader or [], axis=1), axis=1)
             good[i] = change <= goal
-            go = ~good[i] & (length < limit[i])
-            limit[i], i = length / 2, i[go]
+            go = ~good[i] & (length <= limit[i])
+            limit[i], i = length / 2 if count else 2 * length, i[go]
             if not len(i):
                 break
         return unknowns, good

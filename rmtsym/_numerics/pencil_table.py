@@ -160,7 +160,8 @@ def _edges(
     step = 4 * (inner - outer)
     a, b, c = resolvent.density(inner + np.outer([1, 2, 3], step)) ** 2
     # Newton's interpolant of the position as a function of the square, at 0.
-    back = a / (b - a) - a * b * (1 / (c - b) - 1 / (b - a)) / (c - a)
+    with np.errstate(all="ignore"):
+        back = np.nan_to_num(a / (b - a) - a * b * (1 / (c - b) - 1 / (b - a)) / (c - a))
     edges = np.clip(inner + step * (1 - back), *np.sort([outer, inner], axis=0))
     return {
         next((x for x in special if abs(float(x) - edge) < 1e-8 * resolvent.radius), rational(edge))

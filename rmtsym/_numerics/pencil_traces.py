@@ -13,6 +13,7 @@ import numpy as np
 from rmtsym._numerics.pencil import PencilEquation
 
 _MAX_NEWTON = 12
+_LARGEST = 1e12  # normalised trace of an inverse
 _MARGIN = 1e-7  # by which the spectral radius must be below 1
 
 
@@ -72,8 +73,13 @@ def _settled(
             break
     else:
         return []
+    (before,) = equation.resolvent(constant[None], unknowns)
     unknowns = unknowns + equation.step(constant[None], unknowns)
     (g,) = equation.resolvent(constant[None], unknowns)
+    # An atom at 0 sends an inverse off to infinity, and round-off may halt it on the way.
+    inverses, moved = (np.abs(np.diag(m)[[*equation.loops]]) for m in (g, g - before))
+    if not (moved <= 1e-7 * inverses + 1e-13).all() or (inverses > _LARGEST).any():
+        return []
     both = doubled.read(_doubled(g.conj().T)[None])
     for own, block, uses in zip(equation.blocks, doubled.blocks, equation.uses, strict=True):
         s = unknowns[0, own].reshape(len(uses.rows), -1)

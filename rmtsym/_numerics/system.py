@@ -14,13 +14,14 @@ tree, and one pass from the leaves to the root solves the linear equations of a 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, centre, rational
+from rmtsym._numerics.arithmetic import DOUBLES, Arithmetic, Values, approximate, centre, rational
 from rmtsym._numerics.chart import INFINITY, Chart
 
 State = Sequence[Values]  # the unknowns: one array of h for each leaf
@@ -93,6 +94,14 @@ class System(ABC):
     bounded: bool = True  # if not, the next two only say where the bulk is
     mean: fmpq
     hull: tuple[fmpq, fmpq]  # an interval that holds the spectrum
+
+    @cached_property
+    def decisive(self) -> bool:
+        """Whether the sheet tests alone tell the physical solution from all others."""
+        z = np.array([float(self.hull[1]) + 1j * self.width])
+        with DOUBLES.active():
+            tangent = self.linearise(DOUBLES, z, [z / 2] * self.size, 1)
+        return all(reach is None for reach in tangent.reaches)
 
     @property
     def width(self) -> float:

@@ -114,7 +114,7 @@ def derive(
         unit,
         tuple(reader.inverses.items()),
     )
-    if problem.free_symbols & traces.keys() or len({t.name for t in traces}) < len(traces):
+    if len({t.name for t in traces} - {s.name for s in problem.free_symbols}) < len(traces):
         raise InvalidValueError(
             f"the keys of traces must be new symbols with different names, got {[*traces]}."
         )

@@ -30,12 +30,17 @@ class Reader:
     """Reads some expressions in one set of matrices, with the side ``unit`` as N."""
 
     def __init__(self, expressions: Iterable[sp.Basic], ratios: Any, unit: sp.Expr) -> None:
-        matrices = {m for e in expressions for m in e.atoms(sp.MatrixSymbol, sp.Identity)}
+        matrices = {
+            m for e in expressions for m in e.atoms(sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix)
+        }
         sides = {side for matrix in matrices for side in matrix.shape}
-        self.ratios = _checked(ratios, set().union(*(side.free_symbols for side in sides)))
+        # In a side such as c*n, where n is a side by itself, c is a parameter.
+        bare = {side for side in sides if side.is_Symbol}
+        growing = set().union(*(side.free_symbols & bare or side.free_symbols for side in sides))
+        self.ratios = _checked(ratios, growing)
         # Stand-ins that are known to be positive let a root of a quotient come apart.
         self._values = {sp.Dummy(positive=True): value for value, _ in self.ratios}
-        self._dimensions = _dimensions(self.ratios, [*self._values], sides, unit)
+        self._dimensions = _dimensions(self.ratios, [*self._values], growing, unit)
         self.matrices: list[sp.MatrixSymbol] = []
         self.inverses: dict[Word, sp.Basic] = {}  # for messages
 
@@ -219,6 +224,6 @@ def _dimensions(
     if loose := [s for s, value in found.items() if value.has(*shares.values())]:
         raise InvalidValueError(
             f"ratios does not say how {listed(loose)} compares with {unit}. Add an entry such as "
-            f"{{c: {loose[0]}/{unit}}}."
+            f"{{c: {loose[0] / unit}}}."
         )
     return {s: _N * value for s, value in found.items()}

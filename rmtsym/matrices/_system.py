@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.pencil_equations import Solution
+from rmtsym._algebra.pencil_equations import ZERO, Solution
 from rmtsym._algebra.ring import Polynomial, Ring
 from rmtsym._algebra.witnessed import State
 from rmtsym._algebra.words import Word
@@ -87,12 +88,29 @@ class Problem:
     def system(self) -> tuple[list[sp.Expr], list[sp.Symbol]]:
         """The equations, and their auxiliary unknowns."""
         values, solution = self.generic
-        at = self.evaluated(self.traces.rebuilt(values).values(solution), values)
-        live = {t: formula for t, formula in self.targets if abs(at[t]) > 1e-13}
+        traces = self.traces.rebuilt(values).values(solution)
+        at = self.evaluated(traces, values)
+        for target, formula in self.targets:
+            if not formula.is_rational_function(*self.names):
+                raise NoClosedFormError(
+                    f"{target} is not a rational function of traces, so it has no polynomial "
+                    f"equation. Derive the traces themselves, or use solve."
+                )
+        places = zip(self.names, self.traces.pencil.outputs, strict=True)
+        vanishing = {name: 0 for name, place in places if abs(solution.g[place]) < ZERO}
+        point = {**values, **dict(zip(self.names, map(sp.S, traces), strict=True)), **vanishing}
+
+        def cancels(formula: sp.Expr) -> bool:
+            terms = [complex(sp.S(t.xreplace(point))) for t in sp.Add.make_args(sp.expand(formula))]
+            return abs(sum(terms)) <= 1e-13 * sum(map(abs, terms))
+
+        live = {target: formula for target, formula in self.targets if not cancels(formula)}
         zeros = [target for target in at if target not in live]
+        # This also confirms that the traces which look like 0 are.
+        reduced = self.traces.reduced(live or {sp.Dummy(): sp.S.One}, self.names, values, solution)
         if not live:
             return zeros, []
-        ring, witness, state, keep = self.traces.reduced(live, self.names, values, solution)
+        ring, witness, state, keep = reduced
         core = witness.simplified(state, keep, 1)
         final = witness.eliminated(core, keep, _MAX_TERMS) or witness.simplified(core, keep, 1.5)
         taken = {s.name for s in (*self.free_symbols, *at)}
@@ -181,6 +199,12 @@ class System(Model):
     def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
         """The system with values for its parameters, put in simultaneously."""
         new, old = substitution(values, self.free_symbols), dict(self._values)
+        own = {target.name for target in self.targets}
+        for given in set().union(*(value.free_symbols for value in new.values())):
+            if given.name in own or re.fullmatch(r"u\d+", given.name):
+                raise InvalidValueError(
+                    f"{given} is the name of an unknown of the system. Use another symbol."
+                )
         merged = {
             s: old.get(s, s).xreplace(new) for s in sorted(self._problem.free_symbols, key=str)
         }
@@ -222,7 +246,7 @@ class System(Model):
     @property
     def _shares(self) -> list[float]:
         sides = (side for f in self._problem.traces.factors for side in (f.rows, f.columns))
-        return [float(side.xreplace(dict(self._values))) for side in sides]
+        return [float(side.xreplace(dict(self._values))) for side in sides] or [1.0]
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """For real matrices the first correction is of the order of 1 over the smallest side."""

@@ -27,7 +27,7 @@ def spike_plot(
     log: bool,
 ) -> Axes:
     subject._require_numbers("plot")
-    if subject.shape and not subject.together:
+    if isinstance(subject, Spike) and subject.shape and not subject.together:
         return model_plot(ax, subject, report, n, rng, log)
     n = report.n if report is not None else subject._size if n is None else n
     eigenvalues = subject.simulate(n, rng)["eigenvalues"]

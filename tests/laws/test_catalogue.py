@@ -126,7 +126,7 @@ def test_a_uniform_population(a, ratio):
 
 
 def test_a_sum_of_five_laws_needs_no_discriminant(monkeypatch):
-    monkeypatch.setattr("rmtsym._algebra.eliminate.Ring", None)
+    monkeypatch.setattr("rmtsym.laws._edges.discriminant", None)
     law = Semicircle() + MarchenkoPastur(0.5) + Atoms([-1, 1])
     law = law + Atoms([0, 3], [2 / 3, 1 / 3]) + Atoms([-2, 0, 1], [0.25, 0.25, 0.5])
     rmt.testing.check_law(law)

@@ -15,7 +15,7 @@ def test_edge_polynomials():
     assert MarchenkoPastur(c).edge_polynomial(x) == sp.Poly((x - 1 - c) ** 2 - 4 * c, x)
     assert rmt.FussCatalan(2).edge_polynomial(x) == sp.Poly(x * (4 * x - 27), x)
     law = Atoms([1, 3, 7]) @ MarchenkoPastur(c)
-    roots = law.edge_polynomial(x).subs(c, sp.Rational(1, 10)).real_roots()
+    roots = sp.real_roots(law.edge_polynomial(x).subs(c, sp.Rational(1, 10)))
     np.testing.assert_allclose(
         np.array(roots, float), np.ravel(law.subs({c: 0.1}).support()), 1e-15
     )

@@ -127,6 +127,18 @@ def test_nested_inverses_and_no_ridge():
     assert_allclose([*system.solve({ridge: 0}).values()], [expected, 1], rtol=1e-12)
 
 
+def test_the_inverse_of_an_invariant_matrix():
+    root = sp.sqrt(rmt.InvariantMatrix("C", [1, 4], d))
+    system = rmt.derive({t1: Trace(root.inv() @ X @ X.T @ root.inv()) / (d * n)}, {c: d / n})
+    assert system.solve({c: 2})[t1] == pytest.approx(5 / 8, rel=1e-12)
+
+
+def test_a_small_target_is_not_taken_for_zero():
+    small = sp.Rational(1, 10**14)
+    system = rmt.derive({t1: small * Trace(X @ X.T) / (d * n)}, {c: d / n})
+    assert sp.solve(system.equations[0], t1) == [small]
+
+
 def test_subs_lambdify_display_and_pickle():
     system = rmt.derive({t1: Trace(Q) / d}, ratios={c: d / n})
     assert system.subs({c: 1}).equations == [ridge * t1**2 + ridge * t1 - 1]
@@ -163,6 +175,8 @@ Y = rmt.GaussianMatrix("Y", d, m)
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: 2, ridge: -1}), "singular"),
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: -1, ridge: 1}), "positive"),
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: 1}), "symbols ridge"),
+        (lambda: rmt.derive({t1: Trace((X.T @ X / n).inv()) / n}, {0.5: d / n}), "singular"),
+        (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).subs({ridge: t1}), "an unknown"),
         (lambda: rmt.GaussianMatrix("X", 100, 200), "rows must be a sympy symbol"),
     ],
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
@@ -124,6 +124,9 @@ def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
     return _from_the_curve(affine(node, sp.S.One, -pole), order)
 
 
+_remembered = lru_cache(16)(inverse)  # with its table, which each order of moment needs again
+
+
 def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
     """The branch at infinity of the inverse's curve that agrees with quadrature.
 
@@ -131,7 +134,7 @@ def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
     """
 
     def bounded(values: Values) -> Node:
-        (law := inverse(node.rebuilt(values))).require_moment(order if values else 0)
+        (law := _remembered(node.rebuilt(values))).require_moment(order if values else 0)
         return law
 
     refusal = NoClosedFormError(

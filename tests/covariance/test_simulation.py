@@ -145,6 +145,7 @@ AR = toeplitz(0.7 ** np.arange(SIDE))
 RAMP = np.linspace(3, 1, SIDE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build",
     [

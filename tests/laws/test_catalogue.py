@@ -105,7 +105,9 @@ def test_uniform_plus_semicircle():
     assert not rmt.verify(law, against=1.05 * report.eigenvalues).passed
 
 
-@pytest.mark.parametrize(("a", "ratio"), [(1, 0.5), (0, 0.5), (0, 1), (0, 2)])
+@pytest.mark.parametrize(
+    ("a", "ratio"), [(1, 0.5), (0, 0.5), pytest.param(0, 1, marks=pytest.mark.slow), (0, 2)]
+)
 def test_a_uniform_population(a, ratio):
     """At a = 0 the density has logarithms in it, and follows no power law."""
     law = Uniform(a, 2) @ MarchenkoPastur(ratio)

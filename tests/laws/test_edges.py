@@ -29,6 +29,7 @@ def test_two_bulks_meet():
         assert (np.abs(eigenvalues).min() > 0.1) == empty
 
 
+@pytest.mark.slow
 def test_each_transition_changes_the_number_of_bulks():
     law = Atoms([1, 3, 7]) @ MarchenkoPastur(c)
     ratios = [float(r) * (1 + side * 1e-6) for r in law.gap_transitions(c) for side in (-1, 1)]

@@ -43,7 +43,12 @@ def dense(law):
     return lambda n, rng: law.matrix(n, rng)
 
 
-@pytest.mark.parametrize("name", BUILDERS)
+SLOW = ("tail in a product", "square in a sum", "inverse square")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in BUILDERS]
+)
 def test_each_is_a_law_and_that_of_its_matrices(name):
     law = built(name)
     rmt.testing.check_law(law)
@@ -122,6 +127,7 @@ def test_an_unbounded_law():
         law.expect(lambda t: t)
 
 
+@pytest.mark.slow
 def test_the_inverse_wishart_is_stable():
     law, t = built("one tail"), np.array([1.5, 10, 1e6])
     assert_allclose(rmt.free_sum(law, law).cdf(t), law.cdf(t / 4), atol=1e-13)

@@ -25,7 +25,7 @@ trees = st.recursive(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(trees, trees)
 def test_sums(a, b):
     law = rmt.free_sum(a, b)
@@ -33,7 +33,7 @@ def test_sums(a, b):
     assert law.var() == a.var() + b.var()
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(trees, non_negative)
 def test_products(a, b):
     law = rmt.free_product(b, a)

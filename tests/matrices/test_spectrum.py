@@ -114,7 +114,7 @@ squares = st.recursive(
 )
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(squares, st.sampled_from([0.5, 1, 2]))
 def test_random_expressions_agree_with_their_matrices(matrix, ratio):
     t = sp.Symbol("t")

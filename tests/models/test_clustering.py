@@ -284,6 +284,7 @@ def test_alpha_beta_bulk(row):
     assert_allclose(law.support()[-1][1], row["right_edge"], **DIGITS)
 
 
+@pytest.mark.slow
 def test_the_outlier_map_is_the_additive_spike_of_the_bulk():
     mixture = two(12, contrast=2, base=np.resize([0.5, 0.5, 1.5, 1.5], 100))
     model = AlphaBetaKernel(alpha_beta(2, 1), mixture, 2)

@@ -76,6 +76,7 @@ def test_against_dense_formulas_and_on_the_training_set(activation, n, exponent)
     assert model.test_error(*TRAIN) == pytest.approx(train, rel=1e-8, abs=1e-14)
 
 
+@pytest.mark.slow
 def test_mnist_within_five_percent_along_the_ridge_path():
     table = pd.read_csv(DATA_PATH, header=None).to_numpy()
     table = table[np.isin(table[:, -1], (7, 9))]

@@ -347,9 +347,9 @@ class InDoubles(Grouped):
             self.equation.counts @ self.equation.traces / self.side,
             (rational(0.0), rational(self.equation.top or 1.0)),
             f"{self.text(str)} is solved on its own and in doubles only, so it has no dps=, no "
-            f"outliers, and no density after +, @ or any other operation but a*A + b. The limit "
-            f"for those is a variance profile with {MAX_BLOCKS} distinct rows and columns "
-            f"together. Coarsen it into blocks, or use Atoms(law.ppf(...)) in its place.",
+            f"outliers, and no density after +, @ or any other operation but a*A + b and "
+            f"companion. The limit for those is a variance profile with {MAX_BLOCKS} distinct rows "
+            f"and columns together. Coarsen it into blocks, or use Atoms(law.ppf(...)) instead.",
         )
 
     @cached_property

@@ -10,6 +10,7 @@ from math import prod
 
 import numpy as np
 import sympy as sp
+from flint import fmpq
 from scipy.linalg import block_diag
 
 from rmtsym._algebra.eliminate import curves, eliminate
@@ -20,9 +21,12 @@ from rmtsym._core.exact import positive
 from rmtsym._nodes.leaves import check_weights, counts, merged, point
 from rmtsym._nodes.maps import Derived
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
+from rmtsym._numerics.blocks import Unavailable
 from rmtsym._numerics.chart import Chart, overlaid
 from rmtsym._numerics.derived import MixtureSystem
 from rmtsym._numerics.leaves import PointSystem
+from rmtsym._numerics.system import System
+from rmtsym._numerics.table import Table
 
 
 class Overlay(Derived):
@@ -88,7 +92,7 @@ class Overlay(Derived):
     def _shares(self) -> list:
         return [to_rational(weight) for _, weight in self.terms]
 
-    def derived_system(self) -> MixtureSystem:
+    def derived_system(self) -> System:
         systems = [
             part.system if part.constant is None else PointSystem(to_rational(part.constant))
             for part, _ in self.terms
@@ -195,6 +199,23 @@ class Companion(Overlay):
 
     def conditions(self) -> list[sp.Basic]:
         return [self.ratio > 0, self.ratio <= 1]  # above 1 it depends on the atom
+
+    def derived_system(self) -> System:
+        if isinstance(inner := self.inner.system, Unavailable):
+            hull = (min(inner.hull[0], fmpq(0)), max(inner.hull[1], fmpq(0)))
+            return Unavailable(float(inner.mean) * float(self.ratio), hull, inner.reason)
+        return super().derived_system()
+
+    @cached_property
+    def table(self) -> Table:
+        if isinstance(self.system, Unavailable):
+            return self.inner.table.affine(fmpq(1), fmpq(0), to_rational(self.ratio))
+        return super().table
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        if not z.all():
+            raise InvalidValueError(f"z = 0 cannot be had for {self.text(str)}. Move z off it.")
+        return float(self.ratio) * self.inner.transform(z) - float(1 - self.ratio) / z
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         values = self.inner.eigenvalues_at(float(self.ratio) * n, rng, entries)

@@ -84,19 +84,22 @@ class Table:
         self._first = np.minimum(self.cells.below, ends)
         self._last = np.maximum.accumulate(np.maximum(self.cells.below, ends))
 
-    def affine(self, scale: fmpq, offset: fmpq) -> "Table":
-        """That of scale·x + offset, for a bounded law."""
+    def affine(self, scale: fmpq, offset: fmpq, weight: fmpq | int = 1) -> "Table":
+        """That of scale·x + offset, for a bounded law, mixed with 1 − weight of an atom at 0."""
         panels, atoms, tolerance = self._given
         moved = [
             p._replace(
                 anchor=scale * p.anchor + offset,
                 origin=scale * p.origin + offset,
                 length=float(scale) * p.length,
-                series=p.series / abs(float(scale)),
+                series=p.series * float(weight / abs(scale)),
             )
             for p in panels
         ]
-        return Table(moved, {scale * x + offset: w for x, w in atoms.items()}, {}, tolerance)
+        masses = {scale * x + offset: weight * mass for x, mass in atoms.items()}
+        masses[fmpq(0)] = masses.get(fmpq(0), 0) + 1 - weight
+        masses = {x: mass for x, mass in masses.items() if mass}
+        return Table(moved, masses, {}, tolerance * max(float(weight), 1))
 
     def pdf(self, x: np.ndarray) -> np.ndarray:
         return _in_blocks(self._pdf, x)

@@ -147,3 +147,13 @@ def test_eigenvalues_that_sink_into_round_off_leave_the_transform_usable():
     law = cov.per_sample([toeplitz(np.exp(-((lags / k) ** 2))) for k in (6, 9)], [30, 30])
     values = law.eigenvalues(400, rng=0)
     assert_allclose(law.stieltjes(-1), np.mean(1 / (values + 1)), rtol=1 / 400)
+
+
+@pytest.mark.parametrize("counts", [[9, 15], [3, 5]])
+def test_a_law_in_doubles_has_a_companion_and_affine_images(counts):
+    factors = np.random.default_rng(0).standard_normal((2, 12, 40))
+    ratio = 12 / sum(counts)
+    law = 1 - 2 * cov.per_sample(factors @ factors.mT / 40, counts).companion(ratio)
+    rmt.testing.check_law(law)
+    report = rmt.testing.assert_verified(law, n=20 * sum(counts), rng=0)
+    assert not rmt.verify(law, against=1.1 * report.eigenvalues).passed

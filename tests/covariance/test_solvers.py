@@ -45,6 +45,7 @@ def test_doubles_match_balls(diagonals, counts):
     assert_allclose(law.stieltjes(points), exact.stieltjes(points), rtol=1e-11)
 
 
+@pytest.mark.slow
 def test_a_gap_far_narrower_than_the_nodes_is_found():
     """With atoms at 1 and 3 the gap closes where c·(1 + 3^⅔)³ = 8."""
     ratio = 8 / (1 + 9 ** (1 / 3)) ** 3 * (1 - 1e-3)

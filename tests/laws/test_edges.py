@@ -78,10 +78,12 @@ def test_a_derivation_has_every_step():
     assert "$$" in derivation._repr_markdown_()
 
 
+@pytest.mark.slow
 def test_a_derivation_names_the_factor_that_it_drops():
     assert "is dropped" in str(rmt.free_sum(*[MarchenkoPastur(1) ** -1] * 2).derivation())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "law",
     [

@@ -100,6 +100,7 @@ def test_numbers_in_any_container(method):
     assert f(pd.DataFrame([[1, 2], [1, 2]])).shape == (2, 2)
 
 
+@pytest.mark.slow
 def test_a_gap_that_no_grid_would_find():
     """For variance 1 − ε the gap is ±2(ε/3)^(3/2), to first order."""
     law = Atoms([-1, 1]) + Semicircle(1 - sp.Rational(3, 10**12))

@@ -16,8 +16,15 @@ def population(name):
     return np.linalg.eigvalsh(np.cov(images, rowvar=False))
 
 
-@pytest.mark.parametrize("ratio", [0.3, 2])
-@pytest.mark.parametrize(("name", "n"), [("digits", 640), ("mnist", 784)])
+@pytest.mark.parametrize(
+    ("name", "n", "ratio"),
+    [
+        ("digits", 640, 0.3),
+        ("digits", 640, 2),
+        pytest.param("mnist", 784, 0.3, marks=pytest.mark.slow),  # a notebook runs it too
+        ("mnist", 784, 2),
+    ],
+)
 def test_the_spectrum_is_that_of_simulated_data(name, n, ratio):
     values = population(name)
     law = rmt.Atoms(values) @ rmt.MarchenkoPastur(ratio)

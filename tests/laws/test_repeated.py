@@ -63,7 +63,9 @@ def test_moments_count_non_crossing_pairings():
         anticommutator(A, B),
         sandwich(A, B),
         sandwich(MarchenkoPastur(0.5), B),
-        anticommutator(Atoms([0, 1]), Atoms([1, 2], [0.3, 0.7])),
+        pytest.param(
+            anticommutator(Atoms([0, 1]), Atoms([1, 2], [0.3, 0.7])), marks=pytest.mark.slow
+        ),
         anticommutator(Uniform(), B),
         A @ A + A,
         A @ (B**2 + 1) ** -1 @ A + B,

@@ -90,6 +90,7 @@ def test_the_overlap_is_the_slope_of_the_location(law):
     assert abs(miss.evalf(30, subs={c: half, v: 2, s: 17})) < 1e-25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spike", "values", "strengths"),
     [

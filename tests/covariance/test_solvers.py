@@ -20,6 +20,7 @@ def in_doubles(law):
     return rmt.Law._of(InDoubles(node.covariances, node.sizes, node.columns))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("diagonals", "counts"),
     [
@@ -118,6 +119,7 @@ def test_classes_in_orthogonal_subspaces_are_a_mixture():
     assert_allclose(law.pdf(x), (2 * first.pdf(x) + second.pdf(x)) / 3, rtol=1e-11)
 
 
+@pytest.mark.slow
 def test_a_profile_of_500_by_1000():
     i, j = np.ogrid[0:1:500j, 0:1:1000j]
     variances = (1 + np.cos(3 * (i - j)) ** 2) * np.random.default_rng(0).uniform(0, 2, (500, 1000))

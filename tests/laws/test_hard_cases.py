@@ -135,6 +135,7 @@ def test_expectations_with_kinks_jumps_and_singularities():
         MarchenkoPastur(1).expect(lambda t: 1 / t)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build",
     [

@@ -235,6 +235,7 @@ operations = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(operations, leaves, leaves, fractions)
 def test_random_compositions(operation, a, b, share):

@@ -63,6 +63,7 @@ def test_a_composed_law_matches(name):
     assert_matches(LAWS[name], REFERENCE[name])
 
 
+@pytest.mark.slow
 @each_law
 def test_the_same_law_from_its_polynomial_alone(name):
     polynomial = sp.sympify(REFERENCE[name]["polynomial_in_m_z"])

@@ -78,6 +78,7 @@ def test_each_is_a_law_and_that_of_its_matrices(law):
     assert law.expect(lambda x: x**4) == pytest.approx(float(law.moment(4)), rel=1e-8)
 
 
+@pytest.mark.slow
 def test_doubles_agree_with_the_curve(monkeypatch):
     x = np.array([-4, -1.1, 0.3, 2, 30])
     exact = anticommutator(Atoms([-1, 2]), MarchenkoPastur(0.5))
@@ -94,6 +95,7 @@ def test_doubles_agree_with_the_curve(monkeypatch):
         law.pdf(1, dps=30)
 
 
+@pytest.mark.slow
 def test_matrices_that_were_built_by_hand():
     def sampler(n, rng):
         a, b = rmt.ensembles.wishart(n, 0.5, rng), rmt.ensembles.goe(n, rng)

@@ -51,6 +51,7 @@ def test_three_wisharts_in_a_process_without_the_library(tmp_path):
             assert_allclose(found[name], expected, rtol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "symbolic",
     [

@@ -70,6 +70,7 @@ def test_the_equation_and_the_law_are_those_of_the_calculus(name):
     assert not rmt.verify(law, against=1.1 * report.eigenvalues).passed
 
 
+@pytest.mark.slow
 def test_it_does_what_any_law_does():
     law = pickle.loads(pickle.dumps(rmt.spectrum(X @ X.T / n, {c: d / n})))
     assert law.support() == MarchenkoPastur(c).support()

@@ -60,6 +60,7 @@ def test_every_form_of_against():
         assert not rmt.verify(1.05 * claim, n=300, rng=0, against=source).passed
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_the_result(capsys):
     law = Atoms([1, 2]) + Semicircle()
     alone = rmt.verify(law, n=60, rng=3)

@@ -14,7 +14,8 @@ import sympy as sp
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
-from rmtsym._core.exact import listed, substitution, symbol
+from rmtsym._core.exact import listed, substitution
+from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.sampling import checked_side
 
@@ -87,14 +88,7 @@ class Model(ABC):
                 f"prediction must name a method that needs no arguments, one of "
                 f"{_exportable(self)}, got {shown(prediction)}."
             )
-        arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
-        symbols = tuple(symbol(a, "each of the arguments") for a in arguments)
-        if set(symbols) != self.free_symbols or len(set(symbols)) < len(symbols):
-            raise InvalidValueError(
-                f"arguments must be the model's symbols ({listed(self.free_symbols)}), once each, "
-                f"got {symbols}."
-            )
-        return _Exported(self, prediction, symbols)
+        return _Exported(self, prediction, checked_arguments(arguments, self.free_symbols, "model"))
 
     def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
         """One random instance of size n: each prediction's name, and what was measured for it."""
@@ -255,20 +249,11 @@ class _Exported:
     symbols: tuple[sp.Symbol, ...]
 
     def __call__(self, *values: Any) -> Any:
-        if len(values) != len(self.symbols):
-            raise InvalidTypeError(
-                f"this function takes the arguments {self.symbols}, got {len(values)}."
-            )
-        arrays = [real_array(v, str(s)) for v, s in zip(values, self.symbols, strict=True)]
+        arrays, shape = checked_values(self.symbols, values)
         for s, array in zip(self.symbols, arrays, strict=True):
             for end in (array.min(), array.max()) if array.size else ():
                 substitution({s: end}, self.symbols)
-        try:
-            arrays = list(np.broadcast_arrays(*arrays))
-        except ValueError as error:
-            raise InvalidValueError(
-                f"the shapes of {self.symbols} must broadcast, got {[a.shape for a in arrays]}."
-            ) from error
+        arrays = [np.broadcast_to(array, shape) for array in arrays]
         inner = {
             n: v
             for n, v in self.model._fields.items()
@@ -276,7 +261,7 @@ class _Exported:
         }
         if not inner and all(array.size for array in arrays):
             return self._at(arrays, {})
-        result = np.empty(arrays[0].shape)
+        result = np.empty(shape)
         for index in np.ndindex(result.shape):
             given = {s: array[index] for s, array in zip(self.symbols, arrays, strict=True)}
             fixed = {n: v.subs({s: given[s] for s in _symbols(v)}) for n, v in inner.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import sympy as sp
 
 from rmtsym._algebra.ring import factored
 from rmtsym._core.arrays import complex_array, real_array
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
-from rmtsym._core.exact import listed, substitution, symbol
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.exact import substitution
+from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._nodes.node import Node, Z
 from rmtsym._numerics.solutions import Solutions
@@ -34,17 +35,9 @@ class Exported:
             raise InvalidValueError(
                 f"quantity must be one of {_QUANTITIES}, got {shown(quantity)}."
             )
-        arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
-        self._arguments = [symbol(a, "each of the arguments") for a in arguments]
-        variables = [a for a in self._arguments if a not in node.free_symbols]
-        missing = node.free_symbols - set(self._arguments)
-        if len(variables) != 1 or missing or len(set(arguments)) < len(arguments):
-            raise InvalidValueError(
-                f"arguments must be one new symbol for the point and each of the law's symbols "
-                f"({listed(node.free_symbols)}), once each. Got {tuple(arguments)}."
-            )
         self._node, self._quantity = node, quantity
-        self._position = self._arguments.index(variables[0])
+        self._arguments = checked_arguments(arguments, set(node.free_symbols), "law", point=True)
+        (self._point,) = set(self._arguments) - node.free_symbols
         self._symbols = [a for a in self._arguments if a in node.free_symbols]
         self._at = lru_cache(_REMEMBERED)(self._substituted)
 
@@ -52,10 +45,12 @@ class Exported:
         return Exported, (self._node, self._quantity, self._arguments)
 
     def __repr__(self) -> str:
-        return f"<{self._quantity}{tuple(self._arguments)} of {self._node.text(str)}>"
+        return f"<{self._quantity}{self._arguments} of {self._node.text(str)}>"
 
     def __call__(self, *values: Any) -> Any:
-        point, parameters = self._arrays(values)
+        read = partial(complex_array if self._quantity == "stieltjes" else real_array, finite=False)
+        parameters, shape = checked_values(self._arguments, values, {self._point: read})
+        point = np.broadcast_to(parameters.pop(self._arguments.index(self._point)), shape)
         result = np.full(point.shape, np.nan, dtype=point.dtype)
         if self._formula is not None:
             result[...] = self._formula(point, *parameters)
@@ -63,24 +58,6 @@ class Exported:
             columns = [np.broadcast_to(p, point.shape)[left] for p in parameters]
             result[left] = self._solved(point[left], columns)
         return result[()]
-
-    def _arrays(self, values: Sequence[Any]) -> tuple[np.ndarray, list[np.ndarray]]:
-        if len(values) != len(self._arguments):
-            raise InvalidTypeError(
-                f"this function takes the arguments {tuple(self._arguments)}, got {len(values)}."
-            )
-        named = list(zip(values, map(str, self._arguments), strict=True))
-        convert = complex_array if self._quantity == "stieltjes" else real_array
-        point = convert(*named.pop(self._position), finite=False)
-        parameters = [real_array(*pair) for pair in named]
-        try:
-            shape = np.broadcast_shapes(point.shape, *(p.shape for p in parameters))
-        except ValueError as error:
-            raise InvalidValueError(
-                f"the shapes of {tuple(self._arguments)} must broadcast, got "
-                f"{[np.shape(value) for value in values]}. Add an axis with [:, None]."
-            ) from error
-        return np.broadcast_to(point, shape), parameters
 
     def _substituted(self, values: tuple[float, ...]) -> Node:
         given = dict(zip(self._symbols, values, strict=True))

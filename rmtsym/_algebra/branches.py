@@ -1,6 +1,6 @@
 """The branches of a curve P(m, z) = 0 that look like a Stieltjes transform at infinity."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
@@ -13,6 +13,8 @@ from rmtsym._algebra.radicals import roots
 from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored
 
 _U, _T = sp.Dummy("u"), sp.Dummy("t")
+
+Wanted = Callable[[Sequence[sp.Expr]], bool]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Branch:
     def moments(self, order: int) -> list[sp.Expr]:
         pivot = factored(self.rows[1][0])
         rows = [[-c / pivot for c in row] for row in self.rows]
+        if pivot.has(sp.CRootOf):
+            rows = [[*map(factored, row)] for row in rows]
         rows[0][0] = rows[1][0] = sp.S.Zero
         rest = series.fixed_point(*rows, order=order + 1 - len(self.prefix))
         return [*self.prefix, *rest[1:]][: order + 1]
@@ -78,14 +82,17 @@ def tails(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> list[Tail]:
     return found
 
 
-def branches(curve: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> tuple[list[Branch], int]:
+def branches(
+    curve: sp.Expr, m: sp.Symbol, z: sp.Symbol, wanted: Wanted = lambda moments: True
+) -> tuple[list[Branch], int]:
     """The branches with m ~ −1/z that have real moments, and how many others there are.
 
-    This is Newton's polygon method, kept to whole powers of 1/z.
+    This is Newton's polygon method, kept to whole powers of 1/z. A branch is dropped as soon as
+    its first moments are not ``wanted``.
     """
     rows = _rows(curve.xreplace({m: -_T * (1 + _U), z: 1 / _T}))
     count = next(i for i, row in enumerate(rows) if row[0] != 0)
-    found = list(_follow((sp.S.One,), rows)) if count else []
+    found = list(_follow((sp.S.One,), rows, wanted)) if count else []
     return found, count - len(found)
 
 
@@ -98,7 +105,9 @@ def _rows(polynomial: sp.Expr) -> tuple[tuple[sp.Expr, ...], ...]:
     return tuple(tuple(row[common:] or [sp.S.Zero]) for row in rows)
 
 
-def _follow(prefix: tuple[sp.Expr, ...], rows: tuple[tuple[sp.Expr, ...], ...]) -> Iterator[Branch]:
+def _follow(
+    prefix: tuple[sp.Expr, ...], rows: tuple[tuple[sp.Expr, ...], ...], wanted: Wanted
+) -> Iterator[Branch]:
     if rows[1][0] != 0:
         yield Branch(prefix, rows)
         return
@@ -107,10 +116,12 @@ def _follow(prefix: tuple[sp.Expr, ...], rows: tuple[tuple[sp.Expr, ...], ...]) 
     )
     leading = sum(row[0] * _U**i for i, row in enumerate(zoomed))
     for factor, _ in factor_list(leading, _U):
-        for root in (roots(factor, _U) or []) if factor.has(_U) else []:
+        for root in (roots(factor, _U, tidy=True) or []) if factor.has(_U) else []:
+            if not wanted((*prefix, root)):
+                continue
             shifted = sum(
                 c * (root + _U) ** i * _T**j
                 for i, row in enumerate(zoomed)
                 for j, c in enumerate(row)
             )
-            yield from _follow((*prefix, root), _rows(shifted))
+            yield from _follow((*prefix, root), _rows(shifted), wanted)

@@ -24,18 +24,20 @@ def square_root(expression: sp.Expr) -> sp.Expr:
     return outside * sp.sqrt(constant / whole**2 * sp.Mul(*(f for f, k in factors if k % 2)))
 
 
-def roots(polynomial: sp.Expr, x: sp.Symbol) -> list[sp.Expr] | None:
+def roots(polynomial: sp.Expr, x: sp.Symbol, tidy: bool = False) -> list[sp.Expr] | None:
     """The roots of an irreducible polynomial that may be real, or None if they have no formula.
 
-    If all of them are real, they are in increasing order.
+    If all of them are real, they are in increasing order. ``tidy`` prefers isolated roots to nested
+    radicals, whose powers sympy cannot reduce.
     """
     *lower, leading = coefficients(polynomial, x)
     monic = [c / leading for c in lower]
     found = _monic_roots(monic) if len(monic) in (1, 2) else None
     found = _quartic_roots(monic) if len(monic) == 4 else found
-    if found is not None:
+    rational = all(c.is_Rational for c in monic)
+    if found is not None and not (tidy and rational and len(monic) > 2):
         return [root for root in found if root.is_extended_real is not False]
-    if all(c.is_Rational for c in monic):
+    if rational:
         return sp.Poly([1, *monic[::-1]], sp.Dummy("x")).real_roots()
     return None
 

@@ -11,7 +11,7 @@ from math import lcm, prod
 from typing import Any
 
 import sympy as sp
-from flint import fmpq, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly
 
 from rmtsym._algebra.numbers import from_rational
 
@@ -139,8 +139,25 @@ def factor_list(expression: sp.Expr, *leading: sp.Symbol) -> list[tuple[sp.Expr,
 def factored(expression: sp.Expr) -> sp.Expr:
     """An expression as a product, such as (√c − 1)² for c − 2√c + 1. A number is just expanded."""
     if expression.is_number:
-        return sp.expand(expression)
+        reduced = _in_its_field(expression)
+        return sp.expand(expression) if reduced is None else reduced
     return sp.Mul(*(f**k for f, k in factor_list(expression)))
+
+
+def _in_its_field(number: sp.Expr) -> sp.Expr | None:
+    """A rational function of one isolated root, as a polynomial of lower degree than the root's."""
+    if not number.has(sp.CRootOf):
+        return None
+    ring = Ring([number])
+    if len(ring.generators) > 1 or not isinstance(root := ring.generators[0], sp.CRootOf):
+        return None
+    modulus = fmpq_poly([int(c) for c in root.poly.all_coeffs()[::-1]])
+    top, bottom = (
+        sum((fmpq_poly([0] * k + [c]) for (k,), c in part.terms()), fmpq_poly())
+        for part in ring.fraction(number)
+    )
+    reduced = top * bottom.xgcd(modulus)[1] % modulus
+    return sp.Add(*(from_rational(c) * root**k for k, c in enumerate(reduced.coeffs())))
 
 
 def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
@@ -152,4 +169,6 @@ def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
         rows.setdefault(powers[0], {})[(0, *powers[1:])] = c
     context = element.context()
     degrees = range(max(rows, default=0) + 1)
-    return [sp.expand(ring.expression(context.from_dict(rows.get(k, {})))) for k in degrees]
+    found = [ring.expression(context.from_dict(rows.get(k, {}))) for k in degrees]
+    plain = all(isinstance(g, sp.Symbol | sp.CRootOf) for g in ring.generators)
+    return found if plain else [*map(sp.expand, found)]

@@ -22,6 +22,8 @@ def exact(value: Any, name: str) -> sp.Expr:
     >>> exact(0.1, "ratio"), exact(1 / 3, "ratio"), exact(1e-9, "ratio")
     (1/10, 1/3, 1/1000000000)
     """
+    if isinstance(value, sp.Rational):
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, sp.Expr) and not value.is_Matrix:
@@ -38,10 +40,9 @@ def exact(value: Any, name: str) -> sp.Expr:
     if not math.isfinite(value):
         raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
     # str() is the shortest decimal in the value's own precision, so float32(0.1) is 1/10 too.
-    decimal = Fraction(str(value))
-    simple = decimal.limit_denominator(10**6)
-    chosen = simple if abs(simple - decimal) * 10**14 <= abs(decimal) else decimal
-    return sp.Rational(chosen.numerator, chosen.denominator)
+    p, q = Decimal(str(value)).as_integer_ratio()
+    r, s = Fraction(p, q).limit_denominator(10**6).as_integer_ratio()
+    return sp.Rational(r, s) if abs(r * q - p * s) * 10**14 <= abs(p) * s else sp.Rational(p, q)
 
 
 def _exact_expression(value: sp.Expr, name: str) -> sp.Expr:

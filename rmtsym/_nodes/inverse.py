@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import series
-from rmtsym._algebra.branches import branches
+from rmtsym._algebra.branches import Branch, branches
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import factored
@@ -134,7 +134,9 @@ def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
     """
 
     def bounded(values: Values) -> Node:
-        (law := _remembered(node.rebuilt(values))).require_moment(order if values else 0)
+        (law := _remembered(node.rebuilt(values) if values else node)).require_moment(
+            order if values else 0
+        )
         return law
 
     refusal = NoClosedFormError(
@@ -147,20 +149,26 @@ def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
         values, law = specimen(node.free_symbols, bounded, tries=10)
     except InvalidValueError as error:
         raise refusal from error
-    with suppress(NoClosedFormError, TooLargeError):
-        if law.system.bounded and node.degree_bound <= _MAX_DEGREE:
-            size = float(max(map(abs, law.system.hull)))
-            matches = [
-                branch
-                for branch in branches(Inverse(node).curve, M, Z)[0]
-                if all(
-                    abs(complex(moment.xreplace(values)) - law.numerical_moment(k))
-                    < 1e-12 * size**k
-                    for k, moment in enumerate(branch.moments(len(branch.prefix) + 1))
-                )
-            ]
-            if len(matches) == 1:
-                return [*map(factored, matches[0].moments(order))]
+    if branch := _own_branch(node, law, tuple(values.items())):
+        return [*map(factored, branch.moments(order))]
     if node.free_symbols:
         raise refusal
     return [sp.S.One, *(sp.Float(law.numerical_moment(k)) for k in range(1, order + 1))]
+
+
+@lru_cache(16)
+def _own_branch(node: Node, inverted: Node, values: tuple) -> Branch | None:
+    """``inverted`` is the node's inverse at some values of its symbols."""
+    if not inverted.system.bounded or node.degree_bound > _MAX_DEGREE:
+        return None
+    size, integral = float(max(map(abs, inverted.system.hull))), cache(inverted.numerical_moment)
+
+    def agrees(moments: Sequence[sp.Expr]) -> bool:
+        numbers = (complex(moment.xreplace(dict(values))) for moment in moments)
+        return all(abs(v - integral(k)) < 1e-12 * size**k for k, v in enumerate(numbers))
+
+    with suppress(NoClosedFormError, TooLargeError):
+        found = branches(Inverse(node).curve, M, Z, agrees)[0]
+        if len(found := [b for b in found if agrees(b.moments(len(b.prefix) + 1))]) == 1:
+            return found[0]
+    return None

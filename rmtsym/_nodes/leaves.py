@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, ClassVar
 from uuid import uuid4
 
 import numpy as np
 import sympy as sp
-from flint import fmpq
 
 from rmtsym import ensembles
 from rmtsym._algebra import series
@@ -21,6 +23,7 @@ from rmtsym._algebra.ring import factor_list, factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
 from rmtsym._core.exact import exact, non_negative, positive
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
+from rmtsym._numerics.arch import arch, square_root
 from rmtsym._numerics.chart import Chart
 from rmtsym._numerics.leaves import AtomsSystem, SemicircleSystem, UniformSystem, WishartSystem
 from rmtsym._numerics.operations import AffineSystem
@@ -84,6 +87,11 @@ class Wigner(Leaf):
     def system(self) -> SemicircleSystem:
         return SemicircleSystem(to_rational(self.variance))
 
+    def density(self, x: np.ndarray) -> np.ndarray:
+        variance = to_rational(self.variance)
+        radius = 2 * square_root(variance)
+        return arch(x, -radius, radius, variance, over_x=False)
+
     @property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
         return {}
@@ -125,6 +133,11 @@ class Wishart(Leaf):
     @cached_property
     def system(self) -> WishartSystem:
         return WishartSystem(to_rational(self.ratio), to_rational(self.scale))
+
+    def density(self, x: np.ndarray) -> np.ndarray:
+        ratio, scale = to_rational(self.ratio), to_rational(self.scale)
+        top = (1 + square_root(ratio)) ** 2
+        return arch(x, scale * (1 - ratio) ** 2 / top, scale * top, ratio * scale, over_x=True)
 
     @property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
@@ -258,18 +271,17 @@ class _Discrete(Leaf):
 
     @cached_property
     def system(self) -> AtomsSystem:
-        masses: dict[fmpq, fmpq] = {}
-        for value, weight in self.masses.items():
-            masses[to_rational(value)] = masses.get(to_rational(value), 0) + to_rational(weight)
-        values, total = sorted(masses), sum(masses.values())
-        return AtomsSystem(values, [masses[value] / total for value in values])
+        pairs = sorted((to_rational(value), to_rational(w)) for value, w in self.masses.items())
+        groups = [(value, sum(w for _, w in same)) for value, same in groupby(pairs, itemgetter(0))]
+        total = sum(weight for _, weight in groups)
+        return AtomsSystem([value for value, _ in groups], [w / total for _, w in groups])
 
     @property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
         return self.masses
 
     def is_non_negative(self) -> bool | None:
-        signs = [value.is_nonnegative for value in self.masses]
+        signs = [v.p >= 0 if v.is_Rational else v.is_nonnegative for v in self.masses]
         return False if False in signs else None if None in signs else True
 
     @property
@@ -290,9 +302,10 @@ def counts(weights: np.ndarray, n: int) -> np.ndarray:
 
 
 def check_weights(weights: Sequence[sp.Expr]) -> None:
-    for k, weight in enumerate(weights):
+    repeats = Counter(weights)
+    for weight, k in dict(zip(weights, range(len(weights)), strict=True)).items():
         non_negative(weight, f"weights[{k}]")
-    if factored(total := sp.Add(*weights)) != 1:
+    if factored(total := sp.Add(*(count * weight for weight, count in repeats.items()))) != 1:
         raise InvalidValueError(
             f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
             f"{total.evalf(12) if total.is_number else total}. Divide them by their sum."
@@ -302,7 +315,7 @@ def check_weights(weights: Sequence[sp.Expr]) -> None:
 def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
     masses: dict[sp.Expr, sp.Expr] = {}
     for value, weight in pairs:
-        masses[value] = masses.get(value, 0) + weight
+        masses[value] = masses[value] + weight if value in masses else weight
     return {value: weight for value, weight in masses.items() if not weight.is_zero}
 
 

@@ -140,7 +140,7 @@ class Affine(Function):
 
     @cached_property
     def table(self) -> Table:
-        if isinstance(self.system, Unavailable):
+        if self.in_doubles:
             return self.inner.table.affine(to_rational(self.scale), to_rational(self.offset))
         return super().table
 

@@ -208,7 +208,7 @@ class Companion(Overlay):
 
     @cached_property
     def table(self) -> Table:
-        if isinstance(self.system, Unavailable):
+        if self.in_doubles:
             return self.inner.table.affine(fmpq(1), fmpq(0), to_rational(self.ratio))
         return super().table
 

@@ -28,6 +28,8 @@ from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.exact import listed, substitution
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._numerics import pointwise
+from rmtsym._numerics.blocks import Unavailable
 from rmtsym._numerics.chart import INFINITY, Chart
 from rmtsym._numerics.quadrature import integrate
 from rmtsym._numerics.solutions import Solutions
@@ -72,7 +74,7 @@ class Node(ABC):
 
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
-        own = (parameter.free_symbols for parameter in self.parameters)
+        own = (p.free_symbols for p in self.parameters if not p.is_Rational)
         return frozenset().union(*own, *(child.free_symbols for child in self.children))
 
     @cached_property
@@ -190,8 +192,20 @@ class Node(ABC):
             return Table([], landmarks, {})
         return tabulate(self.system, landmarks, chart=self.chart if self.is_charted else None)
 
+    def density(self, x: np.ndarray) -> np.ndarray:
+        """The route depends on the request alone, so that asking again gives the same bits."""
+        solvable = not (self.masses or self.is_charted or self.in_doubles)
+        if solvable and pointwise.is_quicker(self.system, x.size):
+            return pointwise.density(self.system, x, lambda rest: self.table.pdf(rest))
+        return self.table.pdf(x)
+
+    @property
+    def in_doubles(self) -> bool:
+        """Whether the law has a solver of its own, with fewer digits, in place of a system."""
+        return isinstance(self.system, Unavailable)
+
     def transform(self, z: np.ndarray) -> np.ndarray:
-        """m at points that are not atoms, for a node whose system is `Unavailable`."""
+        """m at points that are not atoms, for a law that is solved `in_doubles`."""
         raise NotImplementedError
 
     @property

@@ -4,7 +4,7 @@ A function of a matrix moves its eigenvalues, and a mixture overlays them. So th
 law follows from its operands' with no search, even for an edge that ends up inside the support.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import inf, lcm
@@ -172,6 +172,8 @@ def overlaid(charts: Sequence[Chart], weights: Sequence[fmpq]) -> Chart:
     return Chart([span for chart in charts for span in chart.spans], pieces)
 
 
-def atomic(masses: Mapping[fmpq, fmpq]) -> Chart:
-    total = sum(masses.values())
-    return Chart([], [Piece(x, x, mass / total) for x, mass in masses.items()])
+def atomic(masses: Iterable[tuple[fmpq, fmpq]]) -> Chart:
+    """From locations and masses, which are scaled to add up to 1."""
+    pieces = [Piece(x, x, mass) for x, mass in masses]
+    total = sum(piece.mass for piece in pieces)
+    return Chart([], pieces if total == 1 else [p._replace(mass=p.mass / total) for p in pieces])

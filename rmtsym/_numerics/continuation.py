@@ -6,11 +6,11 @@ hundred decades in a dozen steps, and it tries to land once the power is the fir
 """
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from rmtsym._numerics.arithmetic import (
-    DOUBLES,
     Arithmetic,
     approximate,
     centre,
@@ -93,9 +93,9 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
             parabolas.improve(new, i, target, power[:, i])
         scale = np.where(landing, y, target)
         pace = np.where(landing, 16 * magnitude(velocity[:, i]), np.inf)
-        new_velocity, steps = _correct(system, arithmetic, paths.x[i], target, scale, new, pace)
-
-        done = steps <= _MAX_NEWTON
+        done, steps, new_velocity = correct(
+            system, arithmetic, paths.x[i], target, scale, new, pace
+        )
         if not decisive:
             # A long step can end beside another branch by chance, but not with the same velocity.
             expected = np.where(landing, 0, power[:, i] * fall)
@@ -154,18 +154,6 @@ class _Parabolas:
         new[k, j] = centre(paths.waypoint[k, i] + rise)
 
 
-def shortcut(system: System, paths: Paths) -> Paths:
-    """Land in doubles from a guess in ``end``. The sheet tests make that as safe as a descent."""
-    tangent = system.linearise(DOUBLES, DOUBLES.points(paths.x, paths.goal), list(paths.end), 1)
-    if all(reach is None for reach in tangent.reaches):
-        # The distance over which the solution changes by its own imaginary part.
-        scale = np.abs(paths.end.imag / tangent.slopes).min(axis=0)
-        paths.end += tangent.shifts
-        steps = _correct(system, DOUBLES, paths.x, paths.goal, scale, paths.end)[1]
-        paths.arrived = steps <= _MAX_NEWTON
-    return paths
-
-
 def flatten(state: np.ndarray, i: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Make some unknowns of the points i exactly real. Returns the points that have any."""
     rows, columns = np.nonzero(mask)
@@ -173,14 +161,16 @@ def flatten(state: np.ndarray, i: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.asarray(mask.any(axis=0))
 
 
-def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
-    """Solve at the current heights. New paths start high enough for the guess to be good.
+def starting_height(system: System, x: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """High enough for the system's guess to be good."""
+    distance = np.abs(x.astype(float) - float(sum(system.hull)) / 2)
+    return np.maximum(np.maximum(distance / 4, system.width), goal)
 
-    Returns the velocities, and which paths could start.
-    """
+
+def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
+    """Solve at the current heights. Returns the velocities, and which paths could start."""
     x, height, state = paths.x, paths.height, paths.waypoint
-    lowest = np.maximum(np.abs(x.astype(float) - float(sum(system.hull)) / 2) / 4, system.width)
-    lowest = np.maximum(lowest, paths.goal)
+    lowest = starting_height(system, x, paths.goal)
     fresh = np.isinf(height)
     height[fresh] = lowest[fresh]
     velocity, alive = state.copy(), np.zeros(len(x), dtype=bool)
@@ -190,8 +180,8 @@ def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.nda
             guess = system.guess(arithmetic, arithmetic.points(x[j], height[j]))
             state[:, j] = centre(np.array(guess))
         trial = state[:, i]
-        velocity[:, i], steps = _correct(system, arithmetic, x[i], height[i], height[i], trial)
-        alive[i], state[:, i] = steps <= _MAX_NEWTON, trial
+        alive[i], _, velocity[:, i] = correct(system, arithmetic, x[i], height[i], height[i], trial)
+        state[:, i] = trial
         i = i[~alive[i]]
         if not len(i):
             break
@@ -200,7 +190,13 @@ def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.nda
     return velocity, alive
 
 
-def _correct(
+class Correction(NamedTuple):
+    done: np.ndarray  # whether Newton's method converged, and to the physical solution
+    steps: np.ndarray
+    velocity: np.ndarray  # i·scale·dh/dz
+
+
+def correct(
     system: System,
     arithmetic: Arithmetic,
     x: np.ndarray,
@@ -208,13 +204,10 @@ def _correct(
     scale: np.ndarray,
     state: np.ndarray,
     pace: np.ndarray | float = np.inf,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Correction:
     """Newton's method at x + iy, in place, to well within the effect of moving z by ``scale``.
 
     That effect counts as at most ``pace``, for beside a multiple root it has no bound.
-
-    Returns i·scale·dh/dz, and the number of steps: above the limit unless they converged to the
-    physical solution.
     """
     z, lever = arithmetic.points(x, y), arithmetic.points(np.zeros(len(x)), scale)
     tolerance = np.where(y < scale, _ON_LANDING, _ON_THE_WAY)
@@ -256,4 +249,4 @@ def _correct(
         i = i[~done & ~hopeless]
         if not len(i):
             break
-    return velocity, steps
+    return Correction(steps <= _MAX_NEWTON, steps, velocity)

@@ -67,7 +67,7 @@ def newton(equation: Dyson, z: complex, t: np.ndarray, goal: float = _CONVERGED)
             if point.step <= goal:
                 # What only looks wrong at a rough goal may come right with another step.
                 if point.physical:
-                    return point
+                    return _polished(equation, point) if goal == _CONVERGED else point
                 if point.step <= _CONVERGED:
                     break
             if not point.step < limit:
@@ -76,12 +76,20 @@ def newton(equation: Dyson, z: complex, t: np.ndarray, goal: float = _CONVERGED)
     return None
 
 
+def _polished(equation: Dyson, point: Point) -> Point:
+    """In a narrow bulk G moves |zG| times as fast as t, and may need one more step."""
+    if point.step * abs(point.z * point.cauchy) <= 10 * _CONVERGED:
+        return point
+    return min(point, Point(equation, point.z, point.t), key=lambda p: p.step)
+
+
 def solve(equation: Dyson, z: complex, guesses: Iterable[np.ndarray] = ()) -> Point:
     """At Im z ≥ 0: from the first guess that works, or else down a vertical line."""
     for guess in guesses:
         if point := newton(equation, z, guess):
             return point
-    height, stride = max(equation.top or 1, z.imag), np.log(8)
+    # At this height |tr SG| is below 1/4, so t = 1 is a safe guess at any ratio.
+    height, stride = max(4 * equation.top or 1, z.imag), np.log(8)
     floor = max(z.imag, _FLOOR * abs(z))
     point = newton(equation, complex(z.real, height), np.ones(len(equation.counts)), _ON_THE_WAY)
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):

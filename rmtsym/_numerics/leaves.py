@@ -9,7 +9,6 @@ from flint import acb, arb, fmpq
 
 from rmtsym._numerics import compensated
 from rmtsym._numerics.arithmetic import (
-    DOUBLES,
     Arithmetic,
     Ball,
     Values,
@@ -97,7 +96,7 @@ class PointSystem(Charted):
     size = 0
 
     def __init__(self, location: fmpq) -> None:
-        super().__init__(atomic({location: fmpq(1)}))
+        super().__init__(atomic([(location, fmpq(1))]))
         self.mean = location
 
     def value(self, arithmetic: Arithmetic, state: State) -> Values:
@@ -148,7 +147,7 @@ class AtomsSystem(Charted):
     _MANY = 24  # atoms, from which the sums are worth their special forms
 
     def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
-        super().__init__(atomic(dict(zip(values, weights, strict=True))))
+        super().__init__(atomic(zip(values, weights, strict=True)))
         first_moments = [t * w for t, w in zip(values, weights, strict=True)]
         self._exact = np.array([values, weights, first_moments], dtype=object)
         self._rounded = self._exact.astype(float)
@@ -166,13 +165,11 @@ class AtomsSystem(Charted):
 
     def _evaluate(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
         """h and h′. A few points at a time, so that arrays of points × atoms stay in the cache."""
-        if arithmetic.bits == 128 and self.cost >= self._MANY:
-            kernel = self._compensated
-        elif arithmetic == DOUBLES and self.cost >= self._MANY:
-            kernel = self._quick
+        if self.cost < self._MANY or arithmetic.bits > 128:
+            kernel = self._bounded if arithmetic.native and arithmetic.bounded else self._plain
         else:
-            kernel = self._bounded if isinstance(z, Ball) else self._plain
-        size, count = max(2**13 // self.cost, 1), len(z)
+            kernel = self._quick if arithmetic.native else self._compensated
+        size, count = max(2**14 // self.cost, 1), len(z)
         if count <= size:
             return kernel(arithmetic, z)
         parts = [kernel(arithmetic, z[k : k + size]) for k in range(0, count, size)]
@@ -190,15 +187,27 @@ class AtomsSystem(Charted):
         return h, -((deviation * deviation) @ weights)
 
     def _quick(self, arithmetic: Arithmetic, z: Values) -> tuple[Values, Values]:
-        """In real arithmetic, for the search. Its h′ is right to ε, but not relatively."""
-        values, weights = self._rounded[:2]
-        x, y = z.real[:, None] - values, z.imag
-        share = 1 / (x * x + (y * y)[:, None])
+        """In real arithmetic, with h′ = (h·Σ w/(z − t)² − Σ w t/(z − t)²)/G."""
+        values, both, point = self._rounded[0], self._rounded[1:], approximate(z)
+        x, y = point.real[:, None] - values, point.imag
+        share = x * x
+        share += (y * y)[:, None]
+        np.reciprocal(share, out=share)
         x *= share
-        flat, rising = (share @ self._rounded[1:].T).T, (x @ self._rounded[1:].T).T
-        g, psi = rising - 1j * y * flat
-        squares = (x * x) @ weights - y * y * ((share * share) @ weights)
-        return psi / g, 1 - (squares - 2j * y * ((x * share) @ weights)) / (g * g)
+        flat = both @ share.T
+        g, psi = both @ x.T - 1j * y * flat
+        squares = flat - 2 * y * (y * (both @ (share * share).T) + 1j * (both @ (x * share).T))
+        h = psi / g
+        slope = (h * squares[0] - squares[1]) / g
+        if not isinstance(z, Ball):
+            return h, slope
+        # The bound of `_bounded`, with |h − t| ≤ |Re h − t| + |Im h|.
+        sizes = np.abs(both)
+        near, nearer = sizes @ np.sqrt(share).T, sizes @ share.T
+        lever = sizes @ (np.abs(h.real[:, None] - values) * share).T + np.abs(h.imag) * nearer
+        summed, blur = (4 * arithmetic.epsilon * (np.abs(h) * s[0] + s[1]) for s in (near, nearer))
+        moved = z.radius * lever[0] + arithmetic.epsilon * lever[1]
+        return Ball(h, (moved + summed) / np.abs(g)), Ball(slope, blur / np.abs(g))
 
     def _bounded(self, arithmetic: Arithmetic, z: Ball) -> tuple[Values, Values]:
         """Moving z against one atom by δ moves h by w·|(h − t)/(z − t)²|·δ/|G|."""

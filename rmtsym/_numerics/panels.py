@@ -14,10 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 from numpy.polynomial import chebyshev
-from scipy.fft import dct
 
 from rmtsym._core.errors import ConvergenceError
-from rmtsym._numerics.arithmetic import approximate, rational
+from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import INFINITY, Growth
 from rmtsym._numerics.critical import Start
 from rmtsym._numerics.solutions import Solutions
@@ -26,8 +25,6 @@ from rmtsym._numerics.system import System
 
 ORDER = 24
 _TOLERANCE = 4e-15
-_SCOUTS = [2, 8, 14, 20]
-_WORTH_SCOUTING = 20_000  # terms in one round, from which arithmetic costs more than numpy's calls
 _BLIND = 2.0**-200  # the share of a half interval, at a rough anchor, that is left unresolved
 _PINCH = 2.0**-9  # a panel this narrow, beside its distance from the anchor, needs its own anchor
 
@@ -39,6 +36,8 @@ def nodes(count: int) -> np.ndarray:
 
 def coefficients(values: np.ndarray) -> np.ndarray:
     """The Chebyshev series through values at `nodes`, along the last axis."""
+    from scipy.fft import dct  # slow to import
+
     series = dct(values, axis=-1) / values.shape[-1]
     series[..., 0] /= 2
     return series
@@ -98,8 +97,6 @@ def fit(system: System, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[Fit]
         origin = np.repeat(np.array([panel.origin for panel in panels]), ORDER)
         solved = Solutions(system, np.array(x), origin=origin)
         index = np.arange(len(x)).reshape(u.shape)
-        if system.cost * len(x) > _WORTH_SCOUTING:
-            _scout(solved, index)
         solved.certify(density=2.0**-24)
         for (owner, _), row in zip(work, index, strict=True):
             if solved.in_gap[row].any():
@@ -141,16 +138,6 @@ def _half(anchor: fmpq, growth: Growth, other: fmpq, width: float) -> list[Panel
     octaves = int(np.ceil(-np.log2(_BLIND) / abs(growth.q))) if growth.rough else 0
     cuts = [0.0, *(2.0**-j for j in range(octaves, -1, -1))]
     return [whole._replace(low=a, high=b) for a, b in pairwise(cuts)]
-
-
-def _scout(solved: Solutions, index: np.ndarray) -> None:
-    """Take a few nodes of each panel the long way, and start the others from an interpolant."""
-    scouts, others = index[:, _SCOUTS], np.delete(index, _SCOUTS, axis=1)
-    solved.certify(density=2.0**-24, among=scouts.ravel())
-    basis = chebyshev.chebvander(2 * nodes(ORDER) - 1, len(_SCOUTS) - 1)
-    weights = np.delete(basis, _SCOUTS, axis=0) @ np.linalg.inv(basis[_SCOUTS])
-    guesses = approximate(solved.state[:, scouts]) @ weights.T
-    solved.suggest(others.ravel(), guesses.reshape(len(guesses), -1))
 
 
 def _resolved(panel: Panel, values: np.ndarray, noise: float) -> bool:

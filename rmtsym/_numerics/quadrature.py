@@ -32,29 +32,41 @@ def _lobatto(count: int) -> tuple[np.ndarray, np.ndarray]:
 _NODES, _WEIGHTS = _lobatto(_POINTS)
 
 
+def _graded(table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first parts: the panels, with those at anchors already halved as a smooth f needs."""
+    cells, i = table.cells, table.panels
+    low, high, power, q = cells.low[i], cells.high[i], cells.k[i] + cells.q[i], np.abs(cells.q[i])
+    octaves = np.log2(high) + np.minimum(56 / power, -np.log2(_NEAREST) / q - 1)
+    counts = 1 + np.where(low == 0, octaves.clip(min=0), 0).astype(int)
+    owner = np.repeat(np.arange(len(i)), counts)
+    left = np.cumsum(counts)[owner] - 1 - np.arange(len(owner))  # halvings still to come
+    ends = high[owner] * 0.5 ** (counts[owner] - 1 - left)
+    return i[owner], np.where(left > 0, ends / 2, low[owner]), ends
+
+
 def integrate(table: Table, function: Callable[[np.ndarray], np.ndarray]) -> complex:
     """∫ f over the continuous part."""
     cells = table.cells
 
     def rule(i: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         u = low[:, None] + (high - low)[:, None] * _NODES
-        j = np.broadcast_to(i[:, None], u.shape)
+        j = i[:, None]
         u = np.where(u > 0, u, u[:, 1:2])  # f is not asked about the anchor itself
         jacobian = np.abs(cells.q[j] * cells.length[j]) * u ** (cells.k[j] + cells.q[j] - 1)
         terms = function(table.position(j, u)) * jacobian * table.analytic_part(j, u)
         return np.array([terms, np.abs(terms)]) @ _WEIGHTS * (high - low)
 
-    i = table.panels
-    low, high = cells.low[i], cells.high[i]
+    i, low, high = _graded(table)
     whole = rule(i, low, high)[0]
     total, size, error = 0.0, 0.0, np.zeros(0)
     for _ in range(_MAX_ROUNDS):
         if not len(i):
             return total
         middle = (low + high) / 2
-        left, right = rule(i, low, middle), rule(i, middle, high)
+        left, right = np.hsplit(rule(np.tile(i, 2), np.r_[low, middle], np.r_[middle, high]), 2)
         value, weight = left[0] + right[0], (left[1] + right[1]).real
-        error = np.where(low == 0, weight, np.abs(value - whole))
+        open_end = (low == 0) & (middle ** np.abs(cells.q[i]) >= _NEAREST)
+        error = np.where(open_end, weight, np.abs(value - whole))
         scale = size + weight.sum()
         done = (error <= _TOLERANCE * scale + 1e-14 * weight) | (middle <= low) | (middle >= high)
         if len(i) > _MAX_PARTS and error.sum() <= _ACCEPTABLE * scale:

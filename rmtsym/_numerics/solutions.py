@@ -7,7 +7,6 @@ from flint import fmpq
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import (
-    DOUBLES,
     Arithmetic,
     approximate,
     centre,
@@ -15,7 +14,8 @@ from rmtsym._numerics.arithmetic import (
     radius,
     rational,
 )
-from rmtsym._numerics.continuation import Paths, descend, flatten, shortcut
+from rmtsym._numerics.continuation import Paths, descend, flatten
+from rmtsym._numerics.dive import dive
 from rmtsym._numerics.system import System, fractional
 
 PRECISIONS = (53, 128, 256, 512, 1024, 2048)
@@ -24,7 +24,7 @@ _NO_POWER = 5e-4  # at the floor, even a logarithm looks like a larger power of 
 _BLOCK = 2**18  # points × terms worked on at once
 
 
-def blocks(index: np.ndarray, cost: int) -> Iterator[np.ndarray]:
+def blocks(index: np.ndarray, cost: int = 1) -> Iterator[np.ndarray]:
     """Consecutive parts of an array of points, each small enough to meet all terms at once."""
     size = min(max(_BLOCK // cost, 16), 2**13)
     return (index[start : start + size] for start in range(0, len(index), size))
@@ -85,7 +85,7 @@ class Solutions:
             if not arithmetic.native and len(index):
                 paths.end, paths.waypoint = paths.end.astype(object), paths.waypoint.astype(object)
             with arithmetic.active():
-                for block in blocks(index[self.bits[index] < bits], self.system.cost):
+                for block in blocks(index[self.bits[index] < bits]):
                     self._travel(arithmetic, block[~paths.arrived[block]])
                     self._refine(arithmetic, block[paths.arrived[block]], value, density)
                     self.bits[block] = bits
@@ -101,14 +101,6 @@ class Solutions:
                 f"certified in {precisions[-1]}-bit arithmetic: {how_far}."
             )
         return self
-
-    def suggest(self, index: np.ndarray, guesses: np.ndarray) -> None:
-        """Offer states near the solutions at some new points. A poor one costs only time."""
-        with DOUBLES.active():
-            for block in blocks(np.arange(len(index)), self.system.cost):
-                part = self._paths[index[block]]
-                part.end = guesses[:, block]
-                self._paths[index[block]] = shortcut(self.system, part)
 
     def levels(self, index: np.ndarray) -> np.ndarray:
         """The mass above each of some points in gaps, modulo 1."""
@@ -138,16 +130,26 @@ class Solutions:
         return accurate & (self.in_gap[i] | self.singular[i] | (error <= density * np.abs(g.imag)))
 
     def _travel(self, arithmetic: Arithmetic, i: np.ndarray) -> None:
+        paths = self._paths
+        if arithmetic.native and self.system.decisive and len(i):
+            paths.end[:, i], paths.arrived[i] = dive(
+                self.system, self.x[i].astype(float), self.y[i]
+            )
+            i = i[~paths.arrived[i]]
         if not len(i):
             return
-        start = self._paths.height[i]
-        part = descend(self.system, arithmetic, self._paths[i])
+        start = paths.height[i]
+        part = descend(self.system, arithmetic, paths[i])
         # A path that more precision cannot move has gone astray, or needs a run-up to get on.
         stuck = ~part.arrived & (part.height > np.maximum(start / 2, part.floor))
         if arithmetic.bits >= 256 and (j := np.flatnonzero(stuck & np.isfinite(start))).size:
             part.height[j] = np.inf
             part[j] = descend(self.system, arithmetic, part[j])
-        self._paths[i] = part
+        if arithmetic.native:  # steps without error bounds are the cheaper ones
+            z = arithmetic.points(part.x, part.goal)
+            for _ in range(2):
+                part.end += self.system.linearise(arithmetic, z, list(part.end), 1).shifts
+        paths[i] = part
 
     def _refine(
         self, arithmetic: Arithmetic, i: np.ndarray, value: float, density: float | None
@@ -156,12 +158,6 @@ class Solutions:
         if not len(i):
             return
         y = np.where(self._paths.aloft[i], self._paths.floor[i], self.y[i])
-        state = arithmetic.adopt(self.state[:, i])
-        if arithmetic.native:
-            z = arithmetic.points(self.x[i], y)
-            for _ in range(2):
-                state = state + self.system.linearise(arithmetic, z, list(state), 1).shifts
-        self.state[:, i] = state
         bounded = Arithmetic(arithmetic.bits, bounded=True)
         for _ in range(2 if arithmetic.native else 12):
             improving = self._step(bounded, i, y) & ~self._accurate(i, value, density)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from math import lcm, log
+from operator import attrgetter
 
 import numpy as np
 from flint import fmpq
@@ -20,7 +21,7 @@ from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import INFINITY, Chart, Growth
 from rmtsym._numerics.critical import CriticalPoint, Start, critical_points
-from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.solutions import PRECISIONS, Solutions
 from rmtsym._numerics.system import System, fractional
 
 RESOLUTION = 2.0**-300  # how close to a landmark the survey looks, as a share of the width
@@ -119,7 +120,7 @@ class Survey:
         middle, far = sum(self.system.hull) / 2, rational(self.system.width / RESOLUTION)
         self.examine([middle])
         for sign in (-1, 1):
-            probes = self.probe([middle + sign * far * k for k in (1, 256)], density=2.0**-50)
+            probes = self.probe([middle + sign * far * k for k in (1, 256)], deep=True)
             tail = _side(middle, probes, tail=True)
             self.add(probes)
             if isinstance(tail, Growth):
@@ -129,19 +130,26 @@ class Survey:
     def anchors(self) -> list[Anchor]:
         return [mark for mark in self.marks if isinstance(mark, Anchor)]
 
-    def probe(self, points: Sequence[fmpq], density: float = 2.0**-10) -> list[Probe | None]:
-        """Solve at some points. A point where the equations are singular gives None."""
+    def probe(self, points: Sequence[fmpq], deep: bool = False) -> list[Probe | None]:
+        """Solve at some points. A point where the equations are singular gives None.
+
+        A ``deep`` point is at the resolution, and is to give an exponent.
+        """
         special = [fmpq(0), *self.landmarks]
         origin = np.array([min(special, key=lambda s: abs(s - x)) for x in points], dtype=object)
         solved = Solutions(self.system, np.array(points, dtype=object), origin=origin)
-        solved.certify(density=density)
+        # With few terms, a step costs the same in every precision, and the low ones would stall.
+        precisions = PRECISIONS[3:] if deep and self.system.cost < 24 else PRECISIONS
+        solved.certify(density=2.0 ** (-50 if deep else -10), precisions=precisions)
         probes = iter(probes_of(solved, np.flatnonzero(~solved.singular)))
         return [None if singular else next(probes) for singular in solved.singular]
 
     def add(self, marks: Iterable[Mark | None]) -> None:
-        merged = {mark.x: mark for mark in marks if mark is not None}
-        merged |= {m.x: m for m in self.marks if isinstance(m, Anchor) or m.x not in merged}
-        self.marks = sorted(merged.values(), key=lambda mark: mark.x)
+        for mark in filter(None, marks):
+            k = bisect_left(self.marks, mark.x, key=attrgetter("x"))
+            taken = k < len(self.marks) and self.marks[k].x == mark.x
+            if not (taken and isinstance(self.marks[k], Anchor)):
+                self.marks[k : k + taken] = [mark]
 
     def settle(self) -> None:
         """Resolve every disagreement between neighbours."""
@@ -171,9 +179,11 @@ class Survey:
 
     def examine(self, points: Sequence[fmpq]) -> None:
         """Make anchors of some points, measuring the density's exponent on each side."""
+        if not points:
+            return
         near = RESOLUTION * self.system.width
         offsets = [-near, -near / 256, near, near / 256]
-        probes = self.probe([x + rational(d) for x in points for d in offsets], density=2.0**-50)
+        probes = self.probe([x + rational(d) for x in points for d in offsets], deep=True)
         for k, x in enumerate(points):
             below, above = (_side(x, probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
             self.add([Anchor(x, below, above), probes[4 * k], probes[4 * k + 2]])

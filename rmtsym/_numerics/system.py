@@ -144,16 +144,21 @@ class Charted(System):
 
     def __init__(self, chart: Chart) -> None:
         self.hull, self.bounded = chart.hull, max(map(abs, chart.ends)) < INFINITY
-        pieces = sorted(((p.low + p.high) / 2, p.mass) for p in chart.pieces)
-        self._markers = [marker for marker, _ in pieces]
+        self._pieces = chart.pieces
+
+    @cached_property
+    def _ladder(self) -> tuple[list[fmpq], np.ndarray]:
+        """A point of each piece, in order; and the levels before, between and after those."""
+        pieces = sorted(((p.low + p.high) / 2, p.mass) for p in self._pieces)
         below = accumulate((mass for _, mass in pieces), initial=fmpq(0))
-        self._above = np.array([fractional(1 - mass) for mass in below])
+        return [marker for marker, _ in pieces], np.array([fractional(1 - mass) for mass in below])
 
     def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
-        return self._above[[bisect_left(self._markers, rational(x)) for x in centre(z)]]
+        markers, levels = self._ladder
+        return levels[[bisect_left(markers, rational(x)) for x in centre(z)]]
 
     def levels(self) -> set[fmpq] | None:
-        return set(self._above)
+        return set(self._ladder[1])
 
 
 def fractional(value: fmpq) -> fmpq:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq
 from numpy.polynomial import chebyshev, legendre
-from scipy.optimize.elementwise import find_root
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
@@ -23,7 +22,7 @@ from rmtsym._numerics.system import fractional
 
 _MASS_ORDER = ORDER + 8
 _MASS_TOLERANCE = 5e-14
-_BLOCK = 2**14
+_BLOCK = 2**13
 
 
 class Cells(NamedTuple):
@@ -102,16 +101,16 @@ class Table:
         return Table(moved, masses, {}, tolerance * max(float(weight), 1))
 
     def pdf(self, x: np.ndarray) -> np.ndarray:
-        return _in_blocks(self._pdf, x)
+        return in_blocks(self._pdf, x)
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
-        return _in_blocks(lambda part: self._tail(part, self.cells.below, 1), x)
+        return in_blocks(lambda part: self._tail(part, self.cells.below, 1), x)
 
     def sf(self, x: np.ndarray) -> np.ndarray:
-        return _in_blocks(lambda part: self._tail(part, self.cells.above, -1), x)
+        return in_blocks(lambda part: self._tail(part, self.cells.above, -1), x)
 
     def ppf(self, p: np.ndarray) -> np.ndarray:
-        return _in_blocks(lambda part: self.position(*self.quantile(part)), p)
+        return in_blocks(lambda part: self.position(*self.quantile(part)), p)
 
     def position(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The x at u in cell i."""
@@ -147,6 +146,9 @@ class Table:
         u = np.where(rightward == (p <= self._first[i]), cells.low[i], cells.high[i])
         u = np.where(self._density[0, i] == 0, 0, u)
         (j,) = np.nonzero((self._first[i] < p) & (p < self._last[i]) & (self._density[0, i] > 0))
+        if not len(j):
+            return i, u
+        from scipy.optimize.elementwise import find_root  # slow to import
 
         def excess(u: np.ndarray, i: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             root = 1 / cells.power[i]  # makes the function nearly linear at an edge
@@ -175,7 +177,10 @@ class Table:
         twice = 2 * ((u - low) - (high - u)) / (high - low)
         current, previous = np.zeros(u.shape), np.zeros(u.shape)
         for row in series[:0:-1]:
-            current, previous = row[i] + twice * current - previous, current
+            following = twice * current
+            following += row.take(i)
+            following -= previous
+            current, previous = following, current
         return series[0, i] + twice / 2 * current - previous
 
     def _signed_mass(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -198,7 +203,8 @@ class Table:
         return np.clip(base[i] + sign * self._signed_mass(i, u), 0, 1)
 
 
-def _in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+def in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """A few thousand points at a time, so that the work stays in the processor's cache."""
     flat, result = x.ravel(), np.empty(x.size)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
         for start in range(0, x.size, _BLOCK):

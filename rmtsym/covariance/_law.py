@@ -16,6 +16,7 @@ from rmtsym._nodes.arrays import doubles, replaced
 from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.node import Node
 from rmtsym._numerics.quadrature import integrate
+from rmtsym._numerics.solutions import blocks
 from rmtsym.covariance._equivalents import Equivalent, OfGroups, OfOneMatrix
 from rmtsym.laws import Law, _evaluate
 
@@ -98,10 +99,11 @@ class CovarianceLaw(Law):
         if node.masses or (flat == 0).any():
             self.stieltjes(flat)  # which refuses an atom
         result = np.empty((flat.size, model.side, model.side), complex)
-        for k, solution in enumerate(model.solve(flat)):
-            q = model.resolvent(flat[k], solution)
-            q = np.diag(q) if q.ndim == 1 else q
-            result[k] = q if model.basis is None else model.basis @ q @ model.basis.T
+        for block in blocks(np.arange(flat.size)):
+            for k, solution in zip(block, model.solve(flat[block]), strict=True):
+                q = model.resolvent(flat[k], solution)
+                q = np.diag(q) if q.ndim == 1 else q
+                result[k] = q if model.basis is None else model.basis @ q @ model.basis.T
         return result.reshape(*points.shape, model.side, model.side)
 
     def bilinear_form(self, f: Callable[..., Any] | sp.Expr, a: Any, b: Any = None) -> Any:

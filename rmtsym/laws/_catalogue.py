@@ -61,7 +61,7 @@ class Atoms(Law):
         floats = {
             k: abs(float(v)) for k, v in enumerate(given) if isinstance(v, float | np.floating)
         }
-        sizes = (abs(float(point)) for point in points if floats and point.is_Rational)
+        sizes = (abs(point.p / point.q) for point in points if floats and point.is_Rational)
         noise = 4 * len(given) ** 0.5 * 2.0**-52 * max(sizes, default=0)
         points = [sp.S.Zero if floats.get(k, np.inf) < noise else p for k, p in enumerate(points)]
         vars(self)["_node"] = Atomic.checked(points, _weights(weights, len(points)))

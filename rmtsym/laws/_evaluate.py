@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.lambdify import vectorised
 from rmtsym._nodes.node import Node
-from rmtsym._numerics.blocks import Unavailable
+from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.quadrature import integrate
 from rmtsym._numerics.solutions import Solutions, blocks
 
@@ -24,10 +25,12 @@ def atom_arrays(node: Node) -> np.ndarray:
 def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     flat, result = z.ravel(), np.zeros(z.size, dtype=complex)
     # In doubles the one possible atom, at 0, is harder to find than the transform.
-    needless = flat.all() and not node.masses and isinstance(node.system, Unavailable)
+    needless = flat.all() and not node.masses and node.in_doubles
     locations, masses = np.zeros((2, 0)) if needless else atom_arrays(node)
     _refuse(flat, np.isin(flat, locations), "an atom")
     near = np.isfinite(flat)
+    if node.masses:  # what rounding left of each location, which counts beside that atom
+        rests = [float(x - rational(float(x))) for x in map(to_rational, node.atoms)]
     if not node.masses and node.system.bounded:
         # So far out the law is a point mass, to the last digit.
         far = near & (np.abs(flat) > 2.0**30 * float(max(map(abs, node.system.hull))))
@@ -38,8 +41,8 @@ def stieltjes(node: Node, z: np.ndarray) -> np.ndarray:
     (finite,) = np.nonzero(near)
     for i in blocks(finite, len(masses) if node.masses else 1):
         if node.masses:
-            result[i] = (1 / (locations - flat[i, None])) @ masses
-        elif isinstance(node.system, Unavailable):
+            result[i] = (1 / (locations - flat[i, None] + rests)) @ masses
+        elif node.in_doubles:
             result[i] = node.transform(flat[i])
         else:
             solved = Solutions(node.system, flat[i].real, np.abs(flat[i].imag))

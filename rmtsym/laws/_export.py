@@ -21,6 +21,7 @@ from rmtsym.laws._closed_form import ClosedForm
 
 _QUANTITIES = ("pdf", "cdf", "sf", "stieltjes")
 _REMEMBERED = 64  # laws, with their tables
+_BLOCK = 2**15  # points that a formula gets at once
 _FEW = 32  # points, for which solving is quicker than building a table
 
 
@@ -52,8 +53,12 @@ class Exported:
         parameters, shape = checked_values(self._arguments, values, {self._point: read})
         point = np.broadcast_to(parameters.pop(self._arguments.index(self._point)), shape)
         result = np.full(point.shape, np.nan, dtype=point.dtype)
-        if self._formula is not None:
-            result[...] = self._formula(point, *parameters)
+        if formula := self._formula:
+            flat = [np.broadcast_to(p, shape).ravel() if p.ndim else p for p in parameters]
+            flat.insert(0, point.ravel())
+            for start in range(0, result.size, _BLOCK):
+                block = slice(start, start + _BLOCK)
+                result.ravel()[block] = formula(*(p[block] if p.ndim else p for p in flat))
         if (left := ~np.isfinite(result)).any():
             columns = [np.broadcast_to(p, point.shape)[left] for p in parameters]
             result[left] = self._solved(point[left], columns)

@@ -343,7 +343,7 @@ class Law:
         if dps is not None:
             return _digits.evaluate(self._numeric("pdf"), "pdf", x, dps)
         points = real_array(x, "x", finite=False)
-        return self._numeric("pdf").table.pdf(points)[()]
+        return self._numeric("pdf").density(points)[()]
 
     def cdf(self, x: Any, *, dps: int | None = None) -> Any:
         """The mass at or below x, atoms included."""

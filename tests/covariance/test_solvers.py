@@ -46,6 +46,13 @@ def test_doubles_match_balls(diagonals, counts):
     assert_allclose(law.stieltjes(points), exact.stieltjes(points), rtol=1e-11)
 
 
+@pytest.mark.parametrize("count", [1e-6, 1e6])
+def test_extreme_ratios_in_doubles(count):
+    exact = cov.per_sample([[1, 2], [3, 1]], [count, count])
+    points = np.array([1e-6, 1.5, 2.001, 1.5e6, 2.001e6]) * (1 + 1e-5j)
+    assert_allclose(in_doubles(exact).stieltjes(points), exact.stieltjes(points), rtol=1e-11)
+
+
 @pytest.mark.slow
 def test_a_gap_far_narrower_than_the_nodes_is_found():
     """With atoms at 1 and 3 the gap closes where c·(1 + 3^⅔)³ = 8."""

@@ -1,11 +1,10 @@
 """Derive random-matrix laws, solve them on the right branch, and prove them against simulation."""
 
 import importlib as _importlib
-from types import ModuleType as _ModuleType
+import typing as _typing
 
-from rmtsym import activations, covariance, ensembles, models, spikes, testing
+from rmtsym import ensembles
 from rmtsym._core.errors import ConvergenceError, NoClosedFormError, RmtsymError, TooLargeError
-from rmtsym.activations import Activation, GaussianMixture
 from rmtsym.laws import (
     Arcsine,
     Atoms,
@@ -25,10 +24,14 @@ from rmtsym.laws import (
     from_r_transform,
     from_s_transform,
 )
-from rmtsym.matrices import GaussianMatrix, InvariantMatrix, derive, spectrum
-from rmtsym.plotting import plot
-from rmtsym.tracy_widom import TracyWidom
-from rmtsym.verification import Report, verify
+
+if _typing.TYPE_CHECKING:
+    from rmtsym import activations, covariance, models, spikes, testing
+    from rmtsym.activations import Activation, GaussianMixture
+    from rmtsym.matrices import GaussianMatrix, InvariantMatrix, derive, spectrum
+    from rmtsym.plotting import plot
+    from rmtsym.tracy_widom import TracyWidom
+    from rmtsym.verification import Report, verify
 
 __all__ = [
     "Activation",
@@ -70,8 +73,29 @@ __all__ = [
     "verify",
 ]
 
+# What laws do not need is loaded on first use: each subpackage, with the names that come from it.
+_LAZY = {
+    "activations": ("Activation", "GaussianMixture"),
+    "covariance": (),
+    "estimators": (),
+    "matrices": ("GaussianMatrix", "InvariantMatrix", "derive", "spectrum"),
+    "models": (),
+    "plotting": ("plot",),
+    "spikes": (),
+    "testing": (),
+    "tracy_widom": ("TracyWidom",),
+    "verification": ("Report", "verify"),
+}
 
-def __getattr__(name: str) -> _ModuleType:
-    if name == "estimators":  # only they need scikit-learn
-        return _importlib.import_module("rmtsym.estimators")
+
+def __getattr__(name: str) -> _typing.Any:
+    for package, names in _LAZY.items():
+        if name == package or name in names:
+            module = _importlib.import_module(f"rmtsym.{package}")
+            return getattr(module, name) if name in names else module
     raise AttributeError(f"module 'rmtsym' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    # help() gets each of these, so the estimators, which need scikit-learn, are left out.
+    return sorted({*globals(), *__all__, *_LAZY.keys() - {"estimators"}})

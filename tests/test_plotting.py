@@ -43,6 +43,25 @@ def test_a_tail_is_cut_off_and_atoms_show_their_simulated_shares(ax):
     assert list(ax.lines[0].get_ydata()) == [0.2, 0.8]
 
 
+@pytest.mark.parametrize(
+    "subject",
+    [
+        rmt.CompoundFreePoisson(0.6, [-1, 1]),
+        rmt.spikes.additive(rmt.MarchenkoPastur(2), 6),
+        rmt.models.LeastSquares(rmt.MarchenkoPastur(0.5), 0.5),
+    ],
+    ids=["atom", "spike", "eight entries"],
+)
+def test_the_legend_of_a_small_panel_is_clear_of_the_data(subject):
+    figure = Figure(figsize=(4, 2.8), layout="constrained")
+    ax = rmt.plot(subject, n=100, rng=0, ax=figure.subplots())
+    figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    drawn = *ax.lines, *ax.patches, *ax.texts
+    boxes = [artist.get_window_extent() for artist in drawn]
+    assert max(box.y1 for box in boxes if box.width > 0) < legend.y0
+
+
 def test_bad_input(ax):
     with pytest.raises(TypeError, match="plot takes"):
         rmt.plot([1, 2], ax=ax)

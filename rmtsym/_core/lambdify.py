@@ -15,6 +15,8 @@ def vectorised(arguments: Sequence[sp.Symbol], expression: sp.Expr) -> Callable[
     """
     dummies = [sp.Dummy() for _ in arguments]
     body = sp.sympify(expression, strict=True).xreplace(dict(zip(arguments, dummies, strict=True)))
+    # Constants are rounded once, since an edge such as 1 + c − 2√c would cancel in doubles.
+    body = body.xreplace({term: term.evalf(20) for term in body.atoms(sp.Add) if term.is_number})
     # numpy has no ufuncs for integers beyond 64 bits, and no name for an isolated root.
     awkward = [r for r in body.atoms(sp.Rational) if max(abs(r.p), r.q) >= 2**63]
     body = body.xreplace({n: n.evalf(20) for n in [*awkward, *body.atoms(sp.CRootOf)]})

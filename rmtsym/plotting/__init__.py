@@ -12,7 +12,7 @@ from rmtsym.laws import Law
 from rmtsym.models import LeastSquares
 from rmtsym.models._circular import Planar
 from rmtsym.models._clustering import Clustering
-from rmtsym.plotting._axes import titled
+from rmtsym.plotting._axes import finished
 from rmtsym.plotting._detection import detection_plot
 from rmtsym.plotting._edge import edge_plot
 from rmtsym.plotting._models import model_plot
@@ -55,21 +55,23 @@ def plot(
     if isinstance(subject, Detection):
         return detection_plot(ax, subject, log)
     if isinstance(subject, Spike) or (isinstance(subject, Clustering) and not subject.shape):
-        return titled(spike_plot(ax, subject, report, n, rng, log), subject)
-    if isinstance(subject, TracyWidom) and not subject.shape:
-        return titled(edge_plot(ax, subject, n, rng, log), subject)
-    if isinstance(subject, Planar) and not subject.shape:
-        return titled(plane_plot(ax, subject, n, rng, log), subject)
-    if isinstance(subject, LeastSquares):
-        return titled(progress_plot(ax, subject, n if report is None else report.n, rng), subject)
-    if isinstance(subject, Model):
-        return titled(model_plot(ax, subject, report, n, rng, log), subject)
-    if not isinstance(subject, Law):
+        ax = spike_plot(ax, subject, report, n, rng, log)
+    elif isinstance(subject, TracyWidom) and not subject.shape:
+        ax = edge_plot(ax, subject, n, rng, log)
+    elif isinstance(subject, Planar) and not subject.shape:
+        ax = plane_plot(ax, subject, n, rng, log)
+    elif isinstance(subject, LeastSquares):
+        ax = progress_plot(ax, subject, n if report is None else report.n, rng)
+    elif isinstance(subject, Model):
+        ax = model_plot(ax, subject, report, n, rng, log)
+    elif isinstance(subject, Law):
+        eigenvalues = None if report is None else report.eigenvalues
+        if subject._numeric("plot").can_draw and report is None:
+            eigenvalues = subject.eigenvalues(1000 if n is None else n, rng)
+        ax = spectrum(ax, subject, eigenvalues, log)
+    else:
         raise InvalidTypeError(f"plot takes a law, a model or a report, got {shown(subject)}.")
-    eigenvalues = None if report is None else report.eigenvalues
-    if subject._numeric("plot").can_draw and report is None:
-        eigenvalues = subject.eigenvalues(1000 if n is None else n, rng)
-    return titled(spectrum(ax, subject, eigenvalues, log), subject)
+    return finished(ax, str(subject))
 
 
 def _save_gallery(reports: Mapping[str, Report], path: Path, rng: Any) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
+from rmtsym.plotting._axes import SIMULATION, THEORY, finished, new_axes
 from rmtsym.spikes._detection import Detection
 
 if TYPE_CHECKING:
@@ -36,16 +36,12 @@ def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> Axes:
     if np.isfinite(detection.threshold):
         label = f"threshold, alpha = {detection.alpha:g}"
         ax.axvline(
-            detection.threshold, ymax=0.8, color="black", linestyle="--", linewidth=1, label=label
+            detection.threshold, ymax=0.75, color="black", linestyle="--", linewidth=1, label=label
         )
     if detection.count:
         label = f"{detection.count} outlier{'s' * (detection.count > 1)}"
         ax.plot(outliers, np.full(detection.count, 0.04 * top), "v", color="#2166ac", label=label)
-    ax.set(xlabel="eigenvalue", xscale="log" if log else "linear", ylim=(0, 1.4 * top))
+    ax.set(xlabel="eigenvalue", xscale="log" if log else "linear", ylim=(0, 1.1 * top))
     ax.set_ylabel("density per decade" if log else "density")
     verdict = "" if detection.trusted else ", not to be trusted"
-    ax.set_title(
-        f"{detection.count} of {len(detection.eigenvalues)} components{verdict}", size="small"
-    )
-    ax.legend(frameon=False, fontsize="small", loc="upper center", ncols=2)
-    return ax
+    return finished(ax, f"{detection.count} of {len(detection.eigenvalues)} components{verdict}")

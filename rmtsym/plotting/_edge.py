@@ -24,5 +24,4 @@ def edge_plot(ax: Axes | None, edge: TracyWidom, n: int | None, rng: Any, log: b
     standard = type(edge) is TracyWidom
     ax.set_xlabel("largest eigenvalue, centred and scaled" if standard else "extreme eigenvalue")
     ax.set(ylabel="density", yscale="log" if log else "linear")
-    ax.legend(frameon=False, fontsize="small")
     return ax

@@ -64,7 +64,6 @@ def curves(ax: Axes | None, model: Model, n: int, rng: Any, log: bool) -> Axes:
     ax.plot([], [], "o", color="grey", markerfacecolor="none", label=f"simulation, n = {n}")
     ax.set(xlabel=varied.replace("_", " "), yscale="log" if log else "linear")
     ax.set_xscale("log" if 0 < 50 * x.min() < x.max() else "linear")
-    ax.legend(frameon=False, fontsize="small")
     return ax
 
 

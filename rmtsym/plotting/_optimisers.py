@@ -30,5 +30,4 @@ def progress_plot(ax: Axes | None, model: LeastSquares, n: int | None, rng: Any)
     ax.plot([], [], "o", color="grey", markerfacecolor="none", label=f"simulation, n = {n}")
     ax.set(xlabel="step", ylabel="squared gradient norm", xticks=_STEPS[::5])
     ax.set_yscale("log" if model.signal or model.noise_variance else "linear")
-    ax.legend(frameon=False, fontsize="small")
     return ax

@@ -25,5 +25,4 @@ def plane_plot(ax: Axes | None, model: Planar, n: int | None, rng: Any, log: boo
     ax.plot(circle.real, circle.imag, color=THEORY, linewidth=1, label="theory")
     ax.set(xlabel="real part", ylabel="imaginary part")
     ax.set_aspect("equal", adjustable="datalim")
-    ax.legend(frameon=False, fontsize="x-small", loc="upper right", handlelength=1)
     return ax

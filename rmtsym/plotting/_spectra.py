@@ -64,8 +64,7 @@ def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: boo
     ax.set(xlabel="eigenvalue", xscale="log" if log else "linear")
     ax.set_ylabel("mass" if not top else "density per decade" if log else "density")
     ax.margins(x=0.05 if len(intervals) else 0.2)
-    ax.set_ylim(0, 1.45 * (top or atoms[:, 1].max(initial=0) or 1))
-    ax.legend(frameon=False, fontsize="small", loc="upper right")
+    ax.set_ylim(0, 1.15 * (top or atoms[:, 1].max(initial=0) or 1))
     return ax
 
 

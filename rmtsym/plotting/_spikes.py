@@ -38,9 +38,7 @@ def spike_plot(
     strays, height = eigenvalues[outside], ax.get_ylim()[1]
     if strays.size:
         label = "outside the bulk"
-        ax.plot(strays, 0 * strays + height / 25, "o", color=_STRAY, fillstyle="none", label=label)
+        ax.plot(strays, 0 * strays + height / 16, "o", color=_STRAY, fillstyle="none", label=label)
     if (outliers := subject._outliers()).size:
-        ax.vlines(outliers, 0, height / 3, THEORY, "dashed", label="predicted outlier")
-    ax.set_ylim(top=1.25 * height)  # room for the longer legend
-    ax.legend(frameon=False, fontsize="small", loc="upper right")
+        ax.vlines(outliers, 0, height / 2, THEORY, "dashed", label="predicted outlier")
     return ax

@@ -8,7 +8,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 from hypothesis import Phase, settings
 
-import rmtsym  # noqa: F401  (before pytest imports its modules one by one, for their doctests)
+from rmtsym import *  # noqa: F403  (before pytest imports its modules one by one, for their doctests)
 
 # Shrinking a failure would solve hundreds of laws more, so the first one found is reported.
 settings.register_profile(

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from rmtsym._core.errors import InvalidTypeError, shown
-from rmtsym._numerics.blocks import Unavailable
 from rmtsym.laws import Law
 from rmtsym.verification import Report, verify
 
@@ -47,7 +46,7 @@ def check_law(law: Law) -> None:
 
     bounded = law._node.system.bounded
     # A law that is solved in doubles alone promises fewer digits.
-    slack = 1000 if isinstance(law._node.system, Unavailable) else 1
+    slack = 1000 if law._node.in_doubles else 1
     for k in range(7 if bounded else 1):
         exact = float(law.moment(k))
         integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)

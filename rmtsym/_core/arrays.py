@@ -27,6 +27,10 @@ def real_array(value: Any, name: str, *, finite: bool = True) -> np.ndarray:
 def _numbers(value: Any, name: str) -> np.ndarray:
     if np.ma.is_masked(value):
         raise InvalidValueError(f"{name} has masked entries. Pass its .compressed() values.")
+    if hasattr(value, "toarray"):
+        raise InvalidTypeError(
+            f"{name} must be dense, got a sparse {value.shape} matrix. Pass its .toarray()."
+        )
     try:
         array = np.asarray(value)
         if array.dtype == object and not any(isinstance(v, str | None) for v in array.flat):

@@ -141,6 +141,29 @@ class Model(ABC):
                 f"{listed(self.free_symbols)}. Give them values with subs, or use lambdify."
             )
 
+    def _require_scalars(self, method: str, *names: str) -> None:
+        """Raise if one of these parameters, by default of all, is an array."""
+        if arrays := [name for name in self._arrays if name in (names or self._rules)]:
+            raise InvalidValueError(
+                f"{method} needs one value of {' and '.join(arrays)}, got the shape {self.shape}. "
+                f"Build a model for each."
+            )
+
+    def _broadcast(self, argument: np.ndarray, name: str) -> np.ndarray:
+        """The argument of a prediction, with the shape of the result."""
+        try:
+            return np.broadcast_to(argument, np.broadcast_shapes(argument.shape, self.shape))
+        except ValueError as error:
+            raise InvalidValueError(
+                f"{name} must broadcast with the parameters, got the shapes {argument.shape} and "
+                f"{self.shape}. Add an axis."
+            ) from error
+
+    def _places(self, shape: tuple[int, ...]) -> np.ndarray:
+        """A row for each case: its flat indices in a result of this shape."""
+        cases = np.arange(np.prod(self.shape, dtype=int)).reshape(self.shape)
+        return np.broadcast_to(cases, shape).argsort(None, "stable").reshape(cases.size, -1)
+
     def _doubles(self, method: str, *names: str) -> list[np.ndarray]:
         """Some parameters as arrays of doubles, each with the model's shape."""
         self._require_numbers(method)

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.arrays import real_array
-from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.exact import (
     exact,
     integer,
@@ -18,7 +18,7 @@ from rmtsym._core.exact import (
     positive,
     substitution,
 )
-from rmtsym.activations import _coefficients, _formulas, _kernel
+from rmtsym.activations import _coefficients, _formulas, _inputs, _kernel
 from rmtsym.activations._coefficients import Coefficients
 from rmtsym.activations._definition import ByCallable, ByExpression, define, fresh_variable
 from rmtsym.activations._equivalent import centred_equivalent
@@ -29,8 +29,7 @@ from rmtsym.activations._pieces import T, slope
 from rmtsym.activations._quadrature import resolve
 
 _MOST_ORDER = 100
-_MOST_ENTRIES = 10**8
-_LARGEST = 1e150
+_PRODUCTS = 2**20  # that kernel_formula takes at once
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -133,12 +132,12 @@ class Activation:
             moments = [self._moment(*key, tau) for key in _coefficients.MOMENTS]
             formulas = _coefficients.from_moments(*moments)
             return Coefficients(*(self._at(formula, tau) for formula in formulas))
-        f, taus = self._integrable(), _taus(tau)
+        f, (taus, index) = self._integrable(), _inputs.taus(tau)
         if closed := _coefficients.closed_coefficients(self._definition.formula):
-            rows = [[_coefficients.evaluated(c, value) for c in closed] for value in taus.flat]
+            rows = [[_coefficients.evaluated(c, value) for c in closed] for value in taus]
         else:
-            rows = [_coefficients.coefficients_by_quadrature(f, value) for value in taus.flat]
-        return Coefficients(*np.reshape(np.transpose(rows), (7, *taus.shape)))
+            rows = [_coefficients.coefficients_by_quadrature(f, value) for value in taus]
+        return Coefficients(*np.reshape(rows, (-1, 7)).T[:, index])
 
     def hermite(self, order: int, tau: Any = 1) -> Any:
         """E[He_order(g) f(√τ g)], a formula or a number by the rule of ``coefficients``.
@@ -155,12 +154,12 @@ class Activation:
         if self._wants_formula(tau):
             tau = positive(tau, "tau")
             return self._at(self._moment(1, order, tau), tau)
-        f, taus = self._integrable(), _taus(tau)
+        f, (taus, index) = self._integrable(), _inputs.taus(tau)
         if closed := _formulas.closed_moment(self._definition.formula, 1, order):
-            values = [_coefficients.evaluated(closed, value) for value in taus.flat]
+            values = [_coefficients.evaluated(closed, value) for value in taus]
         else:
-            values = [_coefficients.hermite_by_quadrature(f, order, value) for value in taus.flat]
-        return np.reshape(values, taus.shape)[()]
+            values = [_coefficients.hermite_by_quadrature(f, order, value) for value in taus]
+        return np.array(values)[index]
 
     def kind(self, tau: Any = 1) -> Literal["mean", "covariance", "balanced"]:
         """Which differences between classes the kernel sees (Liao and Couillet, 2018).
@@ -194,18 +193,14 @@ class Activation:
                [0.5, 1. , 0. ],
                [0. , 0. , 0. ]])
         """
-        f, X = self._integrable(), _data(X, "X")
-        symmetric, Y = Y is None, X if Y is None else _data(Y, "Y")
+        f, X = self._integrable(), _inputs.data(X, "X")
+        symmetric, Y = Y is None, X if Y is None else _inputs.data(Y, "Y")
         if Y.shape[1] != X.shape[1]:
             raise InvalidValueError(
                 f"X and Y must have equally many columns, got the shapes {X.shape} and "
                 f"{Y.shape}. Pass one row for each sample."
             )
-        if len(X) * len(Y) > _MOST_ENTRIES:
-            raise TooLargeError(
-                f"the kernel would be {len(X)} × {len(Y)}, and the limit is {_MOST_ENTRIES:.0e} "
-                f"entries. Compute it in blocks, as kernel(X[:1000], Y)."
-            )
+        _inputs.check_entries(len(X), len(Y))
         if symmetric:
             rows, wanted, offset = X, np.tri(len(X), dtype=bool), 0
         else:
@@ -226,9 +221,11 @@ class Activation:
         """
         if self._wants_formula(a, b, k):
             return self._kernel_formula(non_negative(a, "a"), non_negative(b, "b"), exact(k, "k"))
-        a, b, k = _products(a, b, k)
-        lengths, pairs = _kernel.pairs_of_products(a.ravel(), b.ravel(), k.ravel())
-        values = _kernel.kernel_values(self._integrable(), self._definition.formula, lengths, pairs)
+        (a, b, k), f = _inputs.products(a, b, k), self._integrable()
+        values = np.empty(k.size)
+        for block in _kernel.slices(k.size, _PRODUCTS):
+            lengths, pairs = _kernel.pairs_of_products(a.flat[block], b.flat[block], k.flat[block])
+            values[block] = _kernel.kernel_values(f, self._definition.formula, lengths, pairs)
         return values.reshape(k.shape)[()]
 
     def equivalent_kernel(self, X: Any, labels: Any, mixture: GaussianMixture) -> np.ndarray:
@@ -244,7 +241,9 @@ class Activation:
         Without P the two matrices are not close, so only the centred one is returned.
         """
         self._integrable()
-        return centred_equivalent(self.coefficients, _data(X, "X"), labels, mixture)
+        X = _inputs.data(X, "X")
+        _inputs.check_entries(len(X), len(X))
+        return centred_equivalent(self.coefficients, X, labels, mixture)
 
     def _wants_formula(self, *arguments: Any) -> bool:
         if any(isinstance(argument, sp.Expr) for argument in arguments):
@@ -272,8 +271,16 @@ class Activation:
     def _check_convergence(self, tau: sp.Expr) -> None:
         """Raise rather than write down an integral that quadrature finds to diverge."""
         _formulas.check_growth(self._definition.formula)
-        if not self.free_symbols:
+        if self.free_symbols:
+            return
+        try:
             resolve(self._definition.numeric(), float(sp.sqrt(tau)) if tau.is_number else 1.0)
+        except InvalidValueError as error:
+            if not tau.is_number:
+                raise InvalidValueError(
+                    f"A formula in {tau} must hold for all its values, and fails at 1: {error}"
+                ) from error
+            raise
 
     def _at(self, formula: sp.Expr, tau: sp.Expr) -> sp.Expr:
         return self._definition.restored(formula, {SIGMA: sp.sqrt(tau)})
@@ -281,7 +288,7 @@ class Activation:
     def _kernel_formula(self, a: sp.Expr, b: sp.Expr, k: sp.Expr) -> sp.Expr:
         f = self._definition
         if (a * b - k**2).is_negative:
-            raise _not_an_inner_product(a, b, k)
+            raise _inputs.not_an_inner_product(a, b, k)
         if a.is_zero or b.is_zero:
             at_zero = f.expression.xreplace({f.variable: sp.S.Zero})
             return at_zero * (at_zero if (a + b).is_zero else self.hermite(0, a + b))
@@ -291,49 +298,3 @@ class Activation:
         self._check_convergence(a)
         self._check_convergence(b)
         return f.restored(_formulas.open_kernel(f.formula, a, b, k), {})
-
-
-def _taus(tau: Any) -> np.ndarray:
-    taus = real_array(tau, "tau")
-    if (taus <= 0).any():
-        raise InvalidValueError(
-            f"tau must be positive, got {taus.min():g}. Pass the variance of f's argument."
-        )
-    return taus
-
-
-def _data(value: Any, name: str) -> np.ndarray:
-    array = real_array(value, name)
-    if array.ndim != 2:
-        raise InvalidValueError(
-            f"{name} must be a matrix with one row for each sample, got the shape {array.shape}. "
-            f"For a single vector x, pass [x]."
-        )
-    if (largest := np.abs(array).max(initial=0)) > _LARGEST:
-        raise InvalidValueError(
-            f"{name} must have entries below {_LARGEST:g}, got {largest:g}. Scale the data down."
-        )
-    # BLAS sums in another order for another layout, and equal data should give equal results.
-    return np.ascontiguousarray(array)
-
-
-def _products(a: Any, b: Any, k: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    a, b, k = real_array(a, "a"), real_array(b, "b"), real_array(k, "k")
-    try:
-        a, b, k = np.broadcast_arrays(a, b, k)
-    except ValueError as error:
-        raise InvalidValueError(
-            f"a, b and k must broadcast, got the shapes {a.shape}, {b.shape} and {k.shape}. "
-            f"For a matrix k, pass a as a column and b as a row."
-        ) from error
-    bad = (a < 0) | (b < 0) | (np.abs(k) > np.sqrt(np.abs(a)) * np.sqrt(np.abs(b)) * (1 + 1e-6))
-    if bad.any():
-        raise _not_an_inner_product(*(float(array[bad][0]) for array in (a, b, k)))
-    return a, b, k
-
-
-def _not_an_inner_product(a: Any, b: Any, k: Any) -> InvalidValueError:
-    return InvalidValueError(
-        f"a, b and k must satisfy a ≥ 0, b ≥ 0 and k² ≤ ab, got {shown((a, b, k))}. "
-        f"Pass two squared norms and an inner product."
-    )

@@ -1,6 +1,7 @@
 """The Gaussian coefficients of an activation, as formulas and as numbers."""
 
 import math
+import threading
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
@@ -21,6 +22,7 @@ MOMENTS = ((2, 0), (1, 0), (1, 1), (1, 2))
 
 _ROUNDING = 16 * EPS
 _MOST_DIGITS = 3000
+_EVALF = threading.Lock()  # sympy sets mpmath's global precision while it evaluates a function
 _MOST_OPERATIONS = 150  # Multiplying out the squares in a longer formula is slow, and lengthens it.
 
 
@@ -94,10 +96,10 @@ def conditions(closed: Closed, tau: sp.Expr) -> sp.Basic:
         if condition is sp.false or (condition is not sp.true and positive.free_symbols == {SIGMA}):
             named = {SIGMA: sp.sqrt(sp.Symbol("tau", positive=True))}
             needed = sp.And(*(p.xreplace(named) > 0 for p in closed.positives)).simplify()
+            got = f"got tau = {tau}" if tau.is_number else "so no formula holds for every tau"
             raise InvalidValueError(
-                f"The Gaussian integral of this function diverges unless {needed}, got "
-                f"tau = {tau}. Pass a number for which that holds, or a function that grows "
-                f"more slowly."
+                f"The Gaussian integral of this function diverges unless {needed}, {got}. Pass a "
+                f"number in that range, or a function that grows more slowly."
             )
     return sp.And(*required)
 
@@ -107,14 +109,14 @@ def evaluated(closed: Closed, tau: float) -> float:
     """A closed form as a double, with as many working digits as its cancellation needs."""
     exact_tau = exact(tau, "tau")
     conditions(closed, exact_tau)
+    sigma = {SIGMA: sp.sqrt(exact_tau, evaluate=False)}
     # Enough to tell 1 + τ from both its terms, or two precisions could agree on a wrong value.
     previous, digits = math.nan, 24 + int(abs(math.log10(tau)))
     while digits <= _MOST_DIGITS:
         try:
-            number = closed.formula.evalf(
-                digits, subs={SIGMA: sp.sqrt(exact_tau, evaluate=False)}, maxn=2 * digits
-            )
-            value = float(number.as_real_imag()[0])
+            with _EVALF:
+                number = closed.formula.evalf(digits, subs=sigma, maxn=2 * digits)
+                value = float(number.as_real_imag()[0])
         except (PrecisionExhausted, ZeroDivisionError):
             value = math.nan
         if value == previous:

@@ -1,6 +1,6 @@
 """The kernel E f(wᵀx) f(wᵀy) in numbers, for many pairs of vectors at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from rmtsym.activations._quadrature import DEGREE, EPS, TOLERANCE, Resolved, res
 _ORDERS = (24, 96, 384, 1536)
 _NEARLY_PARALLEL = 0.999
 _BLOCK = 2**16
+_MOST_COEFFICIENTS = 2**24  # of Hermite's, held at once
 _MOST_VALUES = 5e9  # of f, in all the double integrals of one call: a few minutes
 
 
@@ -29,6 +30,10 @@ class Pairs(NamedTuple):
 
     def only(self, chosen: np.ndarray | slice) -> "Pairs":
         return Pairs(*(column[chosen] for column in self))
+
+
+def slices(count: int, size: int = _BLOCK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def pairs_of_rows(X: np.ndarray, wanted: np.ndarray, offset: int) -> tuple[np.ndarray, Pairs]:
@@ -68,9 +73,8 @@ def kernel_values(f: Numeric, formula: sp.Expr, lengths: np.ndarray, pairs: Pair
         # A closed form is the limit as a vector shrinks, and f(0) may differ from that limit.
         if f.kinks:
             values[(lengths[pairs.i] == 0) | (lengths[pairs.j] == 0)] = np.nan
-    left = np.isnan(values)
-    if left.any():
-        values[left] = _by_quadrature(f, lengths, pairs.only(left))
+    if (left := np.isnan(values)).any():
+        values[left] = _by_quadrature(f, lengths, pairs if left.all() else pairs.only(left))
     return values
 
 
@@ -80,14 +84,14 @@ def _closed(formula: sp.Expr, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     with np.errstate(all="ignore"):
         size = np.sqrt(np.abs(kernel(lengths, lengths, 1.0, 0.0)))
         values = np.empty(pairs.i.size)
-        for start in range(0, values.size, _BLOCK):
-            i, j, cosine, sine = pairs.only(slice(start, start + _BLOCK))
+        for block in slices(values.size):
+            i, j, cosine, sine = pairs.only(block)
             arguments = lengths[i], lengths[j], cosine, sine
             value = kernel(*arguments)
             kept = np.isfinite(value) & (
                 4 * EPS * magnitude(*arguments) <= TOLERANCE * size[i] * size[j]
             )
-            values[start : start + _BLOCK] = np.where(kept, value, np.nan)
+            values[block] = np.where(kept, value, np.nan)
     return values
 
 
@@ -112,7 +116,7 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     By Cauchy–Schwarz the terms beyond order N sum to at most |cos θ|^(N+1) times the norms of the
     two remainders. The coefficients cost one integral for each vector, not for each pair.
     """
-    used = lengths[_rows(pairs, lengths.size)]
+    used = lengths[_rows(pairs, np.arange(pairs.i.size))]
     if not used.any():
         return np.full(pairs.i.size, f(np.zeros(1))[0] ** 2)
     typical = np.median(used[used > 0])
@@ -120,16 +124,13 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     _check_work(resolved, typical, pairs)
     values, waiting = np.empty(pairs.i.size), np.arange(pairs.i.size)
     for order in _ORDERS:
-        rest = pairs.only(waiting)
-        rows = _rows(rest, lengths.size)
+        vectors = _rows(pairs, waiting).size
         # A double integral costs about what 1000 more orders cost for one vector.
-        if order > _ORDERS[0] and 1000 * np.count_nonzero(rest.sine) <= order * rows.size:
+        if order > _ORDERS[0] and 1000 * np.count_nonzero(pairs.sine[waiting]) <= order * vectors:
             break
-        h, share = np.zeros((order + 1, lengths.size)), np.zeros(lengths.size)
-        h[:, rows], share[rows] = _expansion(resolved, lengths[rows], order)
-        done = _converged(rest.cosine, share[rest.i] * share[rest.j], order)
-        values[waiting[done]] = _mehler(h, rest.only(done))
-        waiting = waiting[~done]
+        for group in np.array_split(waiting, 1 + order * vectors // _MOST_COEFFICIENTS):
+            values[group] = _mehler(resolved, lengths, pairs, group, order)
+        waiting = np.flatnonzero(np.isnan(values))
     for index, i, j, cosine, sine in zip(waiting, *pairs.only(waiting), strict=True):
         values[index] = _double_integral(resolved, lengths[i], lengths[j], cosine, sine)
     return values
@@ -162,21 +163,26 @@ def _check_work(resolved: Resolved, typical: float, pairs: Pairs) -> None:
             )
 
 
-def _rows(pairs: Pairs, count: int) -> np.ndarray:
-    """The indices that occur in some pair."""
-    occurs = np.zeros(count, dtype=bool)
-    occurs[pairs.i] = occurs[pairs.j] = True
-    return np.flatnonzero(occurs)
+def _rows(pairs: Pairs, chosen: np.ndarray) -> np.ndarray:
+    """The indices that occur in some pairs."""
+    return np.union1d(*(np.flatnonzero(np.bincount(k[chosen])) for k in (pairs.i, pairs.j)))
 
 
-def _mehler(h: np.ndarray, pairs: Pairs) -> np.ndarray:
-    values = np.zeros(pairs.i.size)
-    for start in range(0, values.size, _BLOCK):
-        i, j, cosine, _ = pairs.only(slice(start, start + _BLOCK))
-        total = values[start : start + _BLOCK]
+def _mehler(
+    resolved: Resolved, lengths: np.ndarray, pairs: Pairs, chosen: np.ndarray, order: int
+) -> np.ndarray:
+    """The series of some pairs up to an order, with NaN where that is not enough."""
+    rows, values = _rows(pairs, chosen), np.full(chosen.size, np.nan)
+    h, share = _expansion(resolved, lengths[rows], order)
+    for block in slices(chosen.size):
+        i, j, cosine, _ = pairs.only(chosen[block])
+        i, j = rows.searchsorted(i), rows.searchsorted(j)
+        done = _converged(cosine, share[i] * share[j], order)
+        i, j, cosine, total = i[done], j[done], cosine[done], np.zeros(done.sum())
         for row in h[::-1]:
             total *= cosine
             total += row[i] * row[j]
+        values[block][done] = total
     return values
 
 

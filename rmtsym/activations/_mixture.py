@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from rmtsym._core.arrays import generator, real_array
-from rmtsym._core.errors import InvalidValueError, shown
+from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import integer
+from rmtsym._core.sampling import MAX_SIDE
 
 # Loose enough for a covariance that was estimated in single precision.
 _ROUNDING = 1e-6
@@ -47,6 +48,7 @@ class GaussianMixture:
                 f"Pass an array of shape (classes, dimension)."
             )
         classes, dimension = means.shape
+        _check_dimension(dimension, "means")
         if isinstance(covariances, list | tuple):
             given = list(covariances)
         else:
@@ -82,6 +84,7 @@ class GaussianMixture:
                 f"X must have one row for each of the labels, got the shapes {X.shape} and "
                 f"{labels.shape}."
             )
+        _check_dimension(X.shape[1], "X")
         if any(label is None or label != label for label in labels.tolist()):
             raise InvalidValueError("labels must not be missing, got NaN or None. Drop those rows.")
         names, sizes = np.unique(labels, return_counts=True)
@@ -120,7 +123,11 @@ class GaussianMixture:
 
         The class sizes are not random: they are n times the shares, rounded to add up to n.
         """
-        ends = np.rint(integer(n, "n", 1) * np.cumsum(self.shares)).astype(int)
+        if (n := integer(n, "n", 1)) > (most := MAX_SIDE**2 // self.means.shape[1]):
+            raise TooLargeError(
+                f"n is {n}, and the limit in this dimension is {most}. Draw several samples."
+            )
+        ends = np.rint(n * np.cumsum(self.shares)).astype(int)
         sizes = np.diff(ends, prepend=0)
         random = generator(rng)
         rows = [
@@ -133,6 +140,14 @@ class GaussianMixture:
     def _factors(self) -> np.ndarray:
         variances, axes = np.linalg.eigh(self.covariances)
         return axes * np.sqrt(np.abs(variances))[:, None, :]
+
+
+def _check_dimension(dimension: int, name: str) -> None:
+    if dimension > MAX_SIDE:
+        raise TooLargeError(
+            f"{name} has {dimension} columns, and the limit on a covariance's side is {MAX_SIDE}. "
+            f"Project the data on fewer."
+        )
 
 
 def _covariance(value: Any, name: str, dimension: int) -> np.ndarray:

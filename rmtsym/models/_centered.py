@@ -86,13 +86,7 @@ class Centered(Model):
         return sign_accuracy(self._scores(1, noise), shares)
 
     def _checked_g(self, g: Any, bound: np.ndarray) -> np.ndarray:
-        g = real_array(g, "g")
-        try:
-            g, bound = np.broadcast_arrays(g, bound)
-        except ValueError as error:
-            raise InvalidValueError(
-                f"g must broadcast with the model's shape {self.shape}, got the shape {g.shape}."
-            ) from error
+        g, bound = np.broadcast_arrays(self._broadcast(real_array(g, "g"), "g"), bound)
         if (bad := (g < 1e-50) | (g >= bound)).any():
             raise InvalidValueError(
                 f"g must be above 0 (at least 1e-50) and below {bound[bad][0]:.6g}, where the "

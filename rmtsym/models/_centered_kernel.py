@@ -64,10 +64,7 @@ class CenteredKernelRegularization(Centered):
         return _setting(S, labelled, unlabelled, A / greater, lead / greater, root / greater)
 
     def _formulas(self, g: Any) -> Setting:
-        if self.shape:
-            raise InvalidValueError(
-                f"g must be a number for a model with arrays, got {g}. Make them symbols too."
-            )
+        self._require_scalars("a formula in g")
         parameters = self.signal, self.labelled, self.unlabelled
         A = self.signal**2 * self.unlabelled
         if g is None:

@@ -1,6 +1,6 @@
 """Centred-kernel regularisation on two classes of any shares, with any common covariance."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -14,8 +14,7 @@ from rmtsym.models._centered import Centered, Setting
 from rmtsym.models._clustering_classes import for_distances
 from rmtsym.models._semi_supervised import draw, moderate, require_two_classes
 
-# The best x is sought at these logarithms of its distance from the edge.
-_SCAN = np.arange(-30, 4, 0.1)
+_SCAN = np.arange(-70, 60, 0.25)  # logarithms of h, over its scale, where minima are sought
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,64 +71,17 @@ class CenteredMixtureRegularization(Centered):
         (step,) = np.diff(self.mixture.means, axis=0) @ vectors
         return np.array([values.clip(min=0), self._shares.prod() * step**2])
 
-    def _sums(self, x: Any) -> tuple[Any, ...]:
-        """g, ζ, η and tr CR/p, at 1/ξ = λmax(C) + eˣ. The first three fall as x grows."""
-        t, signal = self._spectrum
-        r = 1 / (np.exp(x)[..., None] + (t[-1] - t))  # the eigenvalues of ξR
-        return r @ signal, r**2 @ (t * signal), r**2 @ t**2 / t.size, (1 + t * r) @ t / t.size
-
-    def _at(self, x: Any, labelled: Any, unlabelled: Any) -> Setting:
-        g, zeta, eta, trace = self._sums(x)
-        noise = (zeta + eta * (1 - g) ** 2 / labelled) / g**2 + eta / unlabelled
-        return Setting(
-            g,
-            unlabelled * (self._spectrum[0, -1] + np.exp(x)) + trace,
-            2 * labelled * g / (unlabelled * (1 - g)),
-            self._shares.prod() * noise / (1 - eta / unlabelled),
-        )
-
     def _setting(self, g: Any) -> Setting:
-        from scipy.optimize import brentq, minimize_scalar  # slow to import
-
-        t, signal = self._spectrum
-
-        def edge(unlabelled: float) -> float:
-            """The x at which g reaches 1, or η reaches cᵤ."""
-
-            def excess(x: float) -> float:
-                g, _, eta, _ = self._sums(x)
-                return max(g, eta / unlabelled) - 1
-
-            far = t[-1] / unlabelled**0.5
-            return brentq(
-                excess, *np.log([far / 2 / t.size**0.5, 2 * (far + signal.sum())]), xtol=1e-15
-            )
-
-        def given(g: float, edge: float) -> float:
-            return brentq(
-                lambda x: self._sums(x)[0] - g, edge, np.log(2 * signal.sum() / g), xtol=1e-15
-            )
-
-        def best(labelled: float, unlabelled: float, edge: float) -> float:
-            def noise(y: Any) -> Any:
-                return self._at(edge + np.exp(y), labelled, unlabelled).noise
-
-            y = _SCAN[noise(_SCAN).argmin()]
-            return edge + np.exp(
-                minimize_scalar(noise, bounds=(y - 0.1, y + 0.1), options={"xatol": 1e-9}).x
-            )
-
-        labelled, unlabelled = self._doubles("accuracy", *self._rules)
-        edges = np.vectorize(edge)(unlabelled)
-        if g is not None:
-            x = np.vectorize(given, [float])(
-                self._checked_g(g, self._sums(edges)[0] * (1 - 1e-9)), edges
-            )
-            return self._at(x, labelled, unlabelled)
-        found = self._at(np.vectorize(best)(labelled, unlabelled, edges), labelled, unlabelled)
-        limit = Setting(0, np.inf, 0, self._laplacian_noise())
-        better = found.noise < (1 - 1e-13) * limit.noise
-        return Setting(*(np.where(better, *pair)[()] for pair in zip(found, limit, strict=True)))
+        paths = np.frompyfunc(partial(_Path, *self._spectrum), 2, 1)(
+            *self._doubles("accuracy", *self._rules)
+        )
+        if g is None:
+            g, multiplier, separation, noise = np.vectorize(_Path.best, "dddd")(paths)
+            noise = np.where(g > 0, noise, self._laplacian_noise() / self._shares.prod())
+        else:
+            g = self._checked_g(g, np.vectorize(lambda path: path.greatest_g)(paths))
+            _, multiplier, separation, noise = np.vectorize(_Path.given, "dddd")(paths, g)
+        return Setting(g[()], multiplier[()], separation[()], self._shares.prod() * noise)
 
     def _laplacian_noise(self) -> Any:
         (t, signal), (labelled,) = self._spectrum, self._doubles("laplacian_accuracy", "labelled")
@@ -139,3 +91,78 @@ class CenteredMixtureRegularization(Centered):
         self, n: int, counts: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         return draw(self.mixture, n, counts, rng), for_distances(self.mixture).variance
+
+
+class _Path:
+    """The settings of one case, along h: how far 1/ξ is above the least value that it may have.
+
+    At h = 0 either g is 1 or η is cᵤ. So 1 − g and 1 − η/cᵤ are sums of positive terms, and keep
+    their digits however near the best h is to 0. The noise here lacks the factor c₁c₂.
+    """
+
+    def __init__(
+        self, values: np.ndarray, signal: np.ndarray, labelled: float, unlabelled: float
+    ) -> None:
+        self.unit, self.labelled, self.unlabelled = values[-1], labelled, unlabelled
+        self.t, self.signal = values / self.unit, signal / self.unit
+        self.depths = (self.unit - values) / self.unit
+
+        def loads(height: float) -> np.ndarray:
+            r = 1 / (height + self.depths)
+            return np.array([r @ self.signal, np.mean((self.t * r) ** 2) / unlabelled])
+
+        low, high = (unlabelled * self.t.size) ** -0.5, unlabelled**-0.5 + self.signal.sum()
+        self.least = _zero(lambda height: 1 / loads(height).max() - 1, low / 2, 2 * high)
+        self.greatest_g, self.greatest_load = loads(self.least) / loads(self.least).max()
+
+    def _sums(self, h: Any) -> tuple[Any, ...]:
+        """The eigenvalues r of ξR; then g, 1 − g, η, 1 − η/cᵤ and the noise times the last."""
+        t, h = self.t, np.asarray(h)[..., None]
+        first, r = 1 / (self.least + self.depths), 1 / (self.least + self.depths + h)
+        g, eta, fall = r @ self.signal, r**2 @ t**2 / t.size, h * r * first
+        rest = 1 - self.greatest_g + fall @ self.signal
+        slack = 1 - self.greatest_load + (fall * (r + first)) @ t**2 / t.size / self.unlabelled
+        top = (r**2 @ (t * self.signal) + eta * rest**2 / self.labelled) / g**2
+        return r, g, rest, eta, slack, top + eta / self.unlabelled
+
+    def _at(self, h: float) -> Setting:
+        r, g, rest, _, slack, top = self._sums(h)
+        multiplier = self.unlabelled * (1 + self.least + h) + np.mean(self.t * (1 + self.t * r))
+        separation = 2 * self.labelled * g / (self.unlabelled * rest)
+        return Setting(g, self.unit * multiplier, separation, top / slack)
+
+    def _slope(self, h: Any) -> Any:
+        """A positive multiple of the noise's derivative. With r centred, only its zeros cancel."""
+        r, g, rest, eta, slack, top = self._sums(h)
+        weights, squares = r * self.signal / g[..., None], (self.t * r) ** 2 / self.t.size
+        centred = -self.depths * r * r[..., -1:]
+        centred -= np.vecdot(weights, centred)[..., None]
+        of_means = (1 + self.least + h) * np.vecdot(weights, centred**2) / g
+        of_labels = eta * g * np.vecdot(weights, r) - rest * np.vecdot(squares, centred)
+        of_unlabelled = (slack + top) * np.vecdot(squares, r) / self.unlabelled
+        return slack * (rest * of_labels / (self.labelled * g**2) - of_means) - of_unlabelled
+
+    def given(self, g: float) -> Setting:
+        first, odds = 1 / (self.least + self.depths), (self.greatest_g - g) / g
+
+        def excess(h: float) -> float:
+            return h * np.average(first, weights=self.signal / (1 / first + h)) - odds
+
+        return self._at(_zero(excess, odds * self.least / 2, 2 * odds * (self.least + 1)))
+
+    def best(self) -> Setting:
+        """The best local minimum of the noise, or the limit g → 0 if the noise falls to the end."""
+        grid = self.least * np.exp(_SCAN)
+        rising = self._slope(grid) > 0
+        found = [
+            self._at(_zero(self._slope, grid[i], grid[i + 1]))
+            for i in np.flatnonzero(~rising[:-1] & rising[1:])
+        ]
+        limit = Setting(0, np.inf, 0, self._at(1e20 * grid[-1]).noise)
+        return min(found + [limit] * (not rising[-1]), key=lambda setting: setting.noise)
+
+
+def _zero(function: Callable[[float], Any], low: float, high: float) -> float:
+    from scipy.optimize import brentq  # slow to import
+
+    return brentq(function, low, high, xtol=1e-300, maxiter=500)

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.arrays import complex_array
-from rmtsym._core.errors import InvalidValueError, shown
+from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import is_formula, positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sampling import checked_entries
@@ -81,17 +81,12 @@ class CircularLaw(Planar):
         if not self.shape and (is_formula(z) or (isinstance(z, sp.Expr) and self.free_symbols)):
             return sp.Piecewise((1 / (sp.pi * self.radius**2), abs(z) <= self.radius), (0, True))
         (radius,), moduli = self._doubles("pdf", "radius"), abs(complex_array(z, "z", finite=False))
-        try:
-            return np.where(moduli <= radius, 1 / (np.pi * radius**2), 0)[()]
-        except ValueError as error:
-            raise InvalidValueError(
-                f"z must broadcast with radius, of shape {self.shape}, got {moduli.shape}."
-            ) from error
+        with np.errstate(over="ignore"):
+            return np.where(self._broadcast(moduli, "z") <= radius, radius**-2 / np.pi, 0)[()]
 
     def squared_moduli(self) -> Law:
         """The law of |λ|², which is uniform since area is."""
-        if self.shape:
-            raise InvalidValueError(f"a law needs one radius, got {shown(self.radius)}.")
+        self._require_scalars("a law")
         return Uniform(0, self.radius**2)
 
     def spectral_radius(self) -> Any:

@@ -13,13 +13,13 @@ import sympy as sp
 from scipy.special import ndtr
 
 from rmtsym._core.arrays import generator, real_array
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
+from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sampling import MAX_SIDE, checked_side
 from rmtsym.activations import GaussianMixture
 from rmtsym.laws import Law
-from rmtsym.models._clustering_classes import Classes
+from rmtsym.models._clustering_classes import Classes, copies_of, require_mixture
 from rmtsym.models._clustering_kernels import as_kernel
 from rmtsym.models._clustering_outliers import Outlier
 
@@ -38,18 +38,14 @@ class Clustering(Model):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kernel", as_kernel(self.kernel))
-        if not isinstance(self.mixture, GaussianMixture):
-            raise InvalidTypeError(
-                f"mixture must be a GaussianMixture, got {shown(self.mixture)}. Pass "
-                f"GaussianMixture(means, covariances), or GaussianMixture.from_data(X, labels)."
-            )
+        require_mixture(self.mixture)
         super().__post_init__()
 
     # ---- Predictions
 
     def bulk(self) -> Law:
         """The limiting spectrum of `matrix`, without its outliers."""
-        self._require_one_case("bulk")
+        self._require_scalars("bulk")
         return self._bulk()
 
     def outliers(self) -> tuple[Outlier, ...]:
@@ -59,7 +55,7 @@ class Clustering(Model):
         projection on the class indicators; and for each class the ``means`` and ``spreads`` of the
         eigenvector's entries, times √samples. It is ``informative`` if it has any alignment.
         """
-        self._require_one_case("outliers")
+        self._require_scalars("outliers")
         return self._found
 
     def alignment(self) -> Any:
@@ -127,13 +123,6 @@ class Clustering(Model):
 
     # ---- Arguments
 
-    def _require_one_case(self, method: str) -> None:
-        if self.shape:
-            raise InvalidValueError(
-                f"{method} needs one value of {' and '.join(self._arrays)}, got the shape "
-                f"{self.shape}. Build a model for each."
-            )
-
     def _checked_data(self, X: Any) -> np.ndarray:
         if self.kernel.free_symbols:
             self._require_numbers("a matrix")
@@ -189,12 +178,7 @@ class Clustering(Model):
 
     def _draw(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Data in which the samples of a source are neighbours, and their labels."""
-        copies, left = divmod(n, self._size)
-        if left:
-            raise InvalidValueError(
-                f"n is the dimension, and must be a multiple of the mixture's {self._size}, "
-                f"got {n}. The number of samples is n/ratio."
-            )
+        copies = copies_of(self.mixture, n)
         repeats = int(self._repeats)
         sources = int(sp.floor(n / (self.ratio * repeats) + sp.S.Half))
         if sources * repeats > MAX_SIDE:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym.activations import GaussianMixture
 
 _LEAST_DIMENSION = 10
@@ -103,6 +103,25 @@ class Classes:
         sizes = 1 + (self.sizes - 1) / copies**0.5
         shapes = self.pooled + (self.shapes - self.pooled) / copies**self.decay
         return GaussianMixture(self.means / copies**0.5, sizes[:, None, None] * shapes, self.shares)
+
+
+def require_mixture(mixture: Any) -> None:
+    if not isinstance(mixture, GaussianMixture):
+        raise InvalidTypeError(
+            f"mixture must be a GaussianMixture, got {shown(mixture)}. Pass "
+            f"GaussianMixture(means, covariances), or GaussianMixture.from_data(X, labels)."
+        )
+
+
+def copies_of(mixture: GaussianMixture, n: int) -> int:
+    """How many times a simulation in dimension n repeats the mixture."""
+    copies, left = divmod(n, mixture.means.shape[1])
+    if left:
+        raise InvalidValueError(
+            f"n is the dimension, and must be a multiple of the mixture's "
+            f"{mixture.means.shape[1]}, got {n}."
+        )
+    return copies
 
 
 @lru_cache(maxsize=2)

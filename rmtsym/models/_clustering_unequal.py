@@ -23,7 +23,9 @@ from rmtsym.models._clustering_classes import Classes
 from rmtsym.models._clustering_outliers import ROUNDOFF, Outlier
 
 _MAX_DENSE = 600
-_MARGIN = 1e-7  # how near to an edge or to 0 an outlier is sought, relatively
+# How near to an edge, and to 0, an outlier is sought, relatively. At the first of these distances
+# its alignment is of the order of the square root.
+_MARGIN, _LEAST = 1e-12, 1e-7
 
 
 class Unequal:
@@ -73,10 +75,10 @@ class Unequal:
         yield upper * (1 + _MARGIN), far
         # There is no zero where G is positive definite and Γ is not negative.
         repels = np.linalg.eigvalsh(self.signal)[0] < -ROUNDOFF * np.abs(self.signal).max()
-        if (start := self._point(_MARGIN * upper)).in_gap and (repels or start.t.real.max() > 0):
-            yield _MARGIN * upper, edge(self.equation, start, 1) * (1 - _MARGIN)
+        if (start := self._point(_LEAST * upper)).in_gap and (repels or start.t.real.max() > 0):
+            yield _LEAST * upper, edge(self.equation, start, 1) * (1 - _MARGIN)
         if repels:
-            yield -far, -_MARGIN * upper
+            yield -far, -_LEAST * upper
 
     def _point(self, x: float) -> Point:
         if x not in self.solved:

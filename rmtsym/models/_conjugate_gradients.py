@@ -203,10 +203,7 @@ class ConjugateGradients(Model):
 
     def _scalars(self, method: str) -> tuple[int, int, float]:
         n, d, tolerance = self._doubles(method, *self._rules)
-        if self.shape:
-            raise InvalidValueError(
-                f"{method} needs scalar parameters, got arrays for {', '.join(self._arrays)}."
-            )
+        self._require_scalars(method)
         return int(n), int(d), float(tolerance)
 
     @cached_property

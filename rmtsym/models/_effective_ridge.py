@@ -41,10 +41,13 @@ class EffectiveRidge:
         """E[factors · term(kept, lost)] for each κ, where kept = t/(t + κ) and lost = κ/(t + κ)."""
         return self.each(lambda kept, lost: term(kept, lost) @ (self._weights * factors))
 
-    def each(self, function: Term, kappa: np.ndarray | None = None) -> np.ndarray:
-        """One number for each κ, from its row of kept and its row of lost."""
+    def each(self, function: Term, kappa: np.ndarray | None = None, width: int = 0) -> np.ndarray:
+        """One number for each κ, from its row of kept and its row of lost.
+
+        ``width`` is that of any other row that the function makes of them.
+        """
         kappa, t = self.kappa if kappa is None else kappa, self._values
-        blocks = np.array_split(kappa.reshape(-1, 1), 1 + kappa.size * t.size // _BLOCK)
+        blocks = np.array_split(kappa.reshape(-1, 1), 1 + kappa.size * (t.size + width) // _BLOCK)
         results = [function(t / (t + block), block / (t + block)) for block in blocks]
         return np.concatenate(results).reshape(kappa.shape)
 

@@ -187,11 +187,18 @@ class Kaczmarz(_Bounded):
                 f"k·rows·columns² is {work:.1e}, and the limit is {_MAX_WORK:.0e}. Use simulate "
                 f"or error_bound."
             )
+        # A first step may remove nearly all of the error along the top singular vector. So that
+        # is the first axis, and its part of the moment is projected without a subtraction.
+        axes = np.linalg.eigh((chances * rows.T) @ rows)[1][:, ::-1]
+        rows, error = rows @ axes, error @ axes
+        kept = np.c_[np.sum(rows[:, 1:] ** 2, axis=1), -rows[:, :1] * rows[:, 1:]]
         moment, weighted, traces = np.outer(error, error), chances * rows.T, [1.0]
         for _ in range(k.max()):
-            images = rows @ moment
-            lost = weighted @ (images - np.sum(images * rows, axis=1)[:, None] * rows / 2)
+            images, first = rows @ moment, kept @ moment
+            lost = weighted @ (images - np.vecdot(images, rows)[:, None] * rows / 2)
             moment = moment - (lost + lost.T)
+            moment[0] = moment[:, 0] = chances @ first - weighted @ np.vecdot(first, rows)
+            moment[0, 0] = chances @ np.vecdot(first, kept)
             traces.append(max(np.trace(moment), 0))
         return np.array(traces)[k]
 

@@ -100,7 +100,7 @@ class FixedDataFeatures(Model):
         fit, kernel = self._fit("test_error"), self._kernel
         cross = self.activation.kernel(X, self.X) @ kernel.vectors
         dual = cross * (kernel.targets / kernel.values)
-        missed = fit.each(lambda kept, _: ((y - kept @ dual.T) ** 2).sum(axis=1))
+        missed = fit.each(lambda kept, _: ((y - kept @ dual.T) ** 2).sum(axis=1), width=len(y))
 
         # tr Φ̂ has a part along each eigenvector of Φ, and a rest that the training set never saw.
         norms = (X**2).sum(axis=1)

@@ -12,7 +12,7 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeEr
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.models._flow_integrals import Flow, Moments, whole_steps
-from rmtsym.models._training import Training, sample_count, stops
+from rmtsym.models._training import Training, stops, stored_rows
 from rmtsym.spikes import signal_plus_noise
 
 _RANGE = 1e12
@@ -125,9 +125,7 @@ class GradientFlow(Training):
         if model.free_symbols and not times.ndim and np.isinf(times):
             return model._limits()[name]
         model, result = replace(model, t=0), np.empty(times.size)
-        cases = np.arange(np.prod(model.shape, dtype=int)).reshape(model.shape)
-        order = np.broadcast_to(cases, times.shape).argsort(axis=None).reshape(cases.size, -1)
-        for flow, own in zip(model._flows(name), order, strict=True):
+        for flow, own in zip(model._flows(name), model._places(times.shape), strict=True):
             for start in range(0, len(own), _BLOCK):
                 block = own[start : start + _BLOCK]
                 result[block] = read(flow.moments(times.flat[block]))
@@ -154,7 +152,7 @@ class GradientFlow(Training):
         ratio, signal, variance, decay, step = (
             float(getattr(self, name)) for name in self._rules if name != "t"
         )
-        samples, times = sample_count(n, ratio), np.asarray(self.t, float)
+        samples, times = stored_rows(n, ratio), np.asarray(self.t, float)
         # The rows are y·x, which is all that training sees, and μ is on the first axis.
         data = rng.standard_normal((samples, n))
         data[:, 0] += np.sqrt(signal)

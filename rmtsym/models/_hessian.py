@@ -69,7 +69,10 @@ class Hessian(Model):
         super().__post_init__()
 
     def law(self) -> Law:
-        """The spectrum of H₀ + H₁. Its equation is a quartic, or a cubic for "wigner"."""
+        """The spectrum of H₀ + H₁. Its equation is a quartic, or a cubic for "wigner".
+
+        For densities over arrays of parameters, pass symbols and use the law's `lambdify`.
+        """
         return self._laws[2]
 
     def h0(self) -> Law:
@@ -130,11 +133,7 @@ class Hessian(Model):
 
     @cached_property
     def _laws(self) -> tuple[Law, Law, Law]:
-        if self.shape:
-            raise InvalidValueError(
-                f"a law needs one energy and one ratio, got the shape {self.shape}. For densities "
-                f"over arrays, pass symbols and use law().lambdify."
-            )
+        self._require_scalars("a law")
         h0 = MarchenkoPastur(self.ratio)
         h1 = sp.sqrt(self.energy) * _KINDS[self.kind].law(self.ratio)
         return h0, h1, h0 + h1

@@ -19,6 +19,7 @@ from rmtsym.models import _methods, _spectrum
 from rmtsym.models._exact_residuals import ExactResidual
 from rmtsym.models._limits import MAX_STEPS, Limits, combined
 from rmtsym.models._methods import Method, checked_method, has_symbols, one_count, whole_numbers
+from rmtsym.models._training import sample_count
 
 _MAX_FORMULA_STEPS = 8
 _VERIFIED_STEPS = 3
@@ -99,7 +100,7 @@ class LeastSquares(Model):
             factors = list(map(float, case._combination("gradient_norm_squared")[0]))
             return case._limits(method).halting_times(factors, tolerances)
 
-        return self._broadcast(times, tolerance, "tolerance", np.int64)
+        return self._by_case(times, tolerance, "tolerance", np.int64)
 
     def residual_polynomial(self, method: Any, k: int, x: Any) -> Any:
         """P(x), where the gradient after k steps is P(Hessian) times the first gradient.
@@ -124,7 +125,7 @@ class LeastSquares(Model):
                 )
             return result
 
-        return self._broadcast(values, real_array(x, "x"), "x", float)
+        return self._by_case(values, real_array(x, "x"), "x", float)
 
     def lambdify(
         self, prediction: str, arguments: Sequence[sp.Symbol], method: Any = None, at: Any = None
@@ -176,10 +177,7 @@ class LeastSquares(Model):
         self, n: int, rng: np.random.Generator, method: Method = None, k: Any = _VERIFIED_STEPS
     ) -> dict[str, Any]:
         ratio, noise, signal = map(float, self._doubles("simulate", *self._rules))
-        if (samples := round(n / ratio)) < 1:
-            raise InvalidValueError(
-                f"n = {n} and ratio = {ratio:g} leave no samples. Use n well above the ratio."
-            )
+        samples = sample_count(n, ratio)
         values, rank = _spectrum.eigenvalues(self.spectrum, n, rng), _spectrum.rank(self.spectrum)
         used = np.arange(n) >= n - min(samples, max(round(n * rank), 1))
         singular = np.sqrt(samples * values) * used
@@ -248,14 +246,10 @@ class LeastSquares(Model):
             limits.require_finite(result, steps)
             return result + max(float(constant), 0)
 
-        return self._broadcast(values, real_array(k, "k"), "k", float)
+        return self._by_case(values, real_array(k, "k"), "k", float)
 
     def _exact(self, method: Method, k: Any) -> ExactResidual:
-        if self.shape:
-            raise InvalidValueError(
-                f"a formula needs scalar parameters, got arrays for {', '.join(self._arrays)}. "
-                f"Make them symbols."
-            )
+        self._require_scalars("a formula")
         count, noise = one_count(k, _MAX_FORMULA_STEPS), self.ratio * self.noise_variance
         return ExactResidual(self.spectrum, method, count, self.signal, noise)
 
@@ -270,21 +264,14 @@ class LeastSquares(Model):
         shift = noise / self.signal if self.signal else np.inf if noise else 0
         return Limits(self.spectrum, method, float(shift))
 
-    def _broadcast(
+    def _by_case(
         self, function: Callable[..., np.ndarray], argument: np.ndarray, name: str, dtype: type
     ) -> Any:
         """function(case, values), once for each case, on the values of an argument that meet it."""
-        cases = np.arange(np.prod(self.shape, dtype=int)).reshape(self.shape)
-        try:
-            cases, argument = np.broadcast_arrays(cases, argument)
-        except ValueError as error:
-            raise InvalidValueError(
-                f"{name} must broadcast with the parameters, got the shapes {argument.shape} and "
-                f"{self.shape}. Add an axis."
-            ) from error
+        argument = self._broadcast(argument, name)
         result: np.ndarray = np.empty(argument.shape, dtype)
-        for number, index in enumerate(np.ndindex(self.shape)):
-            result[cases == number] = function(self._case(index), argument[cases == number])
+        for index, own in zip(np.ndindex(self.shape), self._places(argument.shape), strict=True):
+            result.flat[own] = function(self._case(index), argument.flat[own])
         return result[()]
 
 

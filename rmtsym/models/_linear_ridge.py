@@ -15,6 +15,7 @@ from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._numerics.graded import graded_rule
 from rmtsym.laws import Atoms, Law
 from rmtsym.models._effective_ridge import EffectiveRidge, quotient
+from rmtsym.models._training import sample_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,10 +119,7 @@ class LinearRidge(Model):
 
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
         ratio, ridge, noise, signal = map(float, self._doubles("simulate", *self._rules))
-        if (samples := round(n / ratio)) < 1:
-            raise InvalidValueError(
-                f"n = {n} and ratio = {ratio:g} leave no samples. Use n well above the ratio."
-            )
+        samples = sample_count(n, ratio)
         # Gaussian data have no preferred axes, so Σ may be diagonal. Its zeros play no part.
         t = self._law.ppf((np.arange(n) + 0.5) / n)
         (used,) = np.nonzero(t > 0)

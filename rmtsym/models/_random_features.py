@@ -170,20 +170,13 @@ class RandomFeatures(TwoLayers):
 
     def _unknowns(self, method: str, t1: Any, t2: Any) -> tuple[sp.Expr, sp.Expr]:
         """η − ζ and ζ, once it is clear that a formula in t1 and t2 can be written."""
-        self._require_scalars(method, *self._rules)
+        self._require_scalars(method)
         if len({symbol(t1, "t1"), symbol(t2, "t2")} - self.free_symbols) < 2:
             raise InvalidValueError(
                 f"t1 and t2 must be two symbols that the model does not use "
                 f"({listed(self.free_symbols)}), got {t1} and {t2}."
             )
         return self._variances()
-
-    def _require_scalars(self, method: str, *names: str) -> None:
-        if arrays := [name for name in self._arrays if name in names]:
-            raise InvalidValueError(
-                f"{method} needs one value of each parameter, got arrays for "
-                f"{', '.join(arrays)}. Pass numbers or symbols."
-            )
 
     def _variances(self) -> tuple[sp.Expr, sp.Expr]:
         """η − ζ and ζ, as floats if they would be integrals with no symbols in them."""

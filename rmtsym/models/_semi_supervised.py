@@ -7,12 +7,12 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtr
 
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
+from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import positive
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym.activations import GaussianMixture
 from rmtsym.models import _graph
-from rmtsym.models._clustering_classes import for_distances
+from rmtsym.models._clustering_classes import copies_of, for_distances, require_mixture
 
 
 class Scores(NamedTuple):
@@ -33,11 +33,7 @@ def moderate(value: Any, name: str, decades: int = 50) -> sp.Expr:
 
 
 def require_two_classes(mixture: Any) -> None:
-    if not isinstance(mixture, GaussianMixture):
-        raise InvalidTypeError(
-            f"mixture must be a GaussianMixture, got {shown(mixture)}. Pass "
-            f"GaussianMixture(means, covariances), or GaussianMixture.from_data(X, labels)."
-        )
+    require_mixture(mixture)
     if len(mixture.shares) != 2:
         raise InvalidValueError(
             f"mixture must have two classes, got {len(mixture.shares)}. The classifiers in "
@@ -118,12 +114,7 @@ def draw(
     mixture: GaussianMixture, dimension: int, counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Rows class after class, in a multiple of the mixture's dimension."""
-    copies, left = divmod(dimension, mixture.means.shape[1])
-    if left:
-        raise InvalidValueError(
-            f"n is the dimension, and must be a multiple of the mixture's "
-            f"{mixture.means.shape[1]}, got {dimension}."
-        )
+    copies = copies_of(mixture, dimension)
     block = _block(mixture, copies, tuple(counts.sum(axis=0)))
     return np.hstack([block.sample(int(counts.sum()), rng=rng)[0] for _ in range(copies)])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.laws import Law
 from rmtsym.models._spectrum import SAME, check_spectrum, eigenvalues, rank
-from rmtsym.models._training import Training, sample_count, stops
+from rmtsym.models._training import Training, stops, stored_rows
 from rmtsym.models._volterra import Volterra, positive_part
 
 
@@ -118,7 +119,7 @@ class SGD(Training):
             np.where(np.abs(share - 1) <= SAME, 1, share)
             for share in (step / self.max_step(), ratio * float(rank(self.spectrum)))
         )
-        return np.frompyfunc(lambda *v: Volterra(positive_part(self.spectrum), *v), 4, 1)(
+        return np.frompyfunc(partial(Volterra, positive_part(self.spectrum)), 4, 1)(
             kappa,
             signal * float(self.spectrum.mean()) / 2,
             noise * ratio / 2,
@@ -129,7 +130,7 @@ class SGD(Training):
         ratio, step, noise, signal = (
             float(v) for v in (self.ratio, self.step, self.noise_variance, self.signal)
         )
-        samples = sample_count(n, ratio)
+        samples = stored_rows(n, ratio)
         stretches, which = stops(np.rint(np.asarray(self.t, float) * samples))
         # SGD has no preferred axes, so A may have orthogonal columns, and its kernel plays no part.
         values = eigenvalues(self.spectrum, n, rng)[-samples:]

@@ -23,6 +23,7 @@ Array = np.ndarray
 
 LEAST_RIDGE, MOST_RIDGE = 1e-100, 1e100
 _VANISHING_RIDGE = 1e-120
+_BLOCK = 2**14  # cases that are solved together
 
 
 class Problem(NamedTuple):
@@ -35,7 +36,7 @@ class Problem(NamedTuple):
     zeta: Array
     omega: Array
 
-    def where(self, chosen: Array) -> "Problem":
+    def where(self, chosen: Array | slice) -> "Problem":
         return Problem(*(array[chosen] for array in self))
 
 
@@ -45,14 +46,15 @@ def solve(problem: Problem) -> Array:
     Near a ridge of 0 each is a power series in its sixth root. So its values at two vanishing
     ridges either agree, and are the limit, or differ by orders of magnitude, and it is 0 or ∞.
     """
-    ridgeless = problem.ridge == 0
-    rows = _rows(problem._replace(ridge=np.where(ridgeless, _VANISHING_RIDGE, problem.ridge)))
-    if ridgeless.any():
-        limit, before = rows[:, ridgeless], problem.where(ridgeless)
-        earlier = _rows(before._replace(ridge=before.ridge + LEAST_RIDGE))
-        rows[:, ridgeless] = np.select(
-            [limit > 100 * earlier, 100 * limit < earlier], [np.inf, 0], limit
-        )
+    count, ridgeless = len(problem.ridge), np.flatnonzero(problem.ridge == 0)
+    both = problem.where(np.r_[:count, ridgeless])
+    both.ridge[ridgeless], both.ridge[count:] = _VANISHING_RIDGE, LEAST_RIDGE
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(both.ridge), _BLOCK))
+    rows, earlier = np.hsplit(np.hstack([_rows(both.where(block)) for block in blocks]), [count])
+    limit = rows[:, ridgeless]
+    rows[:, ridgeless] = np.select(
+        [limit > 100 * earlier, 100 * limit < earlier], [np.inf, 0], limit
+    )
     return rows
 
 
@@ -99,8 +101,8 @@ def _imbalance(s: Array, *parameters: Array) -> Array:
         psi * (t * (s / (omega + s)) + omega / (omega + s)),
     ]
     lefts, rights = s + left + np.maximum(gaps, 0), right + np.maximum(-gaps, 0)
-    best = np.argmin(lefts + rights, axis=0)
-    return np.log(best.choose(lefts) / best.choose(rights))
+    best = np.argmin(lefts + rights, axis=0), np.arange(len(s))
+    return np.log(lefts[best] / rights[best])
 
 
 def optimal_ridge(problem: Problem, noise_share: Array) -> Array:

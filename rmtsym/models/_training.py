@@ -49,27 +49,26 @@ class Training(Model):
             raise InvalidValueError(f"t must not be negative, got {times.min()}. Pass 0 or more.")
         if (last := times.max(where=np.isfinite(times), initial=0)) > MAX_TIME:
             raise TooLargeError(f"t is {last}, and the limit is {MAX_TIME}. Pass inf for the end.")
-        try:
-            return model, np.broadcast_arrays(times, np.empty(model.shape))[0]
-        except ValueError as error:
-            raise InvalidValueError(
-                f"t must broadcast with the parameters, got the shapes {times.shape} and "
-                f"{model.shape}. Add an axis."
-            ) from error
+        return model, model._broadcast(times, "t")
 
 
 def sample_count(n: int, ratio: float) -> int:
-    """The rows of a simulated data matrix."""
-    if n * n / ratio > _MAX_ENTRIES:
-        raise TooLargeError(
-            f"n = {n} and ratio = {ratio:g} need {n * n / ratio:.3g} entries of data, and the "
-            f"limit is {_MAX_ENTRIES:.0e}. Use a smaller n."
-        )
+    """The rows of a simulated data matrix that has n columns."""
     if (samples := round(n / ratio)) < 1:
         raise InvalidValueError(
             f"n = {n} and ratio = {ratio:g} leave no samples. Use n well above the ratio."
         )
     return samples
+
+
+def stored_rows(n: int, ratio: float) -> int:
+    """The same, for a matrix that is held whole."""
+    if n * n / ratio > _MAX_ENTRIES:
+        raise TooLargeError(
+            f"n = {n} and ratio = {ratio:g} need {n * n / ratio:.3g} entries of data, and the "
+            f"limit is {_MAX_ENTRIES:.0e}. Use a smaller n."
+        )
+    return sample_count(n, ratio)
 
 
 def stops(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

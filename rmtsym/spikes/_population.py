@@ -13,6 +13,7 @@ from flint import fmpq
 from rmtsym import ensembles
 from rmtsym._core.exact import positive
 from rmtsym._core.model import Parameter, Rule
+from rmtsym._numerics.solutions import blocks
 from rmtsym.laws import Law
 from rmtsym.spikes._draws import Draw, positions, sample_count
 from rmtsym.spikes._gaps import parts, resolvent
@@ -84,15 +85,16 @@ class Population(Spike):
 
     def _numbers(self) -> Numbers:
         ratios, values = (a.ravel() for a in self._doubles("a prediction", "ratio", "value"))
-        low, high = np.array(parts(self.population, exactly=False)).T[..., None]
-        (i,) = np.nonzero(~((low <= values) & (values <= high)).any(axis=0))
-        r = resolvent(self.population, fmpq(0), values[i])
-        outlier = _rule(values[i], ratios[i], r.t, r.t**2 + r.x**2 * r.v)
-        apart, result = outlier["sample_overlap"] > 0, {}
-        for name, numbers in outlier.items():
-            result[name] = np.zeros(len(values))
-            result[name][i[apart]] = numbers[apart]
-        stuck = np.setdiff1d(np.arange(len(values)), i[apart])
+        spectrum: np.ndarray = np.array(parts(self.population, exactly=False))
+        low, high = spectrum[_nearest(spectrum, values)].T
+        result = {k: np.zeros(len(values)) for k in ("location", "variance", *self._overlaps)}
+        for i in blocks(np.flatnonzero((values < low) | (values > high))):
+            r = resolvent(self.population, fmpq(0), values[i])
+            outlier = _rule(values[i], ratios[i], r.t, r.t**2 + r.x**2 * r.v)
+            apart = outlier["sample_overlap"] > 0
+            for name, numbers in outlier.items():
+                result[name][i[apart]] = numbers[apart]
+        stuck = np.flatnonzero(result["sample_overlap"] == 0)
         result["location"][stuck] = self._in_the_bulk(stuck)[0]
         return result
 
@@ -110,7 +112,7 @@ class Population(Spike):
             spike = replace(self, ratio=ratio if "ratio" in self._arrays else self.ratio)
             bulk, alpha = remembered(spike.bulk()), values[ratios == ratio]
             edges, critical = _bands(bulk, ratio)
-            band = np.fmax(critical[:, :1] - alpha, alpha - critical[:, 1:]).argmin(axis=0)
+            band = _nearest(critical, alpha)
             (low, high), (start, end) = edges[band].T, critical[band].T
             level = self.population.cdf(alpha)
             ends = [level >= bulk.cdf(high) - _SAME_MASS, level <= bulk.cdf(low) + _SAME_MASS]
@@ -134,6 +136,11 @@ class Population(Spike):
         cosine = vectors[:count, ranks.clip(max=n - 1)]
         scores = cosine * np.sqrt(eigenvalues[ranks].clip(min=0) / matrix.diagonal()[:count, None])
         return Draw(eigenvalues, ranks, {"overlap": cosine, "sample_overlap": scores})
+
+
+def _nearest(intervals: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Which of some intervals, disjoint and in order, is nearest to each point."""
+    return np.searchsorted((intervals[:-1, 1] + intervals[1:, 0]) / 2, x)
 
 
 def _rule(alpha: Any, ratio: Any, t: Any, square: Any) -> dict[str, Any]:

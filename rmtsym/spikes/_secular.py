@@ -15,6 +15,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
+from rmtsym._numerics.solutions import blocks
 from rmtsym.spikes._gaps import ROUNDOFF, Resolvent, Shore, nearest_shore, parts, shores
 from rmtsym.spikes._regimes import Formulas, Pair, computed, regimes, tidy, turning_points
 from rmtsym.spikes._spike import Numbers, Spike
@@ -113,11 +114,11 @@ class Secular(Spike):
                         result["location"][i] = float(shore.edge)
                     i = i[strengths[i] != 0]
                     excess = shore.side * sign * (strengths[i] * self._limit(shore) - 1)
-                    if (i := i[excess > ROUNDOFF]).size:
-                        r = shore.root(self._transform, strengths[i])
+                    for block in blocks(i[excess > ROUNDOFF]):
+                        r = shore.root(self._transform, strengths[block])
                         for name, values in {"location": r.x, **self._rule(r)}.items():
-                            result[name][i] = values
-                        left[i] = False
+                            result[name][block] = values
+                        left[block] = False
         return result
 
     def _thresholds(self) -> np.ndarray:

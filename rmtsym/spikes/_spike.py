@@ -5,15 +5,16 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.arrays import generator, real_array
+from rmtsym._core.arrays import generator
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import substitution
+from rmtsym._core.exported import checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, _Exported
 from rmtsym._core.sampling import checked_side
@@ -23,7 +24,15 @@ from rmtsym.spikes._regimes import Formulas
 
 Numbers = dict[str, np.ndarray]
 
-_STRENGTH, _RATIO = sp.Dummy("strength", real=True), sp.Dummy("ratio", real=True)
+
+class _StandIn(sp.Dummy):
+    """A symbol of our own, which an error message calls by its plain name."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.name
+
+
+_STRENGTH, _RATIO = _StandIn("strength", real=True), _StandIn("ratio", real=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +117,20 @@ class Spike(Model):
         return _Grouped(self, prediction, checked.symbols)
 
     def _predicted(self, name: str) -> Any:
-        return _formula(self, name) if self.free_symbols else _value(self, name).copy()
+        if self.free_symbols:
+            return _formula(self, name)
+        if self._is_explicit():
+            symbols = {n: _STRENGTH if n == self._strength else _RATIO for n in self._rules}
+            function = _function(replace(self, **symbols), name, tuple(symbols.values()))
+            return _sound(name, function(*self._doubles(name, *self._rules)))
+        spike = self if self.shape else remembered(self)  # a cache would keep large arrays alive
+        flat = self._thresholds() if name == "threshold" else spike._solved[name].copy()
+        return flat.reshape(self.shape)[()]
+
+    @cached_property
+    def _solved(self) -> Numbers:
+        with np.errstate(all="ignore"):
+            return {name: _sound(name, values) for name, values in self._numbers().items()}
 
     def _strengths(self) -> np.ndarray:
         return self._doubles("a prediction", self._strength)[0].ravel()
@@ -193,10 +215,10 @@ class Spike(Model):
         return min(near, far) + 1e-11 * (1 if name in self._overlaps else abs(location))
 
 
-@lru_cache(maxsize=32)
-def remembered(law: Law) -> Law:
-    """An equal law that has been asked about before, if any, for the sake of its table."""
-    return law
+@lru_cache(maxsize=64)
+def remembered(subject: Any) -> Any:
+    """An equal law or spike that was asked about before, if any, for what it has solved."""
+    return subject
 
 
 def checked_law(law: Any, name: str, *, non_negative: bool = False) -> Law:
@@ -229,22 +251,6 @@ def _sound(name: str, values: np.ndarray) -> Any:
     return values.clip(0, None if name == "variance" else 1)[()]
 
 
-@lru_cache(maxsize=256)
-def _value(spike: Spike, name: str) -> Any:
-    if spike._is_explicit():
-        symbols = {n: _STRENGTH if n == spike._strength else _RATIO for n in spike._rules}
-        function = _function(replace(spike, **symbols), name, tuple(symbols.values()))
-        return _sound(name, function(*spike._doubles(name, *spike._rules)))
-    flat = spike._thresholds() if name == "threshold" else _numbers(spike)[name]
-    return flat.reshape(spike.shape)[()]
-
-
-@lru_cache(maxsize=64)
-def _numbers(spike: Spike) -> Numbers:
-    with np.errstate(all="ignore"):
-        return {name: _sound(name, values) for name, values in spike._numbers().items()}
-
-
 def _formula(spike: Spike, name: str) -> sp.Expr:
     formula = _derived(replace(spike, **{spike._strength: _STRENGTH}, together=False))[name]
     return formula.xreplace({_STRENGTH: getattr(spike, spike._strength)})
@@ -257,9 +263,9 @@ def _derived(spike: Spike) -> Formulas:
     for symbol in spike.free_symbols:
         try:
             spike.subs({symbol: sp.Dummy(negative=True)})
-            stand_ins[symbol] = sp.Dummy(symbol.name, **{**symbol.assumptions0, "real": True})
+            stand_ins[symbol] = _StandIn(symbol.name, **{**symbol.assumptions0, "real": True})
         except InvalidValueError:
-            stand_ins[symbol] = sp.Dummy(symbol.name, positive=True)
+            stand_ins[symbol] = _StandIn(symbol.name, positive=True)
     known = spike.subs(stand_ins)
     formulas = known._formulas(getattr(known, spike._strength))
     originals = {stand_in: symbol for symbol, stand_in in stand_ins.items()}
@@ -280,11 +286,7 @@ class _Grouped(_Exported):
     def __call__(self, *values: Any) -> Any:
         spike, symbols = self.model, self.symbols
         laws = {n: v for n, v in spike._fields.items() if isinstance(v, Law) and v.free_symbols}
-        try:
-            pairs = zip(symbols, values, strict=True)
-            arrays = np.broadcast_arrays(*(real_array(v, str(s)) for s, v in pairs))
-        except ValueError:
-            laws = {}
+        arrays = np.broadcast_arrays(*checked_values(symbols, values)[0])
         if not laws or not arrays[0].size or self.prediction == "bulk":
             return super().__call__(*values)
         ((name, law),) = laws.items()

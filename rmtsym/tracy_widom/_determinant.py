@@ -10,7 +10,7 @@ tails to a relative accuracy.
 """
 
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -47,7 +47,7 @@ def _minus_log_cdf(u: float, v: float, beta: int) -> float:
     return u / 2 + v if beta == 1 else u
 
 
-@cache
+@lru_cache(maxsize=256)  # the three tables have the same nodes
 def _spectrum(t: float) -> tuple[np.ndarray, float]:
     """The λₖ by Gauss quadrature, magnified where they would underflow, and the log of that."""
     length = (1.5 * (_decay(t) + 21)) ** (2 / 3) - t  # by then Ai² has fallen by exp(−42)

@@ -18,6 +18,7 @@ _CROSSOVER = -7  # from the series to the determinant, where the two are about e
 _BREAKS = (-28, -14, _CROSSOVER, -6, -4, -2, 0, 2, 5, 10, 20, 48, 112)
 _PANEL_DEGREE = 18
 _PIECE_DEGREE, _PIECES_PER_UNIT = 4, 64
+_BLOCK = 2**13  # points whose temporaries stay in the processor's cache
 
 
 class Table:
@@ -60,15 +61,17 @@ class Table:
 
     def _at(self, coefficients: np.ndarray, s: np.ndarray) -> np.ndarray:
         first, last = _BREAKS[0] * _PIECES_PER_UNIT, _BREAKS[-1] * _PIECES_PER_UNIT - 1
-        place = np.clip(s * (self._stretch * _PIECES_PER_UNIT), first, last)
-        piece = np.floor(place)
-        place -= piece + 0.5
-        index = piece.astype(np.intp) - first
-        total = coefficients[0].take(index)
-        for row in coefficients[1:]:
-            total *= place
-            total += row.take(index)
-        return total
+        flat, totals = s.ravel(), np.empty(s.size)
+        for start in range(0, s.size, _BLOCK):
+            place = flat[start : start + _BLOCK] * (self._stretch * _PIECES_PER_UNIT)
+            piece = np.floor(place.clip(first, last, out=place))
+            place -= piece + 0.5
+            index = piece.astype(np.intp) - first
+            total = coefficients[0].take(index, out=totals[start : start + _BLOCK])
+            for row in coefficients[1:]:
+                total *= place
+                total += row.take(index)
+        return totals.reshape(s.shape)
 
 
 def _panel(low: int, high: int, beta: int) -> Chebyshev:

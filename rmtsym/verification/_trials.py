@@ -26,6 +26,11 @@ def run(
         raise InvalidValueError(
             f"n_jobs must be a number of workers, -1 for all cores, or None, got {shown(n_jobs)}."
         )
-    streams = map(np.random.default_rng, generator(rng).integers(2**63, size=(count, 2)))
-    results = Parallel(n_jobs, return_as="generator")(map(delayed(trial), streams))
+    seeds = generator(rng).integers(2**63, size=(count, 2)).tolist()
+    results = Parallel(n_jobs, return_as="generator")(delayed(_seeded)(trial, s) for s in seeds)
     return list(tqdm(results, total=count, unit="trial", disable=not progress))
+
+
+def _seeded(trial: Callable[[np.random.Generator], Result], seed: list[int]) -> Result:
+    """A task holds no state, so it draws the same again if its worker is lost."""
+    return trial(np.random.default_rng(seed))

@@ -18,6 +18,7 @@ from rmtsym.verification import _means, _ranks, _trials
 from rmtsym.verification._report import Report
 
 _MAX_CASES = 32
+_MAX_TRIALS = 10**5
 
 
 def verify(
@@ -59,7 +60,7 @@ def verify(
     if not isinstance(subject, Law):
         raise InvalidTypeError(f"verify takes a law or a model, got {shown(subject)}.")
     n = checked_side(1000 if n is None else n)
-    trials = integer(4 if trials is None else trials, "trials", least=1)
+    trials = _checked_trials(4 if trials is None else trials)
     subject._numeric("verify")
     source = subject if against is None else against
     if isinstance(source, Law):
@@ -79,7 +80,7 @@ def _verify_model(
     model: Model, n: int | None, trials: int | None, against: Any, run: Callable[..., list[Any]]
 ) -> Report:
     n = checked_side(model._size if n is None else n)
-    trials = integer(12 if trials is None else trials, "trials", least=1)
+    trials = _checked_trials(12 if trials is None else trials)
     model._require_numbers("verify")
     source = model if against is None else against
     source = source.simulate if isinstance(source, Model) else source
@@ -112,6 +113,14 @@ def _verify_model(
                 allowance = model._case(index)._allowance(name, float(theory), n)
                 checks.append(_means.compare(label, float(theory), measured, allowance))
     return Report(model, n, trials, tuple(checks), spectra)
+
+
+def _checked_trials(trials: Any) -> int:
+    if (count := integer(trials, "trials", least=1)) > _MAX_TRIALS:
+        raise TooLargeError(
+            f"trials is {count}, and the limit is {_MAX_TRIALS}. A larger n gives more power."
+        )
+    return count
 
 
 def _trial(source: Callable[..., Any], n: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,6 @@
 import math
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, astuple
 
 import mpmath
@@ -244,6 +246,20 @@ def test_tau_keeps_its_shape(f):
     assert isinstance(f.coefficients().d1, float)
 
 
+def test_threads_leave_the_global_precision_alone():
+    before, interval = mpmath.mp.prec, sys.getswitchinterval()
+    taus = np.linspace(0.51, 3.01, 16)
+    act.hard_tanh.coefficients()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            slopes = [k.d1 for k in threads.map(act.hard_tanh.coefficients, taus)]
+    finally:
+        sys.setswitchinterval(interval)
+    assert mpmath.mp.prec == before
+    assert slopes == pytest.approx([math.erf((2 * v) ** -0.5) ** 2 for v in taus], rel=1e-14)
+
+
 def test_hermite_coefficients():
     assert [act.relu.hermite(n, tau) / sqrt(tau / (2 * pi)) for n in (3, 4, 6)] == [0, -1, 3]
     assert act.sin.hermite(21) == pytest.approx(math.exp(-0.5), rel=1e-14)
@@ -313,6 +329,8 @@ def test_divergence_names_the_range_of_tau():
     f = Activation(exp(t**2))
     with pytest.raises(ValueError, match="unless tau < 1/4, got tau = 1"):
         f.coefficients()
+    with pytest.raises(ValueError, match="unless tau < 1/4, so no formula holds for every tau"):
+        f.coefficients(tau)
     assert f.coefficients(0.2).second_moment == pytest.approx(math.sqrt(5), rel=1e-14)
 
 
@@ -329,6 +347,7 @@ def test_noise_is_not_passed_off_as_twelve_digits():
         (lambda: act.relu.coefficients(-tau), ValueError, "tau must be positive"),
         (lambda: act.relu.coefficients(np.nan), ValueError, "tau must be finite"),
         (lambda: act.relu.coefficients("1"), TypeError, "tau must hold numbers"),
+        (lambda: act.relu.coefficients(np.arange(1, 2e5)), rmt.TooLargeError, "199999 distinct"),
         (lambda: act.relu.hermite(-1), ValueError, "order must be at least 0"),
         (lambda: act.relu.hermite(1.0), TypeError, "order must be an integer"),
         (lambda: act.relu.hermite(101), rmt.TooLargeError, "at most 100"),

@@ -137,6 +137,15 @@ def test_a_kernel_is_positive_and_invariant_under_rotation(X, name):
     assert np.linalg.eigvalsh(kernel)[0] >= -1e-12 * kernel.max()
 
 
+def test_blocks_do_not_change_a_kernel(monkeypatch):
+    f, size = Activation(lambda x: np.maximum(x, 0)), np.linspace(1, 2, 30)
+    arguments = size[:, None], size[:3], np.linspace(-0.9, 0.9, 30)[:, None]
+    expected = act.relu.kernel_formula(*arguments)
+    monkeypatch.setattr("rmtsym.activations._activation._PRODUCTS", 50)
+    monkeypatch.setattr("rmtsym.activations._kernel._MOST_COEFFICIENTS", 400)
+    assert_allclose(f.kernel_formula(*arguments), expected, rtol=0, atol=1e-12)
+
+
 def test_containers_agree():
     X = np.array([[1.0, 2, 0], [0, -1, 3]])
     for same in X.tolist(), X.astype(int), X.astype(np.float32), pd.DataFrame(X):
@@ -172,7 +181,7 @@ def test_a_long_derivation_is_given_up():
         (lambda: act.relu.kernel_formula(sp.S(1), 1, 2), ValueError, "k² ≤ ab"),
         (lambda: act.relu.kernel_formula([1, 2], [1, 2, 3], 0), ValueError, "must broadcast"),
         (lambda: Activation(exp(t**2)).kernel([[1]]), ValueError, "diverges"),
-        (lambda: Activation(exp(t**2)).kernel_formula(a, b, k), ValueError, "diverges"),
+        (lambda: Activation(exp(t**2)).kernel_formula(a, b, k), ValueError, "in a .* diverges"),
         (
             lambda: Activation(np.floor).kernel([[3, 0]], [[3, 0.01]] * 500),
             rmt.TooLargeError,

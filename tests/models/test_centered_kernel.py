@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy.special import ndtr
@@ -119,12 +119,14 @@ def test_the_error_falls_like_one_over_root_p():
 
 
 @settings(max_examples=15)
-@given(decades(0.5), decades(3), decades(3))
+@given(decades(0.5), decades(9), decades(9))
+@example(1, 1e-9, 1e9)
 def test_a_mixture_with_the_identity_is_the_plain_model(signal, labelled, unlabelled):
     plain = CenteredKernelRegularization(signal, labelled, unlabelled)
     model = CenteredMixtureRegularization(mixture(2 * signal**0.5), labelled, unlabelled)
     assert model.accuracy() == pytest.approx(plain.accuracy(), rel=1e-12)
-    assert model.optimal_g() == pytest.approx(plain.optimal_g(), rel=1e-4)
+    assert model.optimal_g() == pytest.approx(plain.optimal_g(), rel=1e-11, abs=0)
+    assert np.ravel(model.scores()) == pytest.approx(np.ravel(plain.scores()), rel=1e-10, abs=0)
     g = plain.optimal_g() / 2
     assert np.ravel(model.scores(g)) == pytest.approx(np.ravel(plain.scores(g)), rel=1e-9)
     assert model.multiplier(g) == pytest.approx(plain.multiplier(g), rel=1e-9)
@@ -145,6 +147,11 @@ def test_a_mixture_against_dense_matrices():
     assert model.multiplier(g) == pytest.approx((2 + np.trace(C @ R) / 40) / 0.15)
     laplacian = LaplacianRegularization(sp.exp(-sp.Symbol("u")), model.mixture, 0.5, 2).accuracy()
     assert [model.laplacian_accuracy(), model.accuracy(1e-12)] == pytest.approx([laplacian] * 2)
+
+
+def test_the_best_g_of_a_mixture_is_a_maximum():
+    before, at, after = UNEVEN.accuracy(UNEVEN.optimal_g() * (1 + np.array([-1e-5, 0, 1e-5])))
+    assert abs(after - before) < 1e-3 * (2 * at - before - after)
 
 
 def test_unlabelled_data_can_mislead():
@@ -174,7 +181,7 @@ def test_arrays_symbols_and_plots(model):
         (lambda: MODEL.accuracy(0), "g must be above 0"),
         (lambda: MODEL.accuracy(np.nan), "g must be finite"),
         (lambda: FAMILY.accuracy(1), "g must be below 1"),
-        (lambda: replace(MODEL, signal=[1, 2]).accuracy(g), "g must be a number"),
+        (lambda: replace(MODEL, signal=[1, 2]).accuracy(g), "one value of signal"),
         (lambda: replace(MODEL, signal=[1, 2]).accuracy([0.1] * 3), "must broadcast"),
         (lambda: MODEL.simulate(2), "2 labelled"),
         (lambda: MODEL.simulate(50, g=[0.1, 0.2]), "one g"),

@@ -27,6 +27,10 @@ def test_the_laws_verify(model):
     assert rmt.verify(model, n=120, rng=0)
 
 
+def test_a_density_beyond_the_range_of_doubles_does_not_warn():
+    assert CircularLaw([1e-200, 1e200]).pdf(0).tolist() == [np.inf, 0]
+
+
 def test_a_wider_disc_fails():
     assert not rmt.verify(CircularLaw(1.05), n=150, rng=0, against=CircularLaw())
 
@@ -81,7 +85,7 @@ def test_plot(model):
         (lambda: CircularLaw(entries="cauchy"), "entries"),
         (lambda: CircularLaw().pdf(np.nan), "NaN"),
         (lambda: CircularLaw([1, 2]).pdf([1, 2, 3]), "broadcast"),
-        (lambda: CircularLaw([1, 2]).squared_moduli(), "one radius"),
+        (lambda: CircularLaw([1, 2]).squared_moduli(), "one value of radius"),
         (lambda: CircularLaw().measure(np.ones((2, 3))), "square"),
         (lambda: CircularLaw().measure(1), "square"),
         (lambda: rmt.plot(UnitCircleLaw(), log=True), "log"),

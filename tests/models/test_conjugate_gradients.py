@@ -119,7 +119,7 @@ def test_the_leading_order_is_approached_and_the_spread_grows_at_its_rate():
         (lambda: ConjugateGradients(5, 7, 2), InvalidValueError, "tolerance must be below 1"),
         (lambda: ConjugateGradients(5, 7, entries="cauchy"), InvalidValueError, "entries must"),
         (lambda: ConjugateGradients(5, 5).asymptotic_halting(), InvalidValueError, "more samples"),
-        (lambda: ConjugateGradients(5, [7, 8]).sample_residuals(2), InvalidValueError, "scalar"),
+        (lambda: ConjugateGradients(5, [7, 8]).sample_residuals(2), InvalidValueError, "one value"),
         (lambda: ConjugateGradients(10**8, 10**8).halting_mean(), TooLargeError, "asymptotic"),
         (lambda: ConjugateGradients(50, 60).sample_halting_times(10**8), TooLargeError, "fewer"),
         (

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
@@ -52,14 +53,22 @@ def test_the_power_bound_is_false_relative_to_the_width_of_the_spectrum():
     assert error / 0.001 == pytest.approx(0.988, abs=0.005)
 
 
-def test_the_kaczmarz_mean_against_every_path():
-    rows, solution, total = np.array([[1, 0], [0, 0], [1, 2], [-3, 1]]), np.array([2, 1]), 0
-    for path in product(rows[[0, 2, 3]], repeat=4):
+@pytest.mark.parametrize(
+    "rows",
+    [[[1, 0], [1, 2], [-3, 1]], [[1, 0], [2 * 10**7, 10**7], [-3, 1]]],
+    ids=["even", "heavy"],
+)
+def test_the_kaczmarz_mean_against_every_path(rows):
+    """A heavy row along the solution removes all but 1e-14 of the error at once."""
+    rows, solution, total = np.array(rows) * Fraction(1), np.array([2, 1]), 0
+    for path in product(rows, repeat=4):
         error, chance = solution, 1
         for row in path:
-            error, chance = error - row * (row @ error) / (row @ row), chance * (row @ row) / 16
+            error = error - row * (row @ error) / (row @ row)
+            chance *= (row @ row) / np.sum(rows**2)
         total += chance * (error @ error) / 5
-    assert Kaczmarz(rows, solution, 4).mean_error() == pytest.approx(total, rel=1e-13)
+    model = Kaczmarz([*rows, [0, 0]], solution, 4)
+    assert model.mean_error() == pytest.approx(total, rel=1e-13, abs=0)
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)

@@ -177,7 +177,7 @@ def test_plot_of_the_index():
         (lambda: Hessian(1, [1, 0]), "ratio must be positive"),
         (lambda: Hessian(1, 1, "wishart"), "kind must be one of"),
         (lambda: Hessian(1, 1, ["wigner"]), "kind must be one of"),
-        (lambda: Hessian([1, 2], 1).law(), "one energy and one ratio"),
+        (lambda: Hessian([1, 2], 1).law(), "one value of energy"),
         (lambda: Hessian(e, 1).index(), "no closed form"),
         (lambda: Hessian(1e-300, 1).index(), "1e-100"),
         (lambda: Hessian(e, 1).simulate(10), "needs numbers"),

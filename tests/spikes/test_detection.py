@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy.sparse import csr_array
 
 import rmtsym as rmt
 from rmtsym.spikes import _detection, detect
@@ -191,6 +192,7 @@ def test_plot(shape, log):
         (noise((50, 3)) @ noise((3, 20)), 0.01, "rank 3 .* no noise"),
         (np.float32(noise((50, 3)) @ noise((3, 20))), 0.01, "rank 3 .* no noise"),
         (pd.DataFrame({"a": [1, 2, 3], "b": list("xyz")}), 0.01, "numbers"),
+        (csr_array(noise((5, 5))), 0.01, r"X must be dense.*toarray\(\)"),
         (1j * noise((5, 5)), 0.01, "real"),
         (1e200 * noise((5, 5)), 0.01, "Rescale"),
         (noise((5, 5)), 5, "alpha must be between"),

@@ -1,5 +1,7 @@
 """The general rule, applied to formulas, gives the published ones."""
 
+import re
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -143,5 +145,6 @@ def test_symbols_need_no_assumptions_and_may_have_any_name():
     ids=str,
 )
 def test_no_formula_is_better_than_a_wrong_one(spike):
-    with pytest.raises(rmt.NoClosedFormError, match=r"lambdify.*equation\(\)"):
+    with pytest.raises(rmt.NoClosedFormError, match=r"lambdify.*equation\(\)") as caught:
         spike.location()
+    assert not re.search(r"\b_\w", str(caught.value))  # as sympy would print a Dummy

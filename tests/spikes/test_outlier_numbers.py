@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import weakref
 from pathlib import Path
 
 import mpmath
@@ -197,6 +198,22 @@ def test_arrays_broadcast_and_results_are_the_callers_own():
     assert isinstance(expected, np.float64)
     spike.location()[:] = 0
     assert spike.location()[1, 2] == expected
+
+
+@pytest.mark.parametrize("spike", [additive, multiplicative])
+def test_an_edge_next_to_zero_keeps_its_digits(spike):
+    ratio = 1 - sp.Rational(1, 10**9)
+    edge = float(((1 - sp.sqrt(ratio)) ** 2).evalf(20))
+    assert spike(MP(ratio), -1e-10).location() == pytest.approx(edge, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("law", [MP(0.5), UNIFORM], ids=str)
+def test_no_cache_keeps_a_users_array(law):
+    spike = additive(law, [1.5, 2.5])
+    assert (spike.location() > spike.threshold()).all()
+    array = weakref.ref(spike.strength)
+    del spike
+    assert array() is None
 
 
 def test_lambdify_and_subs():

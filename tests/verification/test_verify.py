@@ -89,6 +89,7 @@ def test_check_law_notices_a_broken_method(method, monkeypatch):
         (Semicircle(w), {}, "symbols w"),
         ("Semicircle", {}, "takes a law or a model"),
         (Semicircle(), {"trials": 0}, "trials must be at least 1"),
+        (Semicircle(), {"trials": 10**12}, "trials is 1000000000000, and the limit"),
         (Semicircle(), {"entries": "cauchy"}, "entries must be one of"),
         (Semicircle(), {"against": [[0, 1], [2, 0]]}, "symmetric"),
         (Semicircle(), {"against": [1j, 1]}, "real eigenvalues"),

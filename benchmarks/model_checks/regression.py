@@ -9,15 +9,7 @@ import rmtsym as rmt
 from rmtsym import activations as act
 from rmtsym import models
 
-from .cases import (
-    amount,
-    check,
-    count,
-    one_of,
-    paired,
-    ratio,
-    wide,
-)
+from .cases import amount, check, count, one_of, paired, ratio, wide
 from .precise import TINY, at_ridge, exact, root, transform
 
 SHAPES = [("leaky", a) for a in (0, 1, 2, 2**-18)] + [("square", a) for a in (1e-9, 1e-4, 1e6)]
@@ -55,7 +47,7 @@ def two_layers(shape, phi, psi, ridge, noise, signal, omega=0):
         return traces(s, ridge)
 
     def values(ridge):
-        tau, step = solved(ridge), ridge * mpf(10) ** -40
+        tau, step = solved(ridge), min(ridge, 1) * mpf(10) ** -40
         decay = (tau - solved(ridge + step)) @ [noise, signal] / step
         return *tau, ridge**2 * decay, decay / tau[0] ** 2
 

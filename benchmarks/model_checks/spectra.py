@@ -1,6 +1,7 @@
 """A network's Hessian, the circular law, and outliers."""
 
 import numpy as np
+import sympy as sp
 from mpmath import mp, mpf
 
 import rmtsym as rmt
@@ -34,7 +35,7 @@ def hessian(kind, phi, share):
             2 * (z + f - 1),
             -2,
         ]
-    model, index = models.Hessian(float(e), phi, kind), 1 / (2 * f)
+    model, index = models.Hessian(sp.Rational(float(e)), sp.Rational(phi), kind), 1 / (2 * f)
     if kind == "wigner" or f < 2:
         g, a = min(mp.polyroots(terms, 500, extraprec=500), key=mp.im), f * mp.sqrt(e / 2)
         rest = -e * g**2 if kind == "wigner" else (mp.log(1 - a * g) + mp.log(1 + a * g)) / (2 * f)

@@ -7,11 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import sympy as sp
+from flint import acb, arb
 
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.precision import precision
 from rmtsym.laws import Law, MarchenkoPastur, Semicircle
 
 _ENERGY, _RATIO = sp.Dummy("energy", positive=True), sp.Dummy("ratio", positive=True)
@@ -21,17 +23,17 @@ class _Kind(NamedTuple):
     """A model of H₁. It grows as the square root of the energy, so it is given at energy 1."""
 
     law: Callable[[sp.Expr], Law]  # of the ratio
-    phase: Callable[[float, complex], float]  # of the ratio and w²: Im ∫₀ʷ R
+    phase: Callable[[arb, acb], arb]  # of the ratio and w, in the upper half plane: Im ∫₀ʷ R
     singular_from: float  # the ratio from which H₀ and H₁ have too little rank to fill the space
 
 
 _KINDS = {
     "product_wishart": _Kind(
         lambda ratio: (MarchenkoPastur(2 * ratio) - MarchenkoPastur(2 * ratio)) / sp.sqrt(8),
-        lambda ratio, square: -_angle(1, -(ratio**2) / 2, square) / (2 * ratio),
+        lambda ratio, w: _angles(ratio * w / arb(2).sqrt()) / (2 * ratio),
         singular_from=2,
     ),
-    "wigner": _Kind(lambda _: Semicircle(2), lambda _, square: square.imag, singular_from=np.inf),
+    "wigner": _Kind(lambda _: Semicircle(2), lambda _, w: (w * w).imag, singular_from=np.inf),
 }
 
 
@@ -116,8 +118,10 @@ class Hessian(Model):
         """law().cdf just below 0, from one value of the transform instead of the whole density.
 
         With z = R(g) + 1/g, ∫ g dz = zg − log g − ∫₀ᵍ R, and −1/π of its imaginary part is the cdf.
+        At z = 0 that is stationary in g, so a double is enough for g. But its terms cancel near
+        the critical energy and near ratio 1, so they are added in higher precision.
         """
-        energy, ratio = map(float, self._doubles("index", "energy", "ratio"))
+        energy, ratio = map(float, self._doubles("index", *self._rules))
         kind = _KINDS[self.kind]
         if self.energy.is_zero:
             return 0.0
@@ -125,11 +129,12 @@ class Hessian(Model):
             return 1 / (2 * ratio)
         if not 1e-100 <= energy <= 1e100:
             raise InvalidValueError(f"index needs an energy of 0 or 1e-100 to 1e100, got {energy}.")
-        m = complex(self.law().stieltjes(0))
-        x, y = energy**0.5 * m.real, energy**0.5 * abs(m.imag)
-        m, square = complex(m.real, abs(m.imag)), complex((x - y) * (x + y), 2 * x * y)
-        phase = _angle(0, 1, m) - _angle(1, ratio, m) / ratio + kind.phase(ratio, square)
-        return max(0.0, phase / np.pi)
+        value = complex(self.law().stieltjes(0))
+        with precision(256):
+            e, phi = (arb(str(parameter.evalf(75))) for parameter in (self.energy, self.ratio))
+            m = acb(value.real, abs(value.imag))
+            phase = m.arg() - (1 + phi * m).arg() / phi + kind.phase(phi, e.sqrt() * m)
+            return max(0.0, float(phase / arb.pi()))
 
     @cached_property
     def _laws(self) -> tuple[Law, Law, Law]:
@@ -160,9 +165,9 @@ class Hessian(Model):
         return shift * smaller.critical_energy() - theory + 1e-12
 
 
-def _angle(offset: float, factor: float, w: complex) -> float:
-    """arg(offset + factor·w), keeping the sign of a zero imaginary part."""
-    return np.arctan2(factor * w.imag, offset + factor * w.real)
+def _angles(w: acb) -> arb:
+    """−arg(1 − w²), where a real w is the limit from above."""
+    return (1 - w.conjugate()).arg() - (1 + w).arg()
 
 
 @cache

@@ -93,6 +93,14 @@ def test_the_index_starts_at_the_critical_energy_with_the_power_three_halves(kin
     assert later / just == close(8, rel=1e-4)
 
 
+@each_kind
+@pytest.mark.parametrize("ratio", [sp.Rational(1, 3), 1 - sp.Rational(1, 10**9)], ids=str)
+def test_the_index_keeps_its_digits_where_it_sets_in(kind, ratio):
+    critical = sp.Rational(PUBLISHED[kind]["critical"].subs(p, ratio).evalf(40))
+    just, later = (Hessian(critical * (10**12 + k) / 10**12, ratio, kind).index() for k in (1, 4))
+    assert later / just == close(8, rel=1e-10)
+
+
 def test_exactly_at_the_critical_energy():
     model = Hessian(Hessian(e, sp.Rational(3, 8), "wigner").critical_energy(), 0.375, "wigner")
     assert model.law().support()[0][0] == pytest.approx(0, abs=1e-15)

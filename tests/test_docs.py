@@ -1,14 +1,44 @@
-"""The examples in the README and the manual run, and print what the pages say."""
+"""The manual's examples print what its pages say, its links hold, and its indexes are complete."""
 
 import doctest
 import re
+from operator import attrgetter
 from pathlib import Path
 
+import nbformat
 import pytest
 from matplotlib import pyplot
 
+import rmtsym as rmt
+from rmtsym.verification._formulas import FORMULAS
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+
+def prose(path):
+    """The Markdown of a page or a notebook, without its code."""
+    if path.suffix == ".ipynb":
+        cells = nbformat.read(path, as_version=4).cells
+        return "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    return re.sub(r"```.*?```", "", path.read_text("utf-8"), flags=re.S)
+
+
+def links(path):
+    """The file and the anchor of each link within the project."""
+    found = re.findall(r"\]\(([\w./-]+\.\w+|(?=#))(?:#([\w-]+))?\)", prose(path))
+    return [((path.parent / name).resolve() if name else path, anchor) for name, anchor in found]
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.+)", prose(path), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def quoted(text):
+    return re.findall(r"`([^`]+)`", text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -28,7 +58,37 @@ def test_examples(page, tmp_path, monkeypatch):
     assert runner.failures == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    targets = re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]*)?\)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("path", PAGES + NOTEBOOKS, ids=lambda path: path.name)
+def test_links(path):
+    broken = [
+        (target.name, anchor)
+        for target, anchor in links(path)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page_and_notebook():
+    listed = {README.resolve(), *(target for target, _ in links(README))}
+    assert [path.name for path in PAGES + NOTEBOOKS if path.resolve() not in listed] == []
+
+
+def test_the_index_has_each_formula_once_with_its_source_function_and_check():
+    rows = re.findall(r"^\| (`.*) \|$", prose(ROOT / "docs/formulas.md"), re.M)
+    entries, sources, functions, checks = zip(*(row.split(" | ") for row in rows), strict=True)
+    assert sorted(quoted("".join(entries))) == sorted(FORMULAS)
+    assert all(sources)
+    assert all(check.startswith(("ranks", "means")) for check in checks)
+    for cell in functions:
+        assert quoted(cell)
+        assert all(callable(attrgetter(name)(rmt)) for name in quoted(cell))
+
+
+@pytest.mark.parametrize(
+    "package", ["laws", "covariance", "ensembles", "estimators", "matrices", "models", "spikes"]
+)
+def test_the_manual_names_every_public_constructor(package):
+    results = {"CovarianceLaw", "Derivation", "Detection", "Model", "Spike", "System"}
+    named = set(re.findall(r"\w+", "".join(page.read_text("utf-8") for page in PAGES)))
+    module = pytest.importorskip(f"rmtsym.{package}")
+    assert set(module.__all__) - results - named == set()

@@ -18,6 +18,7 @@ from rmtsym._core.exact import listed, substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.sampling import checked_side
+from rmtsym._core.sizes import checked_shape
 
 Parameter = Any  # an exact sympy expression, or a read-only array of doubles with some axes
 Rule = Callable[[Any, str], sp.Expr]  # such as `positive`: a check that an interval passes
@@ -49,6 +50,7 @@ class Model(ABC):
             raise InvalidValueError(
                 f"the parameters must broadcast, got the shapes {shapes}. Add an axis."
             ) from error
+        checked_shape(shape, "the parameters")
         if shape and self.free_symbols:
             raise InvalidValueError(
                 f"arrays ({', '.join(self._arrays)}) cannot be mixed with symbols "
@@ -152,12 +154,13 @@ class Model(ABC):
     def _broadcast(self, argument: np.ndarray, name: str) -> np.ndarray:
         """The argument of a prediction, with the shape of the result."""
         try:
-            return np.broadcast_to(argument, np.broadcast_shapes(argument.shape, self.shape))
+            shape = np.broadcast_shapes(argument.shape, self.shape)
         except ValueError as error:
             raise InvalidValueError(
                 f"{name} must broadcast with the parameters, got the shapes {argument.shape} and "
                 f"{self.shape}. Add an axis."
             ) from error
+        return np.broadcast_to(argument, checked_shape(shape, f"{name} and the parameters"))
 
     def _places(self, shape: tuple[int, ...]) -> np.ndarray:
         """A row for each case: its flat indices in a result of this shape."""
@@ -273,10 +276,13 @@ class _Exported:
 
     def __call__(self, *values: Any) -> Any:
         arrays, shape = checked_values(self.symbols, values)
+        checked_shape(shape, "the arguments")
         for s, array in zip(self.symbols, arrays, strict=True):
             for end in (array.min(), array.max()) if array.size else ():
                 substitution({s: end}, self.symbols)
-        arrays = [np.broadcast_to(array, shape) for array in arrays]
+        return self._evaluate([np.broadcast_to(array, shape) for array in arrays], shape)
+
+    def _evaluate(self, arrays: Sequence[np.ndarray], shape: tuple[int, ...]) -> Any:
         inner = {
             n: v
             for n, v in self.model._fields.items()

@@ -18,6 +18,7 @@ from rmtsym._core.exact import (
     positive,
     substitution,
 )
+from rmtsym._core.sizes import slices
 from rmtsym.activations import _coefficients, _formulas, _inputs, _kernel
 from rmtsym.activations._coefficients import Coefficients
 from rmtsym.activations._definition import ByCallable, ByExpression, define, fresh_variable
@@ -223,7 +224,7 @@ class Activation:
             return self._kernel_formula(non_negative(a, "a"), non_negative(b, "b"), exact(k, "k"))
         (a, b, k), f = _inputs.products(a, b, k), self._integrable()
         values = np.empty(k.size)
-        for block in _kernel.slices(k.size, _PRODUCTS):
+        for block in slices(k.size, _PRODUCTS):
             lengths, pairs = _kernel.pairs_of_products(a.flat[block], b.flat[block], k.flat[block])
             values[block] = _kernel.kernel_values(f, self._definition.formula, lengths, pairs)
         return values.reshape(k.shape)[()]

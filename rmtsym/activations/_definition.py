@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -159,10 +159,11 @@ def _internal(expression: sp.Expr, variable: sp.Symbol) -> sp.Expr:
     return expression.xreplace({s: _twin(s) for s in expression.free_symbols} | {variable: T})
 
 
-@cache
 def _twin(parameter: sp.Symbol) -> sp.Symbol:
-    """A real stand-in for a parameter that has not been declared real."""
-    return parameter if parameter.is_real else sp.Dummy(parameter.name, real=True)
+    """A real stand-in, the same at each call, for a parameter that has not been declared real."""
+    if parameter.is_real:
+        return parameter
+    return sp.Dummy(parameter.name, dummy_index=hash(parameter), real=True)
 
 
 def fresh_variable(*expressions: sp.Expr) -> sp.Symbol:

@@ -6,9 +6,9 @@ import numpy as np
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
+from rmtsym._core.sizes import MAX_VALUES, checked_shape
 
 _MOST_TAUS = 10**5  # at some milliseconds each
-_MOST_ENTRIES = 10**8
 _LARGEST = 1e150
 
 
@@ -52,6 +52,7 @@ def products(a: Any, b: Any, k: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray
             f"a, b and k must broadcast, got the shapes {a.shape}, {b.shape} and {k.shape}. "
             f"For a matrix k, pass a as a column and b as a row."
         ) from error
+    checked_shape(k.shape, "a, b and k")
     bad = (a < 0) | (b < 0) | (np.abs(k) > np.sqrt(np.abs(a)) * np.sqrt(np.abs(b)) * (1 + 1e-6))
     if bad.any():
         raise not_an_inner_product(*(float(array[bad][0]) for array in (a, b, k)))
@@ -66,8 +67,8 @@ def not_an_inner_product(a: Any, b: Any, k: Any) -> InvalidValueError:
 
 
 def check_entries(rows: int, columns: int) -> None:
-    if rows * columns > _MOST_ENTRIES:
+    if rows * columns > MAX_VALUES:
         raise TooLargeError(
-            f"the kernel would be {rows} × {columns}, and the limit is {_MOST_ENTRIES:.0e} "
+            f"the kernel would be {rows} × {columns}, and the limit is {MAX_VALUES:.0e} "
             f"entries. Pass fewer rows, or compute it in blocks, as kernel(X[:1000], Y)."
         )

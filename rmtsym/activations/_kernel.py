@@ -1,6 +1,6 @@
 """The kernel E f(wᵀx) f(wᵀy) in numbers, for many pairs of vectors at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import sympy as sp
 
 from rmtsym._core.errors import TooLargeError
 from rmtsym._core.lambdify import vectorised
+from rmtsym._core.sizes import slices
 from rmtsym.activations._formulas import PAIR, closed_kernel
 from rmtsym.activations._numeric import Numeric
 from rmtsym.activations._quadrature import DEGREE, EPS, TOLERANCE, Resolved, resolve
@@ -30,10 +31,6 @@ class Pairs(NamedTuple):
 
     def only(self, chosen: np.ndarray | slice) -> "Pairs":
         return Pairs(*(column[chosen] for column in self))
-
-
-def slices(count: int, size: int = _BLOCK) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def pairs_of_rows(X: np.ndarray, wanted: np.ndarray, offset: int) -> tuple[np.ndarray, Pairs]:
@@ -84,7 +81,7 @@ def _closed(formula: sp.Expr, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     with np.errstate(all="ignore"):
         size = np.sqrt(np.abs(kernel(lengths, lengths, 1.0, 0.0)))
         values = np.empty(pairs.i.size)
-        for block in slices(values.size):
+        for block in slices(values.size, _BLOCK):
             i, j, cosine, sine = pairs.only(block)
             arguments = lengths[i], lengths[j], cosine, sine
             value = kernel(*arguments)
@@ -174,7 +171,7 @@ def _mehler(
     """The series of some pairs up to an order, with NaN where that is not enough."""
     rows, values = _rows(pairs, chosen), np.full(chosen.size, np.nan)
     h, share = _expansion(resolved, lengths[rows], order)
-    for block in slices(chosen.size):
+    for block in slices(chosen.size, _BLOCK):
         i, j, cosine, _ = pairs.only(chosen[block])
         i, j = rows.searchsorted(i), rows.searchsorted(j)
         done = _converged(cosine, share[i] * share[j], order)

@@ -13,6 +13,7 @@ from rmtsym._core.sampling import MAX_SIDE
 
 # Loose enough for a covariance that was estimated in single precision.
 _ROUNDING = 1e-6
+_MOST_ENTRIES = 2 * MAX_SIDE**2  # of all the covariances, which are held as matrices
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -48,7 +49,7 @@ class GaussianMixture:
                 f"Pass an array of shape (classes, dimension)."
             )
         classes, dimension = means.shape
-        _check_dimension(dimension, "means")
+        _check_size(classes, dimension, "means")
         if isinstance(covariances, list | tuple):
             given = list(covariances)
         else:
@@ -84,7 +85,6 @@ class GaussianMixture:
                 f"X must have one row for each of the labels, got the shapes {X.shape} and "
                 f"{labels.shape}."
             )
-        _check_dimension(X.shape[1], "X")
         if any(label is None or label != label for label in labels.tolist()):
             raise InvalidValueError("labels must not be missing, got NaN or None. Drop those rows.")
         names, sizes = np.unique(labels, return_counts=True)
@@ -93,6 +93,7 @@ class GaussianMixture:
                 f"labels must name each class at least twice, got {names[sizes.argmin()]} once. "
                 f"Drop that row."
             )
+        _check_size(len(names), X.shape[1], "X")
         classes = [X[labels == name] for name in names]
         covariances = [np.atleast_2d(np.cov(rows.T)) for rows in classes]
         return cls([rows.mean(axis=0) for rows in classes], covariances, sizes)
@@ -142,11 +143,11 @@ class GaussianMixture:
         return axes * np.sqrt(np.abs(variances))[:, None, :]
 
 
-def _check_dimension(dimension: int, name: str) -> None:
-    if dimension > MAX_SIDE:
+def _check_size(classes: int, dimension: int, name: str) -> None:
+    if dimension > MAX_SIDE or classes * dimension**2 > _MOST_ENTRIES:
         raise TooLargeError(
-            f"{name} has {dimension} columns, and the limit on a covariance's side is {MAX_SIDE}. "
-            f"Project the data on fewer."
+            f"{name} has {dimension} columns, and the limits are {MAX_SIDE} columns and "
+            f"{_MOST_ENTRIES:.0e} entries in the {classes} covariances. Project the data on fewer."
         )
 
 

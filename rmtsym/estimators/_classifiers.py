@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.exact import exact, integer, positive
+from rmtsym._core.sizes import slices
 from rmtsym.estimators._input import Distances, all_or_nothing, limited, number, own_errors, samples
 from rmtsym.estimators._labels import indicators, labelled
 from rmtsym.models import _graph
@@ -60,7 +61,7 @@ class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
         """A score for each row and class. For two classes it is the second's less the first's."""
         check_is_fitted(self)
         X = samples(self, X, fitting=False)
-        blocks = (self._distances(X[i : i + _BLOCK]) for i in range(0, len(X), _BLOCK))
+        blocks = (self._distances(X[rows]) for rows in slices(len(X), _BLOCK))
         return _decisions(np.vstack([self._extend(_in_reach(K)) for K in blocks]))
 
     def predict(self, X: Any) -> np.ndarray:

@@ -15,10 +15,12 @@ from collections.abc import Callable
 import numpy as np
 
 from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.sizes import slices
 
 Term = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _BLOCK = 2**18  # ridges × eigenvalues worked on at once
+_ROOTS = 2**14  # that are sought at once
 
 
 class EffectiveRidge:
@@ -33,7 +35,10 @@ class EffectiveRidge:
         self._values, self._weights = values, weights
         positive = (ridge > 0) | (load > 1)
         self.kappa = np.zeros(load.shape)
-        self.kappa[positive] = self._solve(load[positive], ridge[positive])
+        cases = np.flatnonzero(positive)
+        for block in slices(cases.size, _ROOTS):
+            i = cases[block]
+            self.kappa.flat[i] = self._solve(load.flat[i], ridge.flat[i])
         spread = load * self.mean(lambda kept, lost: kept * lost)
         self.slope = np.where(positive, quotient(ridge, self.kappa) + spread, 1 - load)
 

@@ -11,6 +11,7 @@ from scipy.special import ndtr
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
+from rmtsym._core.sizes import slices
 from rmtsym.models._flow_integrals import Flow, Moments, whole_steps
 from rmtsym.models._training import Training, stops, stored_rows
 from rmtsym.spikes import signal_plus_noise
@@ -126,9 +127,8 @@ class GradientFlow(Training):
             return model._limits()[name]
         model, result = replace(model, t=0), np.empty(times.size)
         for flow, own in zip(model._flows(name), model._places(times.shape), strict=True):
-            for start in range(0, len(own), _BLOCK):
-                block = own[start : start + _BLOCK]
-                result[block] = read(flow.moments(times.flat[block]))
+            for block in slices(len(own), _BLOCK):
+                result[own[block]] = read(flow.moments(times.flat[own[block]]))
         return result.reshape(times.shape)[()]
 
     def _limits(self) -> dict[str, sp.Expr]:

@@ -9,6 +9,7 @@ import sympy as sp
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.lambdify import vectorised
+from rmtsym._core.sizes import slices
 
 U = sp.Dummy("u", nonnegative=True)
 ROUND_OFF = 1e-12  # an eigenvalue of a matrix of norm 1 that is below this cannot be told from 0
@@ -68,9 +69,7 @@ def turns(kernel: sp.Lambda, tau: Any, dimension: int) -> np.ndarray:
 def weights(kernel: sp.Lambda, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     """f(‖x − y‖²) over the rows of X and of Y, which the caller has centred and scaled."""
     matrix, lengths = X @ Y.T, np.vecdot(Y, Y)
-    step = 1 + _BLOCK // len(Y)
-    for start in range(0, len(X), step):
-        rows = slice(start, start + step)
+    for rows in slices(len(X), 1 + _BLOCK // len(Y)):
         u = np.add.outer(np.vecdot(X[rows], X[rows]), lengths) - 2 * matrix[rows]
         if X is Y:
             np.fill_diagonal(u[:, rows], 0)

@@ -100,9 +100,9 @@ class RandomFeatures(TwoLayers):
         problem, eta = model._problem("optimal_ridge")
         noise, signal = map(np.ravel, model._doubles("optimal_ridge", "noise_variance", "signal"))
         ridge, learnt = np.full(signal.shape, np.inf), (signal > 0) & (problem.zeta > 0)
-        ridge[learnt] = _tau_system.optimal_ridge(
-            problem.where(learnt), noise[learnt] / signal[learnt]
-        )
+        shares, parts = noise[learnt] / signal[learnt], problem.where(learnt).blocks()
+        if learnt.any():
+            ridge[learnt] = np.hstack([_tau_system.optimal_ridge(p, shares[b]) for b, p in parts])
         return eta * ridge.reshape(self.shape)
 
     def kernel_law(self) -> Law:

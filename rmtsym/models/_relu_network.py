@@ -6,6 +6,7 @@ import numpy as np
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError, TooLargeError
+from rmtsym._core.sizes import slices
 
 _MAX_PARAMETERS = 10_000
 _BLOCK = 1024  # samples worked on at once
@@ -50,8 +51,7 @@ def _parts(
 
     # Each block needs the samples only through one product with ∂ units/∂W₁.
     products = np.zeros((W1.size + hidden + outputs, W1.size))
-    for start in range(0, len(X), _BLOCK):
-        rows = slice(start, start + _BLOCK)
+    for rows in slices(len(X), _BLOCK):
         slopes = ((before[rows, :, None] > 0) * X[rows, None, :]).reshape(-1, W1.size)
         products += np.hstack([slopes, units[rows], residuals[rows]]).T @ slopes
     with_slopes, with_units, with_residuals = np.split(products, [W1.size, W1.size + hidden])

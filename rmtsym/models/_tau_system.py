@@ -12,18 +12,19 @@ Every quantity is written as a sum of positive terms. None loses digits at a tin
 or beside an interpolation threshold. The tests derive these forms from the polynomial system.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.sizes import slices
 
 Array = np.ndarray
 
 LEAST_RIDGE, MOST_RIDGE = 1e-100, 1e100
 _VANISHING_RIDGE = 1e-120
-_BLOCK = 2**14  # cases that are solved together
+_BLOCK = 2**13  # cases that are solved together
 
 
 class Problem(NamedTuple):
@@ -39,6 +40,10 @@ class Problem(NamedTuple):
     def where(self, chosen: Array | slice) -> "Problem":
         return Problem(*(array[chosen] for array in self))
 
+    def blocks(self) -> Iterator[tuple[slice, "Problem"]]:
+        """Parts that are small enough to solve at once, and where each belongs."""
+        return ((block, self.where(block)) for block in slices(len(self.ridge), _BLOCK))
+
 
 def solve(problem: Problem) -> Array:
     """Six rows: τ₁, τ₂, then −τ₁′ and −τ₂′ over τ₁², then the same two times the ridge squared.
@@ -49,8 +54,7 @@ def solve(problem: Problem) -> Array:
     count, ridgeless = len(problem.ridge), np.flatnonzero(problem.ridge == 0)
     both = problem.where(np.r_[:count, ridgeless])
     both.ridge[ridgeless], both.ridge[count:] = _VANISHING_RIDGE, LEAST_RIDGE
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(both.ridge), _BLOCK))
-    rows, earlier = np.hsplit(np.hstack([_rows(both.where(block)) for block in blocks]), [count])
+    rows, earlier = np.hsplit(_rows(both), [count])
     limit = rows[:, ridgeless]
     rows[:, ridgeless] = np.select(
         [limit > 100 * earlier, 100 * limit < earlier], [np.inf, 0], limit

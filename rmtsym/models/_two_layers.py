@@ -73,15 +73,18 @@ class TwoLayers(Model):
 
     def _solution(self, method: str) -> dict[str, Any]:
         problem, eta = self._problem(method)
-        rows = _tau_system.solve(problem).reshape(3, 2, *self.shape)
-        weights = np.array(self._doubles(method, "noise_variance", "signal"))
-        # Noise that is absent adds nothing, even where its weight would be infinite.
-        test, train = (np.where(weights > 0, rows[1:], 0) * weights).sum(axis=1)
-        # Of all that is on the diagonal, only the ridge itself leaves residuals.
-        diagonal, (ridge,) = problem.ridge.reshape(self.shape), self._doubles(method, "ridge")
-        train *= np.divide(ridge / eta, diagonal, out=np.ones(self.shape), where=diagonal > 0) ** 2
-        tau1, tau2 = rows[0] / eta
-        return {"tau1": tau1, "tau2": tau2, "train_error": train, "test_error": test}
+        noise, signal, ridge = self._doubles(method, "noise_variance", "signal", "ridge")
+        values = np.empty((4, len(problem.ridge)))
+        for block, part in problem.blocks():
+            rows = _tau_system.solve(part).reshape(3, 2, -1)
+            weights = np.array([noise.flat[block], signal.flat[block]])
+            # Noise that is absent adds nothing, even where its weight would be infinite.
+            test, train = (np.where(weights > 0, rows[1:], 0) * weights).sum(axis=1)
+            # Of all that is on the diagonal, only the ridge itself leaves residuals.
+            share = np.ones_like(train)
+            np.divide(ridge.flat[block] / eta, part.ridge, out=share, where=part.ridge > 0)
+            values[:, block] = *rows[0] / eta, train * share**2, test
+        return dict(zip(TwoLayers._predictions, values.reshape(4, *self.shape), strict=True))
 
     def _first_layer(self, method: str) -> tuple[Any, Any]:
         """ω, and what the first layer's gradient adds to the diagonal of K."""
@@ -100,7 +103,7 @@ class TwoLayers(Model):
         omega, diagonal = self._first_layer(method)
         with np.errstate(over="ignore"):  # which the limits below report
             columns = (ridge + diagonal) / eta, phi, psi, k.d0 / eta, k.zeta / eta, omega
-        problem = Problem(*(np.broadcast_to(c, self.shape).ravel() for c in columns))
+        problem = Problem(*(np.broadcast_to(c, self.shape).reshape(-1) for c in columns))
         for name, values, least, most in (
             ("phi", problem.phi, 1 / _MOST_RATIO, _MOST_RATIO),
             ("psi", problem.psi, 1 / _MOST_RATIO, _MOST_RATIO),

@@ -13,8 +13,6 @@ import sympy as sp
 
 from rmtsym._core.arrays import generator
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import substitution
-from rmtsym._core.exported import checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, _Exported
 from rmtsym._core.sampling import checked_side
@@ -283,17 +281,13 @@ class _Grouped(_Exported):
 
     model: Spike
 
-    def __call__(self, *values: Any) -> Any:
+    def _evaluate(self, arrays: Sequence[np.ndarray], shape: tuple[int, ...]) -> Any:
         spike, symbols = self.model, self.symbols
         laws = {n: v for n, v in spike._fields.items() if isinstance(v, Law) and v.free_symbols}
-        arrays = np.broadcast_arrays(*checked_values(symbols, values)[0])
         if not laws or not arrays[0].size or self.prediction == "bulk":
-            return super().__call__(*values)
+            return super()._evaluate(arrays, shape)
         ((name, law),) = laws.items()
         flat = {s: array.ravel() for s, array in zip(symbols, arrays, strict=True)}
-        for s, array in flat.items():
-            for end in array.min(), array.max():
-                substitution({s: end}, symbols)
         inner = list(law.free_symbols)
         rows, group = np.unique([flat[s] for s in inner], axis=1, return_inverse=True)
         members = [law.subs(dict(zip(inner, row, strict=True))) for row in rows.T]
@@ -309,4 +303,4 @@ class _Grouped(_Exported):
         for k, member in enumerate(members):
             chosen = group.ravel() == k
             result[chosen] = self._at([array[chosen] for array in flat.values()], {name: member})
-        return result.reshape(arrays[0].shape)[()]
+        return result.reshape(shape)[()]

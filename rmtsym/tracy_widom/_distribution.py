@@ -14,6 +14,7 @@ from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import exact, integer, is_formula
 from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.sizes import checked_shape
 from rmtsym.tracy_widom import _centring, _extremes
 from rmtsym.tracy_widom._table import table
 
@@ -130,7 +131,7 @@ class TracyWidom(Model):
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
         """Independent draws."""
         sizes = self.shape if size is None else size if isinstance(size, tuple) else (size,)
-        shape = tuple(integer(k, "size", least=0) for k in sizes)
+        shape = checked_shape(tuple(integer(k, "size", least=0) for k in sizes), "size")
         self._require_numbers("rvs")
         return self.isf(np.maximum(generator(rng).random(shape), 2.0**-54))
 
@@ -141,12 +142,7 @@ class TracyWidom(Model):
         array = real_array(value, name, finite=False)
         if name == "p" and (outside := (array < 0) | (array > 1)).any():
             raise InvalidValueError(f"p must be between 0 and 1, got {array[outside][0]}.")
-        try:
-            np.broadcast_shapes(array.shape, self.shape)
-        except ValueError as error:
-            raise InvalidValueError(
-                f"{name} must broadcast with the sizes, of shape {self.shape}, got {array.shape}."
-            ) from error
+        array = self._broadcast(array, name)
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
             return f(array)[()]
 
@@ -281,9 +277,9 @@ class WishartLowerEdge(WishartEdge):
 
     def _expect(self, method: str, f: Callable[[np.ndarray], np.ndarray]) -> Any:
         self._require_numbers(method)
-        standard = table(self.beta)
-        values = f(self._placed(standard.nodes.reshape(-1, *[1] * len(self.shape))))
-        return np.tensordot(standard.weights, values, 1)[()]
+        standard, (center, scale) = table(self.beta), self._placement()
+        pairs = zip(standard.nodes, standard.weights, strict=True)
+        return sum(weight * f(center * np.exp(-s * scale / center)) for s, weight in pairs)
 
     def _standard(self, x: np.ndarray) -> np.ndarray:
         center, scale = self._placement()

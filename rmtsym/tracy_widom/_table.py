@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.polynomial.chebyshev import chebpts1
 
+from rmtsym._core.sizes import slices
 from rmtsym.tracy_widom._determinant import by_determinant, by_series
 
 # In t, which is s, or √2·s for β = 4. Past the ends, every tail is below the least double.
@@ -62,12 +63,12 @@ class Table:
     def _at(self, coefficients: np.ndarray, s: np.ndarray) -> np.ndarray:
         first, last = _BREAKS[0] * _PIECES_PER_UNIT, _BREAKS[-1] * _PIECES_PER_UNIT - 1
         flat, totals = s.ravel(), np.empty(s.size)
-        for start in range(0, s.size, _BLOCK):
-            place = flat[start : start + _BLOCK] * (self._stretch * _PIECES_PER_UNIT)
+        for block in slices(s.size, _BLOCK):
+            place = flat[block] * (self._stretch * _PIECES_PER_UNIT)
             piece = np.floor(place.clip(first, last, out=place))
             place -= piece + 0.5
             index = piece.astype(np.intp) - first
-            total = coefficients[0].take(index, out=totals[start : start + _BLOCK])
+            total = coefficients[0].take(index, out=totals[block])
             for row in coefficients[1:]:
                 total *= place
                 total += row.take(index)

@@ -30,11 +30,27 @@ def test_a_long_curve_is_solved_in_blocks():
     def curve(psi):
         return models.RandomFeatures(relu, 0.5, psi, psi > 1, 0.25).test_error()
 
-    psi = np.geomspace(0.1, 10, 60_000)
+    psi = np.geomspace(0.1, 10, 100_000)
     few = curve(psi[::997])
     errors, peak = peak_bytes(lambda: curve(psi))
     np.testing.assert_allclose(errors[::997], few, rtol=1e-13)
-    assert peak < 450 * psi.size
+    assert peak < 200 * psi.size
+
+
+def test_a_long_curve_of_ridge_regression_is_solved_in_blocks():
+    ratios = np.geomspace(0.1, 10, 100_000).reshape(2, -1)
+    few = models.LinearRidge(ratios[:, ::997], 0.1, 1).risk()
+    risks, peak = peak_bytes(models.LinearRidge(ratios, 0.1, 1).risk)
+    np.testing.assert_allclose(risks[:, ::997], few, rtol=1e-13)
+    assert peak < 150 * ratios.size
+
+
+def test_no_array_of_sizes_by_nodes_is_built():
+    edge = rmt.TracyWidom.wishart(50, np.arange(100, 3100), smallest=True)
+    few = rmt.TracyWidom.wishart(50, 100, smallest=True).var()
+    variances, peak = peak_bytes(edge.var)
+    assert variances[0] == pytest.approx(few, rel=1e-13)
+    assert peak < 200 * variances.size
 
 
 def test_no_array_of_ridges_by_test_samples_is_built():
@@ -50,6 +66,28 @@ def test_an_exported_formula_works_in_blocks():
     values, peak = peak_bytes(lambda: transform(z, ratios))
     np.testing.assert_allclose(values[::997], few, rtol=1e-14)
     assert peak < 100 * values.size
+
+
+ROW = np.arange(1.0, 10**5)
+COLUMN = ROW[:, None]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: models.LinearRidge(ROW, COLUMN),
+        lambda: models.GradientFlow(ROW, 1).test_error(COLUMN),
+        lambda: models.LinearRidge(c, x).lambdify("risk", (c, x))(ROW, COLUMN),
+        lambda: rmt.spikes.additive(rmt.Semicircle(c), x).lambdify("overlap", (c, x))(ROW, COLUMN),
+        lambda: rmt.TracyWidom.wigner(ROW).cdf(COLUMN),
+        lambda: rmt.TracyWidom().rvs((10**6, 10**6)),
+        lambda: relu.kernel_formula(ROW, COLUMN, 0),
+        lambda: rmt.GaussianMixture(np.zeros((10, 10**4)), [1] * 10),
+    ],
+)
+def test_what_memory_cannot_hold_is_refused(call):
+    with pytest.raises(rmt.TooLargeError, match="limit"):
+        call()
 
 
 def mixture(second):

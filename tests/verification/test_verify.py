@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pytest
 import sympy as sp
@@ -60,8 +61,18 @@ def test_every_form_of_against():
         assert not rmt.verify(1.05 * claim, n=300, rng=0, against=source).passed
 
 
+@pytest.mark.parametrize("subject", [MarchenkoPastur(2), rmt.models.LinearRidge(2, 1)], ids=str)
+def test_threads_do_not_change_the_result(subject):
+    alone = rmt.verify(subject, n=40, trials=7, rng=3)
+    with joblib.parallel_config(backend="threading"):
+        for workers in (2, 5):
+            shared = rmt.verify(subject, n=40, trials=7, rng=3, n_jobs=workers)
+            assert shared.checks == alone.checks
+            assert_array_equal(shared.eigenvalues, alone.eigenvalues)
+
+
 @pytest.mark.slow
-def test_workers_do_not_change_the_result(capsys):
+def test_processes_do_not_change_the_result(capsys):
     law = Atoms([1, 2]) + Semicircle()
     alone = rmt.verify(law, n=60, rng=3)
     shared = rmt.verify(law, n=60, rng=3, n_jobs=2, progress=True)

@@ -93,14 +93,14 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
             parabolas.improve(new, i, target, power[:, i])
         scale = np.where(landing, y, target)
         pace = np.where(landing, 16 * magnitude(velocity[:, i]), np.inf)
+        expected = approximate(velocity[:, i]) * np.exp(np.where(landing, 0, power[:, i] * fall))
         done, steps, new_velocity = correct(
-            system, arithmetic, paths.x[i], target, scale, new, pace
+            system, arithmetic, paths.x[i], target, scale, new, pace, expected
         )
         if not decisive:
             # A long step can end beside another branch by chance, but not with the same velocity.
-            expected = np.where(landing, 0, power[:, i] * fall)
-            surprise = np.log(approximate(new_velocity / velocity[:, i])) - expected
-            done &= ~(np.abs(np.expm1(surprise)) > 0.5).any(axis=0) | (fall > -0.5)
+            surprise = np.abs(approximate(new_velocity) / expected - 1)
+            done &= ~(surprise > 0.5).any(axis=0) | (fall > -0.5)
         growth = np.select(
             [~done, 3 * steps <= patience, 2 * steps <= patience], [1 / 3, 2, 1.25], 1
         )
@@ -204,16 +204,19 @@ def correct(
     scale: np.ndarray,
     state: np.ndarray,
     pace: np.ndarray | float = np.inf,
+    expected: np.ndarray | None = None,
 ) -> Correction:
     """Newton's method at x + iy, in place, to well within the effect of moving z by ``scale``.
 
-    That effect counts as at most ``pace``, for beside a multiple root it has no bound.
+    That effect counts as at most ``pace``, for beside a multiple root it has no bound. Where
+    large terms cancel, a small error in the state makes a large one in the velocity. So a velocity
+    far from the ``expected`` one is believed only when the next step finds it again.
     """
     z, lever = arithmetic.points(x, y), arithmetic.points(np.zeros(len(x)), scale)
     tolerance = np.where(y < scale, _ON_LANDING, _ON_THE_WAY)
     predicted, velocity, pace = state.copy(), state.copy(), np.broadcast_to(pace, state.shape)
     steps = np.full(len(x), _MAX_NEWTON + 1)
-    i = np.arange(len(x))
+    i, earlier = np.arange(len(x)), None if expected is None else expected.copy()
     for count in range(1, _patience(arithmetic) + 1):
         tangent = system.linearise(arithmetic, z[i], list(state[:, i]), 1)
         shifts = np.array(tangent.shifts)
@@ -232,6 +235,10 @@ def correct(
                 allowed[k] = np.fmin(allowed[k], 1e-4 * reach)
         allowed += 256 * arithmetic.epsilon * np.abs(values)
         done = (step <= allowed).all(axis=0) & (margin > 2**12 * arithmetic.epsilon)
+        if earlier is not None:
+            now, noise = approximate(velocity[:, i]), 2**12 * arithmetic.epsilon * np.abs(values)
+            done &= (np.abs(now - earlier[:, i]) <= np.abs(now) / 2 + noise).all(axis=0)
+            earlier[:, i] = now
         # In a gap the solution is real. Making it exactly so lets the sheet test see that.
         imaginary = np.abs(values.imag)
         if (y[i] == 0).any():

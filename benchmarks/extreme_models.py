@@ -52,11 +52,10 @@ def run(check, seed):
     name, tally = check.compare.__name__, Counter(Cases=check.cases)
     rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     for _ in range(check.cases):
-        case = {argument: draw(rng) for argument, draw in check.draws.items()}
         signal.alarm(SECONDS)
         try:
             with mp.workdps(check.digits):
-                errors, excuses = judge(check.compare, case)
+                errors, excuses = judge(check.compare, case := check.draw(rng))
         except Exception as error:
             tally["Raised" if isinstance(error, rmt.RmtsymError) else "Wrong"] += 1
             print(name, case, repr(error), file=sys.stderr)

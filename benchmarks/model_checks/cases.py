@@ -17,6 +17,18 @@ class Check(NamedTuple):
     digits: int  # of the references
     draws: dict  # one for each argument of compare
 
+    def draw(self, rng):
+        case = {}
+        for name, draw in self.draws.items():
+            case[name] = draw.function(rng, **case) if isinstance(draw, Dependent) else draw(rng)
+        return case
+
+
+class Dependent(NamedTuple):
+    """A draw that also takes the arguments before it, as one beside their threshold must."""
+
+    function: Callable
+
 
 def check(cases, digits, **draws):
     return lambda compare: CHECKS.append(Check(compare, cases, digits, draws))

@@ -7,7 +7,7 @@ from mpmath import mp, mpf
 import rmtsym as rmt
 from rmtsym import models
 
-from .cases import check, decades, fraction, one_of, paired, ratio, size, times, wide
+from .cases import Dependent, check, decades, fraction, one_of, paired, ratio, size, times, wide
 from .precise import TINY, exact, root
 
 
@@ -89,18 +89,25 @@ def spike_on_a_flat_bulk(width, strength):
     return paired(spike, "location overlap", [-width / mp.expm1(-a), (a / 2 / mp.sinh(a / 2)) ** 2])
 
 
-@check(cases=40, digits=100, other=wide, c=ratio, strength=ratio)
-def population_spike(other, c, strength):
-    """Above a population of the values 1 and ``other`` (Bai & Yao 2012)."""
+def slope(t, c, height):
+    """That of an outlier's location in its population value, at a height above the others."""
+    return 1 - c * np.mean((t / (max(t) - t + height)) ** 2)
+
+
+def critical_height(t, c):
+    return root(lambda height: slope(t, c, height), 1e-40, 1e40)
+
+
+def spiked_value(rng, other, c):
     t = exact([1, other])
+    return float(max(t) + ratio(rng) * critical_height(t, c)) * (1 + 1e-13)
 
-    def slope(height):
-        return 1 - c * np.mean((t / (max(t) - t + height)) ** 2)
 
-    height = root(slope, 1e-40, 1e40)
-    value, critical = float(max(t) + strength * height) * (1 + 1e-13), max(t) + height
-    spike = rmt.spikes.population(rmt.Atoms([1, other]), c, value)
-    alpha = max(mpf(value), critical)
+@check(cases=40, digits=100, other=wide, c=ratio, value=Dependent(spiked_value))
+def population_spike(other, c, value):
+    """Above a population of the values 1 and ``other`` (Bai & Yao 2012)."""
+    spike, t = rmt.spikes.population(rmt.Atoms([1, other]), c, value), exact([1, other])
+    alpha = max(mpf(value), critical := max(t) + critical_height(t, c))
     gain = 1 + c * np.mean(t / (alpha - t))
-    overlap = slope(alpha - max(t)) / gain if value > critical else 0
+    overlap = slope(t, c, alpha - max(t)) / gain if value > critical else 0
     return paired(spike, "threshold location overlap", [critical, alpha * gain, overlap])

@@ -73,7 +73,7 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
     power = np.zeros(state.shape, dtype=complex)
     parabolas = None if arithmetic.native else _Parabolas(arithmetic, paths, velocity)
     stride = np.full(len(alive), np.log(4))
-    failed = np.zeros(len(alive), dtype=bool)
+    ceiling, easy = paths.ceiling.copy(), np.zeros(len(alive), dtype=bool)
     patience, decisive = _patience(arithmetic), system.decisive
     for _ in range(_MAX_STEPS):
         (i,) = np.nonzero(alive & ~paths.arrived)
@@ -82,7 +82,7 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         y, goal = paths.height[i], paths.goal[i]
         linear = np.abs(power[:, i] - 1).max(axis=0) < 0.35
         grounded = y <= paths.floor[i]
-        landing = grounded | linear & ~failed[i] & (y < paths.ceiling[i])
+        landing = grounded | linear & (y < ceiling[i])
         target = np.maximum(y * np.exp(-stride[i]), np.maximum(goal, paths.floor[i]))
         target = np.where(landing, goal, target)
         fall = np.log(target / y)
@@ -105,7 +105,11 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
             [~done, 3 * steps <= patience, 2 * steps <= patience], [1 / 3, 2, 1.25], 1
         )
         stride[i] = np.where(landing, stride[i], np.minimum(-fall * growth, _MAX_STRIDE))
-        failed[i], alive[i] = ~done, (done | (stride[i] > _MIN_STRIDE)) & ~grounded
+        ceiling[i] = np.where(done, ceiling[i], np.minimum(ceiling[i], y / (1 + 7 * landing)))
+        # A short step that fails straight after an easy one has met round-off, not a bend.
+        walled = easy[i] & ~landing & (fall > -3) & (arithmetic.bits < _DECISIVE_BITS)
+        alive[i] = (done | (stride[i] > _MIN_STRIDE) & ~walled) & ~grounded
+        easy[i] = np.where(done, steps == 1, easy[i]) & linear
         paths.aloft[i] = grounded & ~done & (arithmetic.bits >= _DECISIVE_BITS)
         paths.arrived[i] = paths.aloft[i] | done & (target <= goal)
         paths.end[:, i] = np.where(done, new, state[:, i])

@@ -18,7 +18,7 @@ from rmtsym._numerics.arithmetic import (
 )
 from rmtsym._numerics.chart import Chart
 from rmtsym._numerics.solutions import Solutions
-from rmtsym._numerics.system import Charted, State, System, Tangent
+from rmtsym._numerics.system import Charted, State, System, Tangent, self_energy
 
 _conjugate = np.frompyfunc(lambda value: value.conjugate(), 1, 1)
 
@@ -106,7 +106,7 @@ class _Gathered(_Derived):
         cs, ws = self.weights(arithmetic, z, omegas)
         gs = [1 / (omega - h) for omega, h in zip(omegas, hs, strict=True)]
         g = sum(gj * c for c, gj in zip(cs, gs, strict=True))
-        h = sum(gj * hj * w for w, hj, gj in zip(ws, hs, gs, strict=True)) / g
+        h = self_energy(z, g, sum(gj * hj * w for w, hj, gj in zip(ws, hs, gs, strict=True)))
         by_h = [(gj / g) * (gj / g) * c for c, gj in zip(cs, gs, strict=True)]
         return h, self.by_z(z, h, g, cs, hs, gs), by_h
 

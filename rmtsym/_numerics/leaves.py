@@ -20,7 +20,15 @@ from rmtsym._numerics.arithmetic import (
     rational,
 )
 from rmtsym._numerics.chart import REGULAR, Chart, Piece, Span, atomic
-from rmtsym._numerics.system import Charted, SheetTest, State, System, Tangent, fractional
+from rmtsym._numerics.system import (
+    Charted,
+    SheetTest,
+    State,
+    System,
+    Tangent,
+    fractional,
+    self_energy,
+)
 
 
 def _root_above(value: fmpq) -> fmpq:
@@ -182,7 +190,8 @@ class AtomsSystem(Charted):
             self._rounded if arithmetic.native else arithmetic.adopt(self._exact)
         )
         inverse = 1 / (z[:, None] - values)
-        h = (inverse @ first_moments) / (inverse @ weights)
+        g, psi = inverse @ weights, inverse @ first_moments
+        h = psi / g if arithmetic.native else self_energy(z, g, psi)
         deviation = (h[:, None] - values) * inverse
         return h, -((deviation * deviation) @ weights)
 

@@ -16,11 +16,13 @@ from rmtsym._numerics.arithmetic import (
 )
 from rmtsym._numerics.continuation import Paths, descend, flatten
 from rmtsym._numerics.dive import dive
+from rmtsym._numerics.neighbours import land_between
 from rmtsym._numerics.system import System, fractional
 
 PRECISIONS = (53, 128, 256, 512, 1024, 2048)
 _FLOOR = 2.0**-400  # the lowest height of a path, as a share of the spectrum's width
 _NO_POWER = 5e-4  # at the floor, even a logarithm looks like a larger power of y than this
+_FEW = 20  # points, up to which each one has its own path
 _BLOCK = 2**18  # points × terms worked on at once
 
 
@@ -136,6 +138,8 @@ class Solutions:
                 self.system, self.x[i].astype(float), self.y[i]
             )
             i = i[~paths.arrived[i]]
+        elif self.system.decisive and len(i) > _FEW and arithmetic.bits < PRECISIONS[-1]:
+            i = self._scout(arithmetic, i)
         if not len(i):
             return
         start = paths.height[i]
@@ -150,6 +154,20 @@ class Solutions:
             for _ in range(2):
                 part.end += self.system.linearise(arithmetic, z, list(part.end), 1).shifts
         paths[i] = part
+
+    def _scout(self, arithmetic: Arithmetic, i: np.ndarray) -> np.ndarray:
+        """Solve every third real point, and from those the others. Returns what is left to do."""
+        paths, real = self._paths, i[self.y[i] == 0]
+        real = real[np.argsort(self.x[real])]
+        scouts, place = real[::3], np.flatnonzero(np.arange(len(real)) % 3)
+        place = place[place // 3 + 1 < len(scouts)]
+        self._travel(arithmetic, scouts)
+        between, sides = real[place], scouts[np.array([place // 3, place // 3 + 1])]
+        if (usable := (paths.arrived & ~paths.aloft)[sides].all(axis=0)).any():
+            land_between(self.system, arithmetic, paths, between[usable], sides[:, usable])
+        # Where both neighbours need more precision, so does the point between them.
+        hopeless = between[~paths.arrived[sides].any(axis=0)]
+        return np.setdiff1d(i[~paths.arrived[i]], np.concatenate([scouts, hopeless]))
 
     def _refine(
         self, arithmetic: Arithmetic, i: np.ndarray, value: float, density: float | None

@@ -308,8 +308,10 @@ def _side(x: fmpq, probes: Sequence[Probe | None], tail: bool = False) -> Growth
         slope = log(abs(far.cauchy / near.cauchy * (far.log_slope / near.log_slope))) / span
         k, j = (Fraction(power).limit_denominator(64) for power in (density, slope))
         sign = -1 if tail else 1
-        if abs(k - density) < 2e-4 and sign * (k + 1) > 0:
-            q = sign * lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
+        q = sign * lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
+        # The next power of δ moves the exponent by about this much. More comes from a logarithm.
+        drift = min(RESOLUTION ** (0.4 / abs(q)) + 1e-14, 2e-4)
+        if abs(k - density) < drift and sign * (k + 1) > 0:
             return Growth(int(k * q), q, (abs(float(far.x - x)), -far.cauchy.imag / np.pi))
         if sign * (density + 1) > 0.1:  # a power of log δ moves the exponent by about 0.005
             return Growth(round(12 * sign * density), 12 * sign, rough=True)

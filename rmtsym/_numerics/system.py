@@ -21,7 +21,16 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import DOUBLES, Arithmetic, Values, approximate, centre, rational
+from rmtsym._numerics.arithmetic import (
+    DOUBLES,
+    Arithmetic,
+    Values,
+    approximate,
+    centre,
+    choose,
+    magnitude,
+    rational,
+)
 from rmtsym._numerics.chart import INFINITY, Chart
 
 State = Sequence[Values]  # the unknowns: one array of h for each leaf
@@ -159,6 +168,16 @@ class Charted(System):
 
     def levels(self) -> set[fmpq] | None:
         return set(self._ladder[1])
+
+
+def self_energy(z: Values, g: Values, psi: Values) -> Values:
+    """h from G and ψ = zG − 1.
+
+    Far away z − 1/G cancels. Beside an atom ψ/G does not, but its error bound would, since a ball
+    cannot know that the two poles move together.
+    """
+    f = 1 / g
+    return choose(2 * magnitude(f) < magnitude(z), z - f, psi * f)
 
 
 def fractional(value: fmpq) -> fmpq:

@@ -50,16 +50,30 @@ def _energy(model, z, unknowns, log):
             return z - 2 * root / (cauchy(inner, root) - cauchy(inner, -root))
         case "mixture", first, second, share:
             return z - 1 / (share * cauchy(first, z) + (1 - share) * cauchy(second, z))
-    kind, first, other = model
+    kind, first, other, *rest = model
     b = unknowns.popleft() if unknowns else acb(1)
-    omega = z - b if kind == "sum" else z / b if kind == "product" else b + (z - b) / other
+    match kind:
+        case "sum" | "poisson":
+            omega = z - b
+        case "product":
+            omega = z / b
+        case "corner":
+            omega = b + (z - b) / other
+        case "noisy":  # Dozier & Silverstein (2007)
+            (variance,) = rest
+            factor = 1 - variance * other / (z - b)
+            omega = factor * (factor * z - variance * (1 - other))
     log.append(entry := [z, omega])
     a = _energy(first, omega, unknowns, log)
-    if kind == "corner":
-        entry.append(a)
-        return a
-    entry.append(_energy(other, z - a if kind == "sum" else z / a, unknowns, log))
-    return a + b if kind == "sum" else a * b
+    if kind in ("sum", "product"):
+        entry.append(_energy(other, z - a if kind == "sum" else z / a, unknowns, log))
+        return a + b if kind == "sum" else a * b
+    if kind == "poisson":
+        a *= other * omega / (omega - a)
+    elif kind == "noisy":
+        a = (variance + a / factor) / factor
+    entry.append(a)
+    return a
 
 
 def _evaluated(model, z, unknowns):

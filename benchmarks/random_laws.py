@@ -63,9 +63,19 @@ def tree(rng, depth, positive=False):
     if depth == 1 and not positive and rng.random() < 0.15:  # at a cusp, or near one
         a, half = size(rng), Fraction(1, 2)
         return "sum", ("atoms", [-a, a], [half, half]), ("semicircle", near(rng, a * a))
-    kinds = ["sum", "product", "affine", "inverse", "square", "mixture", "corner"]
-    (kind,), other = rng.choices(kinds, [8, 8, 3, 1, 1, 1, 1]), rng.choice([0, 0, 0, depth - 1])
-    first = tree(rng, depth - 1, (positive and kind != "square") or kind == "inverse")
+    kinds = [
+        "sum",
+        "product",
+        "affine",
+        "inverse",
+        "square",
+        "mixture",
+        "corner",
+        "poisson",
+        "noisy",
+    ]
+    (kind,), other = rng.choices(kinds, [8, 8, 3] + [1] * 6), rng.choice([0, 0, 0, depth - 1])
+    first = tree(rng, depth - 1, (positive and kind != "square") or kind in ("inverse", "noisy"))
     match kind:
         case "sum" | "product":
             return kind, first, tree(rng, min(other, 1), positive or kind == "product")
@@ -78,6 +88,10 @@ def tree(rng, depth, positive=False):
             return kind, first
         case "mixture":
             return kind, first, leaf(rng, positive), 1 / (1 + size(rng))
+        case "poisson":
+            return kind, first, rng.choice([size(rng), near(rng, 1)])
+        case "noisy":
+            return kind, first, min(rng.choice([size(rng), near(rng, 1)]), 1), size(rng)
     return kind, first, 1 / (1 + size(rng))
 
 
@@ -95,6 +109,8 @@ def built(model):
         "square": lambda a: a**2,
         "mixture": lambda a, b, share: rmt.Mixture([a, b], [share, 1 - share]),
         "corner": rmt.Law.compress,
+        "poisson": lambda jumps, rate: rmt.CompoundFreePoisson(rate, jumps),
+        "noisy": rmt.covariance.information_plus_noise,
     }[kind](*parts)
 
 

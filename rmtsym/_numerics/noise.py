@@ -3,7 +3,7 @@
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, rational
+from rmtsym._numerics.arithmetic import Arithmetic, Values, approximate, radius, rational
 from rmtsym._numerics.system import SheetTest, State, System, Tangent
 
 
@@ -73,5 +73,5 @@ class NoisySystem(System):
 
 
 def _sign(values: Values) -> np.ndarray:
-    """As the margin of a test, this passes just where the values are positive."""
-    return np.where(approximate(values).real > 0, 1.0, -1.0)
+    """As the margin of a test, this passes just where the values are surely positive."""
+    return np.where(approximate(values).real > radius(values), 1.0, -1.0)

@@ -110,26 +110,36 @@ class Volterra:
         return self.signal + (self.noise and self.noise * inverse / weights.sum())
 
     def at(self, tau: float) -> float:
-        """Ψ(τ). The contour passes the slowest term, so that a tiny loss keeps its digits."""
+        """Ψ(τ). Each part's contour passes its slowest term, so a tiny loss keeps its digits."""
         x, weights, *_ = self.spectrum
         forcing = weights * (self.signal * x + self.noise)
         if np.isinf(tau) or not forcing.any():
             return self.limit()
         if tau * max(x.max(), -self.rate) < _ROUNDOFF:
             return self.floor + forcing.sum()
-        slowest = min(self.rate, 0) if self.floor else self.rate
-        if abs(slowest) * tau > 1500:  # beyond the range of a double, whatever the factor
-            return 0.0 if slowest > 0 else np.inf
-        if tau > MAX_TIME:
-            raise TooLargeError(f"2·step·mean·t is {tau:.3g}, and the limit is {MAX_TIME}.")
-        z = slowest - _POINTS / tau
-        resolvent = 1 / (x - z[:, None])
-        terms = _WEIGHTS * (resolvent @ forcing - self.floor / z) / self._denominator(z, resolvent)
-        total = terms.real.sum()
-        if (error := _ROUNDOFF * np.abs(terms).sum()) > _TOLERANCE * total:
+        total, error = self._inverted(tau, self.rate, forcing, 0)
+        if self.floor:
+            settled, slip = self._inverted(tau, min(self.rate, 0), 0 * forcing, self.floor)
+            total, error = total + settled, error + slip
+        if error > _TOLERANCE * total:
             raise ConvergenceError(
                 f"at 2·step·mean·t = {tau:.3g} the loss has fallen so far that round-off may be "
                 f"{error / max(abs(total), error):.0e} of it. Use a smaller t, or limit_loss()."
             )
-        with np.errstate(over="ignore"):
-            return np.exp(np.log(total / tau) - slowest * tau)
+        return total
+
+    def _inverted(
+        self, tau: float, slowest: float, forcing: np.ndarray, floor: float
+    ) -> tuple[float, float]:
+        """What a forcing and a floor add to Ψ(τ), and its round-off."""
+        if abs(slowest) * tau > 1500:  # beyond the range of a double, whatever the factor
+            return 0.0 if slowest > 0 else np.inf, 0.0
+        if tau > MAX_TIME:
+            raise TooLargeError(f"2·step·mean·t is {tau:.3g}, and the limit is {MAX_TIME}.")
+        z = slowest - _POINTS / tau
+        resolvent = 1 / (self.spectrum.x - z[:, None])
+        terms = _WEIGHTS * (resolvent @ forcing - floor / z) / self._denominator(z, resolvent)
+        sums = np.array([terms.real.sum(), _ROUNDOFF * np.abs(terms).sum()])
+        with np.errstate(over="ignore", divide="ignore"):
+            total, error = np.sign(sums) * np.exp(np.log(np.abs(sums) / tau) - slowest * tau)
+        return total, error

@@ -251,3 +251,11 @@ def test_bad_input(call, error, message):
     with pytest.raises(error, match=message) as caught:
         call()
     assert isinstance(caught.value, rmt.RmtsymError)
+
+
+def test_a_loss_keeps_its_digits_as_it_lands_on_a_tiny_floor():
+    """With one eigenvalue, the equation is a linear differential equation."""
+    t, variance = np.array([10, 30, 50]), 1e-20
+    limit = variance / 3
+    expected = limit + (0.5 + variance / 2 - limit) * np.exp(-1.5 * t)
+    assert_allclose(SGD(rmt.Atoms([1]), 0.5, 1, variance).loss(t), expected, rtol=1e-11)

@@ -168,6 +168,6 @@ def alpha_beta_kernel(S, contrast, alpha, beta, c):
     pairs = clustered(model, *outlier(mpf(alpha), mpf(beta)))
     if model.outliers():
         best = mpf(np.clip(model.optimal_alpha_over_beta(), 1e-20, 1e20))
-        tried = [outlier(a, 1)[1] for a in (best, *exact(np.logspace(-8, 8, 9)), best * 1.001)]
+        tried = [outlier(a, 1)[1] for a in (best, *exact(np.logspace(-8, 8, 33)), best * 1.001)]
         pairs["no better α/β"] = tried[0], max(tried)
     return pairs

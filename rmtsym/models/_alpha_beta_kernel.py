@@ -15,7 +15,8 @@ from rmtsym.models._clustering import Clustering
 from rmtsym.models._clustering_classes import Classes, for_inner_products
 from rmtsym.models._clustering_outliers import ROUNDOFF, Outlier, Spiked, gram_law
 
-_ANGLES = np.linspace(0, np.pi / 2, 17)
+# Logarithms of α/β, in its own unit, between which the best is sought.
+_SCAN = np.log(10) * np.r_[-13:-1, -1:1:0.125, 1:14]
 
 
 class AlphaBeta(NamedTuple):
@@ -120,22 +121,26 @@ class AlphaBetaKernel(Clustering):
 
         unit = self._classes.second_moment**0.5  # of α/β
 
-        def loss(angle: float) -> float:
+        def loss(log: float) -> float:
             """Minus the alignment. Below the threshold it goes on, and leads back to it."""
-            spiked = self._spiked(unit * np.sin(angle), np.sin(np.pi / 2 - angle), ratio)
+            spiked = self._spiked(unit * np.exp(min(log, 0)), np.exp(-max(log, 0)), ratio)
             strengths, vectors = spiked.strengths()
             slopes = spiked.outlier_map(strengths)[1]
             alignments = slopes * np.sum(vectors**2, axis=0)
             return -alignments.max() if slopes.max() > 0 else -slopes[0]
 
-        losses = [loss(angle) for angle in _ANGLES]
-        k = int(np.argmin(losses))
-        bounds = _ANGLES[max(k - 1, 0)], _ANGLES[min(k + 1, len(_ANGLES) - 1)]
-        best = minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-10})
-        if min(best.fun, losses[k]) > -ROUNDOFF:
+        losses = np.array([loss(log) for log in _SCAN])
+        dips = 1 + np.flatnonzero(losses[1:-1] < np.minimum(losses[:-2], losses[2:]) - ROUNDOFF)
+        # Where round-off alone tells them apart, α = 0 or β = 0 is preferred.
+        found = [(loss(end) - 1e-14, end) for end in (-np.inf, np.inf)]
+        for k in {*dips, losses.argmin()}:
+            bounds = _SCAN[max(k - 1, 0)], _SCAN[min(k + 1, len(_SCAN) - 1)]
+            best = minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-8})
+            found += [(best.fun, best.x), (losses[k], _SCAN[k])]
+        least, log = min(found)
+        if least > -ROUNDOFF:
             raise InvalidValueError(
                 f"no α/β gives an informative outlier at ratio {ratio:.6g}, so none is best. "
                 f"Lower the ratio, which means more samples."
             )
-        angle = best.x if best.fun < losses[k] - 1e-14 else _ANGLES[k]
-        return unit * np.tan(angle) if angle < np.pi / 2 else np.inf
+        return unit * np.exp(log)

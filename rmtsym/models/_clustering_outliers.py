@@ -86,20 +86,30 @@ class Spiked:
         axes, count, scale = self.classes.axes, len(self.classes.shares), self.weight / self.ratio
         means = np.zeros((len(self.signal), len(axes.along)))
         means[:count] = axes.means
-        head, arrow = (
-            self.signal / self.ratio + scale * means @ means.T,
-            scale * means * axes.along**0.5,
-        )
-        matrix = np.block([[head, arrow], [arrow.T, np.diag(scale * axes.along)]])
-        strengths, vectors = np.linalg.eigh(matrix)
-        return strengths[::-1], vectors[:count, ::-1]
+        factor = np.vstack([means, np.diag(axes.along**0.5)])
+
+        def diagonalised(basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            head, root = basis[: len(means)], factor.T @ basis
+            matrix = head.T @ self.signal @ head / self.ratio + scale * root.T @ root
+            values, vectors = np.linalg.eigh(matrix)
+            return values, basis @ vectors
+
+        strengths, vectors = diagonalised(np.eye(len(factor)))
+        # Small strengths have lost digits to the large ones, and regain them in their own space.
+        small = np.abs(strengths) < 1e-4 * np.abs(strengths).max()
+        strengths[small], vectors[:, small] = diagonalised(vectors[:, small])
+        order = np.argsort(strengths)[::-1]
+        return strengths[order], vectors[:count, order]
 
     def outlier_map(self, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """x(s) and x′(s). A strength that is a pole or 0, up to round-off, gets the slope −1."""
         axes, s = self.classes.axes, strengths
         jumps = self.weight / self.ratio * axes.variances
         rates = self.ratio * axes.counts / self.classes.dimension
-        singular = np.abs(s[:, None] - np.r_[0, jumps]).min(axis=1) <= ROUNDOFF * np.abs(s).max()
+        # A semicircle covers the round-off at 0, and what stands clear of it is real however small.
+        noise = ROUNDOFF * np.abs(s).max()
+        singular = np.abs(s) <= noise * (ROUNDOFF if self.variance else 1)
+        singular |= (np.abs(s[:, None] - jumps[jumps != 0]) <= noise).any(axis=1)
         with np.errstate(all="ignore"):
             poles = jumps / (s[:, None] - jumps)
             slopes = 1 - poles**2 @ rates - self.variance / s**2

@@ -68,6 +68,23 @@ def test_best_alpha_over_beta(S, theta, ratio):
     assert_allclose(replace(model, kernel=alpha_beta(best, 1)).alignment(), alignments.max(), 1e-6)
 
 
+@pytest.mark.parametrize("beta", [1e-11, 1e-16])
+def test_an_outlier_far_below_the_others_keeps_its_digits(beta):
+    """As β → 0 it lies in the kernel of XXᵀ, with the strength βθ/(1 + S) over the ratio."""
+    S, theta, ratio = 0.2, 2, 0.1
+    model = AlphaBetaKernel(alpha_beta(1, beta), two(4 * S, contrast=theta), ratio)
+    expected = (1 - ratio - 2 * ratio * ((1 + S) / theta) ** 2) / (1 + S)
+    assert_allclose(model.alignment(), expected, rtol=1e-10)
+
+
+def test_a_best_alpha_far_below_beta():
+    S, theta, ratio = 0.14, 6e-4, 1e-9
+    grid = np.geomspace(1e-8, 1e-4, 100_001)
+    expected = grid[published_alignment(grid, S, theta, ratio).argmax()]
+    model = AlphaBetaKernel(u, two(4 * S, contrast=theta), ratio)
+    assert_allclose(model.optimal_alpha_over_beta(), expected, rtol=1e-3)
+
+
 def test_best_alpha_over_beta_at_the_ends():
     assert AlphaBetaKernel(u, two(12), 1).optimal_alpha_over_beta() == np.inf
     assert_array_equal(AlphaBetaKernel(u, two(contrast=3), [1, 2]).optimal_alpha_over_beta(), 0)

@@ -23,11 +23,19 @@ _MAX_TERMS = 20_000
 Fraction = tuple[Polynomial, Polynomial]
 
 
+class Pole(NamedTuple):
+    """Stands for a block S that is infinite: T = (S − shift)⁻¹, and κ = (ω − shift)⁻¹."""
+
+    shift: sp.Rational
+    t: np.ndarray
+    kappa: np.ndarray
+
+
 class Solution(NamedTuple):
     """In doubles: G, and the block S of the self-energy that each symmetric letter makes."""
 
     g: np.ndarray
-    s: Mapping[int, np.ndarray]
+    s: Mapping[int, np.ndarray | Pole]
 
 
 class Equations(NamedTuple):
@@ -44,7 +52,10 @@ def equations(
     traces: Sequence[sp.Symbol],
 ) -> Equations:
     """``relations`` has the polynomial F(R, w) of each symmetric letter's R-transform, which holds
-    for the matrices (S, g) too. Each target is a formula in ``traces``, which name the outputs.
+    for the matrices (S, g) too. At a pole it is the polynomial of (H, κ), where H = (κ − T)⁻¹ is
+    the corner of the inverse when the pencil has a border for T.
+
+    Each target is a formula in ``traces``, which name the outputs.
     """
     values: dict[sp.Symbol, complex] = {}
 
@@ -62,27 +73,39 @@ def equations(
     def entry(place: tuple[int, int]) -> sp.Expr:
         return entries.setdefault(place, named(solution.g[place]))
 
-    matrix, identities = dict(pencil.constant), []
+    def block(values: np.ndarray) -> sp.Matrix:
+        return sp.Matrix([[*map(named, row)] for row in values])
+
+    matrix, size, identities, goals = dict(pencil.constant), pencil.size, [], []
     for target, source, weight in pencil.couplings():
         matrix[target] = matrix.get(target, 0) - weight * entry(source)
     for index, edges in pencil.uses().items():
-        g = sp.Matrix([[entry((a.column, b.row)) for b in edges] for a in edges])
-        s = sp.Matrix([[*map(named, row)] for row in solution.s[index]])
-        for (i, a), (j, b) in product(enumerate(edges), repeat=2):
+        pairs = [*product(enumerate(edges), repeat=2)]
+        if isinstance(own := solution.s[index], Pole):
+            t, kappa, h = map(block, (own.t, own.kappa, np.linalg.inv(own.kappa - own.t)))
+            for (i, a), (j, _) in pairs:
+                matrix[size + i, size + j], entries[size + i, size + j] = -t[i, j], h[i, j]
+                matrix[a.row, size + i], matrix[size + i, a.column] = sp.S.One, -sp.S.One
+            s, size = own.shift * sp.eye(len(edges)), size + len(edges)
+            goals += [*(h * (kappa - t) - sp.eye(len(edges)))]
+            identities.append((relations[index], h, kappa))
+        else:
+            g = sp.Matrix([[entry((a.column, b.row)) for b in edges] for a in edges])
+            identities.append((relations[index], s := block(own), g))
+        for (i, a), (j, b) in pairs:
             matrix[a.row, b.column] = matrix.get((a.row, b.column), 0) - s[i, j]
-        identities.append((relations[index], s, g))
     outputs = {
         trace: scale * entry(place)
         for trace, scale, place in zip(traces, pencil.scales, pencil.outputs, strict=True)
     }
-    goals = [target - formula.xreplace(outputs) for target, formula in targets.items()]
+    goals += [target - formula.xreplace(outputs) for target, formula in targets.items()]
     given = [*matrix.values(), *goals, *(c for f, _, _ in identities for c in f.coeffs())]
     ring = Ring(given, [*values, *targets])
 
     found = [ring.numerator(goal) for goal in goals]
     inverse = _inverse(
         {place: ring.fraction(v) for place, v in matrix.items()},
-        pencil.size,
+        size,
         ring,
         {j for _, j in entries},
     )

@@ -102,6 +102,18 @@ def monomials(word: Word, limit: int = 256) -> dict[tuple[Letter, ...], sp.Expr]
     return {letters: c for letters, c in total.items() if sp.expand(c) != 0}
 
 
+def commuted(word: Word, letters: Sequence[sp.Expr]) -> sp.Expr:
+    """The word at some scalars."""
+    match word:
+        case Times(coefficient, factors):
+            return sp.Mul(coefficient, *(commuted(factor, letters) for factor in factors))
+        case Plus(terms):
+            return sp.Add(*(commuted(term, letters) for term in terms))
+        case Inverted(inner):
+            return 1 / commuted(inner, letters)
+    return sp.sqrt(letters[word.index]) if word.root else letters[word.index]
+
+
 def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = None) -> Any:
     """The word at some matrices. A multiple of the identity stays a number."""
     known = {} if known is None else known

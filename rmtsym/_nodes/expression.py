@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from math import prod
+from itertools import islice, product
+from math import lcm, prod
 
 import numpy as np
 import sympy as sp
@@ -32,9 +32,10 @@ from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
 from rmtsym._nodes.traces import Factor, Traces
-from rmtsym._numerics import pencil_table
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.blocks import Unavailable
+from rmtsym._numerics.pencil_resolvent import Resolvent
+from rmtsym._numerics.pencil_table import tabulate
 from rmtsym._numerics.system import System
 from rmtsym._numerics.table import Table
 
@@ -43,12 +44,11 @@ _MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
 _WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
 _MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
 _MAX_SERIES = 40
-_GENERIC_Z = sp.Rational(113, 355) + sp.I * sp.Rational(193, 171)
 
 
 @dataclass(frozen=True)
-class Expression(Node):
-    """The word's own side is N, so a Gaussian factor's sides are ratios to it."""
+class Worded(Node):
+    """A word in some matrices. Its own side is N, so a Gaussian factor's sides are ratios to it."""
 
     word: Word
     factors: tuple[Factor, ...]
@@ -63,6 +63,11 @@ class Expression(Node):
             *words.coefficients(self.word),
             *(s for f in self.factors for s in (f.rows, f.columns)),
         ]
+
+
+@dataclass(frozen=True)
+class Expression(Worded):
+    """A symmetric word."""
 
     @cached_property
     def traces(self) -> Traces:
@@ -111,7 +116,8 @@ class Expression(Node):
         if self.degree_bound > _MAX_BOUND:
             raise too_large
         values, trial = self._specimen
-        generic = {**values, Z: _GENERIC_Z * sp.Rational(f"{trial.radius / 4:.2g}")}
+        z = sp.Rational(113, 355) + sp.I * sp.Rational(193, 171)
+        generic = {**values, Z: z * sp.Rational(f"{trial.radius / 4:.2g}")}
         solution, g = trial.resolvent_traces(Z).solve(generic), sp.Dummy("g")
         if solution is None:
             raise ConvergenceError(f"the pencil of {self.text(str)} could not be solved.")
@@ -206,19 +212,16 @@ class Expression(Node):
         return traces.values(solution)[0]
 
     @cached_property
-    def resolvent(self) -> pencil_table.Resolvent:
+    def resolvent(self) -> Resolvent:
         traces = self.resolvent_traces(Z)
         constant = traces.constant({Z: 0})
         slope = traces.constant({Z: 1}) - constant
-        return pencil_table.Resolvent(
-            traces.equation(), constant, slope, traces.pencil.outputs[0], self.radius
-        )
+        return Resolvent(traces.equation(), constant, slope, traces.pencil.outputs[0], self.radius)
 
     def transform(self, z: np.ndarray) -> np.ndarray:
         """m at points that are not atoms, where there is no curve."""
         upper = z.real + 1j * np.abs(z.imag)
         m = -self.resolvent(upper)
-        m = np.where((upper.imag == 0) & (m.imag < 1e-9 * np.abs(m)), m.real, m)
         return np.where(z.imag < 0, m.conj(), m)
 
     @cached_property
@@ -233,45 +236,49 @@ class Expression(Node):
             f"as one expression.",
         )
 
-    @cached_property
-    def _special(self) -> set[sp.Expr]:
-        """Heavy eigenspaces can meet, and there the word has its value at their eigenvalues."""
-        options = [
-            [sp.S.Zero, *(x for x, mass in (f.law.atoms if f.law else {}).items() if mass * 4 > 1)]
-            for f in self.factors
-        ]
-        terms = words.monomials(self.word) or {}
-        return {sp.S.Zero} | {
-            sp.Add(
-                *(
-                    c
-                    * prod(
-                        choice[letter.index] ** (sp.S.Half if letter.root else 1)
-                        for letter in letters
-                    )
-                    for letters, c in terms.items()
-                )
-            )
-            for choice in product(*options)
-            if prod(map(len, options)) <= 16
-        }
+    def _special(self) -> list[sp.Expr]:
+        """Where eigenspaces must meet, the word has the value that it takes at their eigenvalues.
+
+        Those of two heavy atoms may. So must any whose complements do not fill the space, and then
+        the value must not depend on the other matrices.
+        """
+        letters = [sp.Dummy() for _ in self.factors]
+        scalar = words.commuted(self.word, letters)
+        atoms = [f.law.atoms if f.law else {} for f in self.factors]
+        heavy = [{sp.S.Zero, *(x for x, mass in own.items() if 4 * mass > 1)} for own in atoms]
+        choices = [dict(zip(letters, c, strict=True)) for c in islice(product(*heavy), 64)]
+        meeting: list[tuple[dict, sp.Expr]] = [({}, sp.S.One)]
+        for letter, own in zip(letters, atoms, strict=True):
+            meeting += [
+                ({**choice, letter: x}, room)
+                for choice, share in meeting
+                for x, mass in own.items()
+                if (room := share + mass - 1) >= 0
+            ]
+        values = (sp.cancel(scalar.xreplace(c)) for c in [*choices, *(c for c, _ in meeting)])
+        return sorted({sp.S.Zero, *(x for x in values if x.is_number and x.is_real)}, key=float)
 
     @cached_property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+        """An atom's mass is a sum of whole multiples of the matrices' own masses and sides."""
         if self.implicit:
             return self.implicit.landmarks
-        return {x: from_rational(self.resolvent.atom(float(x))) for x in self._special}
+        shares = [
+            share
+            for f in self.factors
+            for side in (f.rows, f.columns)
+            for share in (side, *(side * mass for mass in (f.law.atoms if f.law else {}).values()))
+        ]
+        special, denominator = self._special(), lcm(*(int(to_rational(s).q) for s in shares))
+        masses = self.resolvent.atoms(np.array(special, dtype=float), min(denominator, 10**18))
+        return dict(zip(special, map(from_rational, masses), strict=True))
 
     @cached_property
     def table(self) -> Table:
         if self.implicit:
             return self.implicit.table
-        table = pencil_table.tabulate(self.resolvent, map(to_rational, self._special))
-        z = self.radius * np.array([0.1j, 0.3 + 0.1j, -0.3 + 0.1j])
-        pencil_table.confirm(
-            table, {float(x): float(w) for x, w in self.atoms.items()}, z, self.resolvent(z)
-        )
-        return table
+        landmarks = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
+        return tabulate(self.resolvent, landmarks)
 
     def is_non_negative(self) -> bool | None:
         return None if self.free_symbols else self.chart.ends[0] >= 0

@@ -20,7 +20,7 @@ from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._nodes.convolutions import Product, Sum, free_product, free_sum
 from rmtsym._nodes.defined import Defined
-from rmtsym._nodes.expression import Expression
+from rmtsym._nodes.expression import Expression, Worded
 from rmtsym._nodes.inverse import Inverse
 from rmtsym._nodes.leaves import Leaf, point
 from rmtsym._nodes.maps import Affine, affine
@@ -163,19 +163,8 @@ def _free_product(word: Word, laws: Sequence[Node]) -> Node | None:
     return affine(reduce(free_product, parts), coefficient, constant)
 
 
-class _Literal(Node):
+class _Literal(Worded):
     """A word in the matrices of some laws."""
-
-    word: Word
-    factors: tuple[Factor, ...]
-
-    @property
-    def children(self) -> tuple[Node, ...]:
-        return tuple(factor.law for factor in self.factors if factor.law)
-
-    @property
-    def parameters(self) -> list[sp.Expr]:
-        return words.coefficients(self.word)
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         word = words.rewritten(self.word, number=lambda c: c.xreplace(values))
@@ -225,9 +214,6 @@ class Polynomial(_Literal, Expression):
 class Monomial(_Literal, Defined):
     """One such as A·B·A, which has the spectrum of a free product."""
 
-    word: Word
-    factors: tuple[Factor, ...]
-
     def define(self) -> Node:
         node = _free_product(self.word, self.children)
         assert node is not None
@@ -237,9 +223,6 @@ class Monomial(_Literal, Defined):
 @dataclass(frozen=True)
 class Unreal(_Literal):
     """One that is not symmetric. It has no law, but may yet become a part of one that is."""
-
-    word: Word
-    factors: tuple[Factor, ...]
 
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise InvalidValueError(

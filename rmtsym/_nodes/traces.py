@@ -17,7 +17,7 @@ from rmtsym._algebra import words
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.pencil import Pencil
-from rmtsym._algebra.pencil_equations import Solution, equations
+from rmtsym._algebra.pencil_equations import Pole, Solution, equations
 from rmtsym._algebra.ring import Ring
 from rmtsym._algebra.witnessed import State, Witness
 from rmtsym._algebra.words import Word
@@ -32,14 +32,8 @@ from rmtsym._core.sampling import ENTRIES, MAX_SIDE
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import M, Node, Values, W, Z
 from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
-from rmtsym._numerics.pencil import (
-    Gaussian,
-    PencilEquation,
-    RationalRule,
-    Rule,
-    SpectralRule,
-    Uses,
-)
+from rmtsym._numerics.pencil import Gaussian, PencilEquation, Uses
+from rmtsym._numerics.pencil_rules import RationalRule, Rule, SpectralRule
 from rmtsym._numerics.pencil_traces import inverse_traces
 
 _R = sp.Dummy("R")
@@ -166,14 +160,12 @@ class Traces:
             equation = self.equation(degree)
             if (found := inverse_traces(equation, constant)) is None:
                 return None
-            g, unknowns = found
+            g = found[0][: equation.size, : equation.size]
             if not self.needs_quadrature or (
                 before is not None and np.allclose(g, before, 1e-11, 1e-13 * np.abs(g).max())
             ):
-                blocks = zip(self.pencil.uses().items(), equation.blocks, strict=True)
-                return Solution(
-                    g, {k: unknowns[b].reshape(len(edges), -1) for (k, edges), b in blocks}
-                )
+                energies = map(_self_energy, equation.uses, equation.corners(*found))
+                return Solution(g, dict(zip(self.pencil.uses(), energies, strict=True)))
             before = g
         raise ConvergenceError(
             "an inverse is so nearly singular that the integrals over the spectrum of an invariant "
@@ -204,7 +196,7 @@ class Traces:
         solution: Solution,
     ) -> Reduced:
         """For targets that are formulas in the traces' ``names``, given a generic solution."""
-        relations = {index: _relation(self.law(index)) for index in self.pencil.uses()}
+        relations = {k: _relation(self.law(k), s) for k, s in solution.s.items()}
         ring, system, values = equations(self.pencil, solution, relations, targets, names)
         scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)
         traces = {
@@ -267,8 +259,8 @@ def _rational_r(law: Node) -> tuple[list[float], list[float]] | None:
     """The numerator and denominator of the R-transform, if it is rational."""
     with suppress(NoClosedFormError, TooLargeError):
         if law.degree_bound <= 16 and (r := sp.cancel(law.r_transform())).is_rational_function(W):
-            top, bottom = ([float(c) for c in sp.Poly(p, W).all_coeffs()] for p in sp.fraction(r))
-            return top, bottom
+            top, bottom = ([*map(float, sp.Poly(p, W).all_coeffs())] for p in sp.fraction(r))
+            return top[::-1], bottom[::-1]
     return None
 
 
@@ -284,6 +276,20 @@ def _rule(law: Node, degree: int) -> Rule:
     return SpectralRule(*gauss_quadrature(law, degree), law.system)
 
 
-def _relation(law: Node) -> sp.Poly:
-    (curve,) = curves(law.curve.xreplace({M: -W, Z: _R + 1 / W}), (_R,))
+def _self_energy(uses: Uses, corner: tuple[np.ndarray, np.ndarray]) -> np.ndarray | Pole:
+    """S from a rule's T and κ. Where it is infinite, those two again, but for a rational shift."""
+    rule, t, one = uses.rule, corner[0], np.eye(len(uses.rows))
+    if np.abs(np.linalg.eigvals(t)).min() > 1e-9 and np.linalg.cond(t) < 1e14:
+        return rule.shift * one + rule.unit * np.linalg.inv(t)
+    shift = sp.Rational(f"{rule.shift.real:.6g}")
+    move = (rule.shift - float(shift)) * one
+    return Pole(shift, *(m @ np.linalg.pinv(rule.unit * one + move @ m) for m in corner))
+
+
+def _relation(law: Node, s: np.ndarray | Pole) -> sp.Poly:
+    """Between S and g, which stand in _R and W; or at a pole, between H and κ."""
+    change = (
+        {M: _R * W**2 - W, Z: s.shift + 1 / W} if isinstance(s, Pole) else {M: -W, Z: _R + 1 / W}
+    )
+    (curve,) = curves(law.curve.xreplace(change), (_R,))
     return sp.Poly(curve, _R, W)

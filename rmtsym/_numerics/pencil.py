@@ -1,131 +1,27 @@
 """The matrix Dyson equation of a linear pencil, in doubles, for many constant parts at once.
 
 G = (constant − Σ)⁻¹ holds the normalised traces of the blocks of the pencil's inverse. Gaussian
-matrices make entries of Σ that are linear in G. A symmetric matrix that is used p times makes a
-p × p block S, a function of the block g of G between its uses (Belinschi, Mai & Speicher 2017).
+matrices make entries of Σ that are linear in G. A symmetric matrix makes a block S = shift + T⁻¹,
+which may be infinite. So the pencil gets a border that holds T, and S is never formed:
+
+    ⎡ constant − shift    1 ⎤
+    ⎣        −1          −T ⎦   has the Schur complement   constant − S.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import compress, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from rmtsym._numerics.arithmetic import DOUBLES, approximate
-from rmtsym._numerics.solutions import Solutions
-from rmtsym._numerics.system import System
+from rmtsym._numerics.pencil_rules import Rule, inverted
 
-_MAX_NEWTON = 7
-_ON_THE_WAY = 1e-4
-_MAX_STEPS = 400
-
-
-class Rule(ABC):
-    """The block S, as a function of a stack of matrices."""
-
-    cavity: bool  # whether the argument is κ = (1 + g·S)⁻¹·g, rather than g
-    shift = 0.0  # what has been taken off the matrix, and so off S
-
-    @abstractmethod
-    def __call__(self, argument: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """S, and its derivatives along ``moves``, whose second axis is 1 in the argument and S."""
-
-
-@dataclass
-class RationalRule(Rule):
-    """S = R(g), from the coefficients of the numerator and denominator of R, the highest first."""
-
-    top: Sequence[float]
-    bottom: Sequence[float]
-    cavity = False
-
-    def __call__(self, argument: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sides = []
-        for coefficients in (self.bottom, self.top):
-            total, slope = 0 * argument, 0 * moves
-            for c in coefficients:
-                slope = slope @ argument + total @ moves
-                total = total @ argument + c * np.eye(argument.shape[-1])
-            sides += [total, slope]
-        return _quotient(*sides)
-
-
-@dataclass
-class SpectralRule(Rule):
-    """S = E[t·(1 − tκ)⁻¹]·E[(1 − tκ)⁻¹]⁻¹, over some weighted values t.
-
-    If those are a Gauss rule for the law of ``system``, that takes over where it is too coarse.
-    """
-
-    values: np.ndarray
-    weights: np.ndarray
-    system: System | None = None
-    cavity = True
-
-    def __post_init__(self) -> None:
-        # κ would be infinite where the matrix itself is inverted.
-        self.shift = 0.382 * self.values.max() + 0.618 * self.values.min()
-        self.values = self.values - self.shift
-
-    def __call__(self, argument: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """In the eigenbasis the derivative is a divided difference (Daleckii & Krein 1951)."""
-        argument, one, t = np.nan_to_num(argument), np.eye(argument.shape[-1]), self.values
-        eigenvalues, vectors = np.linalg.eig(argument)
-        terms = 1 / (1 - eigenvalues[..., None] * t)
-        mass = terms @ self.weights
-        s = terms @ (self.weights * t) / mass
-        deviations = (t - s[..., None]) * terms
-        differences = (deviations * self.weights) @ deviations.mT
-        if self.system is not None and (near := self._is_near(eigenvalues)).any():
-            omega, diagonal = 1 / eigenvalues[near], np.einsum("...ii->...i", differences).copy()
-            s[near], slopes = _self_energy(self.system, omega + self.shift)
-            s[near] -= self.shift
-            diagonal[near] = -slopes * omega**2
-            rise, run = (v[..., :, None] - v[..., None, :] for v in (s, eigenvalues))
-            exact = np.where(run == 0, diagonal[..., None], rise / run)
-            differences = np.where(near[..., :, None] | near[..., None, :], exact, differences)
-        inverse = _solve(vectors, one)
-        value = (vectors * s[..., None, :]) @ inverse
-        slope = vectors @ (differences * (inverse @ moves @ vectors)) @ inverse
-        if (k := ~(np.abs(inverse).max(axis=(1, 2, 3)) < 1e3)).any():  # κ may be defective
-            terms = _solve(one - t[:, None, None] * argument[k], one)
-            sides = []
-            for weights in (self.weights, self.weights * t):
-                pairs = np.einsum("t,ktab,ktcd->kadbc", weights * t, terms, terms, optimize=True)
-                sides.append(np.einsum("t,ktab->kab", weights, terms)[:, None])
-                sides.append(np.einsum("kadbc,kvbc->kvad", pairs, moves[k], optimize=True))
-            value[k], slope[k] = _quotient(*sides)
-        return value, slope
-
-    def _is_near(self, eigenvalues: np.ndarray) -> np.ndarray:
-        """Each node of Gauss's rule gains twice the log of a Bernstein ellipse through a pole."""
-        low, high = self.values.min(), self.values.max()
-        zeta = (2 / eigenvalues - low - high) / (high - low)
-        return 2 * len(self.values) * np.abs(np.arccosh(zeta).real) < 32
-
-
-def _self_energy(system: System, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """h and h′ of a law, in either half plane."""
-    upper = omega.real + 1j * np.abs(omega.imag)
-    if system.explicit and system.size == 1:
-        state = system.guess(DOUBLES, upper)
-    else:
-        state = [*approximate(Solutions(system, upper.real, upper.imag).certify().state)]
-    tangent = system.linearise(DOUBLES, upper, state, 1)
-    pair = np.array([system.value(DOUBLES, state) + tangent.shift, tangent.slope])
-    h, slope = np.where(omega.imag < 0, pair.conj(), pair)
-    return h, slope
-
-
-def _quotient(*sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """B⁻¹·T and its derivative, from B, T and theirs."""
-    bottom, bottom_slope, top, top_slope = sides
-    inverse = _solve(bottom, np.eye(bottom.shape[-1]))
-    return inverse @ top, inverse @ (top_slope - bottom_slope @ inverse @ top)
+_MAX_NEWTON = 12
+_MAX_STEPS = 200
+_ROUNDING = 1e-15  # of a residual, relative to its unknown
+_STALLED = 1e-6  # a relative step below which one that has stopped shrinking is round-off
 
 
 class Uses(NamedTuple):
@@ -146,16 +42,30 @@ class Gaussian(NamedTuple):
     sides: tuple[float, ...]
 
 
-def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """With NaN for each matrix of a stack that is singular."""
-    singular = np.asarray(~np.isfinite(np.linalg.slogdet(a)[1]))[..., None, None]
-    return np.where(
-        singular, np.nan, np.linalg.solve(np.where(singular, np.eye(a.shape[-1]), a), b)
-    )
+class _Terms(NamedTuple):
+    """Each unknown is a term of Σ at (row, column), and depends on weight·G[left, right]."""
+
+    row: np.ndarray
+    column: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    weight: np.ndarray
+    blocks: list[slice]  # those of each symmetric matrix, which follow the Gaussian ones
+
+
+class Solved(NamedTuple):
+    """Where Newton's method stopped, for each pencil of a stack."""
+
+    good: np.ndarray  # whether the step that is left is round-off
+    unknowns: np.ndarray
+    g: np.ndarray  # with its border
+    step: np.ndarray
+    tangent: np.ndarray  # the derivative of the unknowns along the given direction
+    gain: np.ndarray  # from a residual to a step
 
 
 class PencilEquation:
-    """The unknowns are terms of Σ: one for each pair of Gaussian edges, then each block S."""
+    """The unknowns are one term of Σ for each pair of Gaussian edges, and then each block T."""
 
     def __init__(
         self,
@@ -166,24 +76,36 @@ class PencilEquation:
     ) -> None:
         self.loops = loops  # the rows that define inverses
         self.size, self.gaussians, self.uses = size, gaussians, uses
-        terms = [
-            (e.row, f.column, e.column, f.row, e.weight * f.weight * e.sides[1])
-            for e, f in product(gaussians, repeat=2)
-            if f.letter == (e.letter[0], not e.letter[1])
+        ends = np.cumsum([size, *(len(rows) for rows, _, _ in uses)])
+        self._borders = [*map(np.arange, ends, ends[1:])]
+        self._frame = np.zeros((ends[-1],) * 2, dtype=complex)
+        for border, (rows, columns, rule) in zip(self._borders, uses, strict=True):
+            self._frame[rows, columns] -= rule.shift
+            self._frame[rows, border], self._frame[border, columns] = rule.unit, -1
+        self._terms, self._mirrored = self._listed(False), self._listed(True)
+        self.blocks, self.count = self._terms.blocks, len(self._terms.row)
+        self.far = np.zeros(self.count, dtype=complex)  # the unknowns where G is 0
+        for block, (rows, _, rule) in zip(self.blocks, uses, strict=True):
+            self.far[block] = rule.far * np.eye(len(rows)).ravel()
+
+    def _listed(self, mirrored: bool) -> _Terms:
+        """A Gaussian edge pairs with each transpose of itself, in the pencil or in its adjoint."""
+        terms: list[tuple[complex, ...]] = [
+            (e.row, f.row, e.column, f.column, e.weight * np.conj(f.weight) * e.sides[1])
+            if mirrored
+            else (e.row, f.column, e.column, f.row, e.weight * f.weight * e.sides[1])
+            for e, f in product(self.gaussians, repeat=2)
+            if f.letter == (e.letter[0], e.letter[1] == mirrored)
         ]
-        self.blocks = []
-        for rows, columns, _ in uses:
+        blocks = []
+        for border, (rows, columns, rule) in zip(self._borders, self.uses, strict=True):
+            right, weight = (columns, 1) if mirrored else (rows, -rule.unit)
             pairs = [*product(range(len(rows)), repeat=2)]
-            self.blocks.append(slice(len(terms), len(terms) + len(pairs)))
-            terms += [(rows[a], columns[b], columns[a], rows[b], 1) for a, b in pairs]
-        # The S of atoms has poles, near which a linear model of it is poor. It does not depend on
-        # itself, so one such block can be made exact before each step.
-        discrete = (isinstance(rule, SpectralRule) and not rule.system for *_, rule in uses)
-        self._leader = next(compress(self.blocks, discrete), None)
+            blocks.append(slice(len(terms), len(terms) + len(pairs)))
+            terms += [(border[a], border[b], columns[a], right[b], weight) for a, b in pairs]
         table = np.array(terms, dtype=complex).reshape(-1, 5).T
-        self._i, self._l, self._j, self._k = table[:4].real.astype(int)
-        self._weights, self.count = table[4], len(terms)
-        self.diagonal = (2 * self._i < size) == (2 * self._l < size)  # in a Hermitised equation
+        row, column, left, right = table[:4].real.astype(int)
+        return _Terms(row, column, left, right, table[4], blocks)
 
     def hermitised(self) -> PencilEquation:
         """That of [[0, P], [P*, 0]]. The lower left corner of its inverse is P⁻¹."""
@@ -204,110 +126,149 @@ class PencilEquation:
         ]
         return PencilEquation(2 * n, gaussians, uses)
 
-    def energy(self, unknowns: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(unknowns), self.size, self.size), dtype=complex)
-        np.add.at(total.T, (self._l, self._i), unknowns.T)
-        return total
+    def gaussian_terms(self, g: np.ndarray) -> np.ndarray:
+        """The unknowns that a stack of G gives. The blocks T are still to be filled in."""
+        return self._terms.weight * g[:, self._terms.left, self._terms.right]
 
-    def resolvent(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
-        return _solve(constants - self.energy(unknowns), np.eye(self.size))
-
-    def read(self, g: np.ndarray) -> np.ndarray:
-        """The entries of G that the unknowns depend on, with their weights."""
-        return self._weights * g[:, self._j, self._k]
-
-    def step(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
-        """Newton's step towards the fixed point."""
-        image, slopes = self.linearised(constants, unknowns)
-        return _solve(np.eye(self.count) - slopes, (image - unknowns)[..., None])[..., 0]
-
-    def linearised(self, constants: np.ndarray, unknowns: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The fixed-point map and its Jacobian. Unknown v moves G by G[:, i_v]·G[l_v, :]."""
-        g = self.resolvent(constants, unknowns)
-        image = self.read(g)
-        slopes = (
-            g[:, self._j[:, None], self._i]
-            * g[:, self._l, self._k[:, None]]
-            * self._weights[:, None]
+    def corners(self, g: np.ndarray, unknowns: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """T and κ of each symmetric matrix, at one solution. G's corner there is (κ − T)⁻¹."""
+        blocks = (
+            unknowns[b].reshape(len(k), -1) for b, k in zip(self.blocks, self._borders, strict=True)
         )
-        for block, (rows, _, rule) in zip(self.blocks, self.uses, strict=True):
-            p = len(rows)
-            small, s = (v[:, block].reshape(-1, p, p) for v in (image, unknowns))
-            moves = slopes[:, block].transpose(0, 2, 1).reshape(len(g), -1, p, p)
-            units = np.eye(p * p).reshape(-1, p, p)
-            s = s - rule.shift * np.eye(p)
-            if rule.cavity:
-                left = _solve(np.eye(p) + small @ s, np.eye(p))
-                small = left @ small
-                moves = left[:, None] @ moves @ (np.eye(p) - s @ small)[:, None]
-                moves[:, block] -= small[:, None] @ units @ small[:, None]
-            value, slope = rule(small[:, None], moves)
-            image[:, block] = (value + rule.shift * np.eye(p)).reshape(len(g), -1)
-            slopes[:, block] = slope.reshape(len(g), -1, p * p).mT
-        return image, slopes
+        pairs = zip(blocks, self._borders, strict=True)
+        return [(t, t + inverted(g[np.ix_(k, k)])) for t, k in pairs]
 
-    def newton(
-        self, constants: np.ndarray, unknowns: np.ndarray, goal: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The solutions, and which were reached by steps that shrank fast enough to trust."""
-        unknowns, good = unknowns.copy(), np.zeros(len(unknowns), dtype=bool)
-        i, limit = np.arange(len(unknowns)), np.full(len(unknowns), np.inf)
-        for count in range(_MAX_NEWTON + 5 * (goal < _ON_THE_WAY)):
-            if self._leader is not None:
-                image = self.linearised(constants[i], unknowns[i])[0]
-                unknowns[i, self._leader] = image[:, self._leader]
-            step = self.step(constants[i], unknowns[i])
-            unknowns[i] += step
-            sizes = np.abs(unknowns[i])
+    def _bordered(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
+        matrix = np.repeat(self._frame[None], len(unknowns), axis=0)
+        matrix[:, : self.size, : self.size] += constants
+        np.subtract.at(matrix.T, (self._terms.column, self._terms.row), unknowns.T)
+        return matrix
+
+    def _linearised(
+        self, constants: np.ndarray, unknowns: np.ndarray, direction: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """G, the fixed-point map, and its Jacobian with one more column for the direction.
+
+        Without a direction the Jacobian is the mirrored one.
+        """
+        mirrored, n = direction is None, self.size
+        terms = self._mirrored if mirrored else self._terms
+        matrix = self._bordered(constants, unknowns)
+        g = inverted(matrix)
+
+        def moves(inverse: np.ndarray, part: slice) -> np.ndarray:
+            """A term at (i, l) moves an inverse by its column i times its row l."""
+            left = inverse[:, terms.left[part]] * terms.weight[part, None]
+            right = (inverse.conj() if mirrored else inverse.mT)[:, terms.right[part]]
+            found = left[:, :, terms.row] * right[:, :, terms.column]
+            if direction is None:
+                return found
+            drift = -((left[:, :, :n] @ direction) * right[:, :, :n]).sum(axis=2, keepdims=True)
+            return np.concatenate([found, drift], axis=2)
+
+        image = self.gaussian_terms(g)
+        slopes = [moves(g, slice(terms.blocks[0].start if self.uses else None))]
+        for k, (rows, columns, rule) in enumerate(self.uses):
+            seen = g
+            if rule.cavity:  # the pencil with the shift in place of this matrix
+                border, rest = self._borders[k], matrix.copy()
+                rest[:, border], rest[:, :, border], rest[:, border, border] = 0, 0, 1
+                seen = inverted(rest)
+            value, slope = rule(rule.unit * seen[:, columns][:, :, rows], mirrored)
+            image[:, self.blocks[k]] = value.reshape(len(g), -1)
+            slopes.append(slope @ moves(seen, terms.blocks[k]))
+        return g, image, np.concatenate(slopes, axis=1)
+
+    def spread(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
+        """A spectral radius that is below 1 at the physical solution, and at no other.
+
+        With iη added, the Hermitised equation has one solution with Im G < 0 (Helton, Rashid Far &
+        Speicher 2007). A solution of the pencil's own equation is the limit of that one just if a
+        positive map, which gives the diagonal blocks to first order in η, is a contraction.
+        """
+        slopes = self._linearised(constants, unknowns, None)[2]
+        finite = np.isfinite(slopes).all(axis=(1, 2))
+        slopes[~finite] = 0
+        return np.where(finite, np.abs(np.linalg.eigvals(slopes)).max(axis=1, initial=0), np.inf)
+
+    def newton(self, constants: np.ndarray, unknowns: np.ndarray, direction: np.ndarray) -> Solved:
+        """Iterate for as long as the steps shrink, and are more than round-off."""
+        i, before = np.arange(len(unknowns)), np.full(len(unknowns), np.inf)
+        for count in range(_MAX_NEWTON):
+            g, image, slopes = self._linearised(constants[i], unknowns, direction)
+            gain, sizes = inverted(np.eye(self.count) - slopes[..., :-1]), np.abs(unknowns)
+            step, tangent = _times(gain, image - unknowns), _times(gain, slopes[..., -1])
+            noise = _ROUNDING * _times(np.abs(gain), sizes)
             # What is tiny beside the rest may be 0 by symmetry, and then it is all round-off.
-            floor = 1e-11 / goal * np.minimum(sizes.max(axis=1, initial=1e-200, keepdims=True), 1)
-            change = (np.abs(step) / np.maximum(sizes, floor)).max(axis=1, initial=0)
-            length = np.linalg.norm(np.delete(step, self._leader or [], axis=1), axis=1)
-            good[i] = change <= goal
-            go = ~good[i] & (length <= limit[i])
-            limit[i], i = length / 2 if count else 2 * length, i[go]
+            sizes += 1e-3 * np.minimum(sizes.max(axis=1, initial=1e-200, keepdims=True), 1)
+            noise += 1e-14 * sizes
+            change = (np.abs(step) / sizes).max(axis=1, initial=0)
+            stalled = ~(change < 0.7 * before)
+            good = (np.abs(step) <= noise).all(axis=1) & (change < 1e-3)
+            good |= stalled & (change < _STALLED)
+            # Beside the edge of a spectrum the map is so steep that every step is short.
+            good &= (np.abs(image - unknowns) < 1e-2 * sizes).all(axis=1)
+            latest = Solved(good, unknowns, g, step, tangent, gain)
+            if not count:
+                solved = Solved(*map(np.array, latest))
+            for whole, part in zip(solved, latest, strict=True):
+                whole[i] = part
+            go = ~good & np.isfinite(change) & ~(stalled & (count > 3))
+            i, unknowns, before = i[go], (unknowns + step)[go], change[go]
             if not len(i):
                 break
-        return unknowns, good
+        return solved
+
+    def entry(
+        self, solved: Solved, place: tuple[int, int], direction: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One entry of G, its derivative along the direction, and an estimate of its error."""
+        left, right, n = solved.g[:, place[0]], solved.g[:, :, place[1]], self.size
+        gradient = left[:, self._terms.row] * right[:, self._terms.column]
+        value, last = left[:, place[1]], (gradient * solved.step).sum(axis=1)
+        slope = (gradient * solved.tangent).sum(axis=1)
+        slope -= ((left[:, :n] @ direction) * right[:, :n]).sum(axis=1)
+        levers = np.abs(_times(solved.gain.mT, gradient)) + np.abs(gradient)
+        noise = _ROUNDING * ((levers * np.abs(solved.unknowns)).sum(axis=1) + np.abs(value))
+        return value + last, slope, noise + np.abs(last)
 
     def descend(
         self,
-        constants: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        constants: np.ndarray,
+        direction: np.ndarray,
         heights: np.ndarray,
         floors: np.ndarray,
-        verdict: Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, ...]],
-        start: np.ndarray | float = 0,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower some paths from heights where ``start`` is near. Returns solutions and heights.
+        start: np.ndarray,
+        verdict: Callable[[np.ndarray, np.ndarray, Solved], tuple[np.ndarray, np.ndarray]],
+    ) -> None:
+        """Lower y in constants + y·direction, from heights where ``start`` is near the solution.
 
-        ``constants(i, y)`` gives the pencils of the paths i at the heights y, and
-        ``verdict(i, y, unknowns)`` which solutions are physical, and which paths may stop there.
+        ``verdict(i, y, solved)`` hears of each solution on the paths i. It says which are physical,
+        and which paths may stop there.
         """
-        count = len(heights)
-        unknowns = np.zeros((count, self.count), dtype=complex) + start
-        heights, stride, started = heights.copy(), np.full(count, np.log(3)), np.zeros(count, bool)
-        i, powers = np.arange(count), np.zeros(unknowns.shape)
+        unknowns = np.broadcast_to(start, (len(heights), self.count)).astype(complex)
+        rates, powers = np.zeros_like(unknowns), np.ones(unknowns.shape)
+        i, heights, stride = np.arange(len(heights)), heights.copy(), np.zeros(len(heights))
         for _ in range(_MAX_STEPS):
-            y = np.where(
-                started[i], np.maximum(heights[i] * np.exp(-stride[i]), floors[i]), heights[i]
-            )
+            y = np.maximum(heights[i] * np.exp(-stride[i]), floors[i])
             fall = np.log(y / heights[i])[:, None]
-            guess = unknowns[i] * np.exp(powers[i] * fall)
-            solved, good = self.newton(constants(i, y), guess, _ON_THE_WAY)
-            physical, settled = verdict(i, y, np.nan_to_num(solved))
-            good &= physical
-            # Near a singular point each unknown goes like a power of the height.
-            fitted = np.log(np.abs(solved / unknowns[i])) / fall
-            powers[i] = np.where(good[:, None] & (abs(abs(fitted) - 2.2) < 2), fitted, 0)
-            unknowns[i[good]], heights[i[good]] = solved[good], y[good]
-            heights[i[~good & ~started[i]]] *= 4
-            stride[i] = np.where(
-                good,
-                np.minimum(1.4 * stride[i], np.log(100)),
-                stride[i] / np.where(started[i], 3, 1.3),
-            )
-            started[i[good]] = True
-            i = i[~(good & (settled | (y <= floors[i]))) & (stride[i] > 0.01)]
+            # Each unknown goes like a constant plus a power of y: the first, at a regular point.
+            guess = unknowns[i] + rates[i] * np.expm1(powers[i] * fall) / powers[i]
+            solved = self.newton(constants[i] + y[:, None, None] * direction, guess, direction)
+            good, settled = solved.good.copy(), y <= floors[i]
+            if (k := np.flatnonzero(good)).size:
+                good[k], enough = verdict(i[k], y[k], Solved(*(part[k] for part in solved)))
+                settled[k] |= enough
+            rate, j = solved.tangent * y[:, None], i[good]
+            fitted = np.log(np.abs(rate / rates[i])) / fall
+            powers[j] = np.where((fitted > -4) & (fitted < 0.9) & (fitted != 0), fitted, 1)[good]
+            unknowns[j], rates[j], heights[j] = solved.unknowns[good], rate[good], y[good]
+            stride[i] = np.where(good, np.clip(1.7 * stride[i], 0, 12), -fall[:, 0] / 3)
+            stride[j[stride[j] == 0]] = 1.5
+            i = i[~(good & settled) & (stride[i] > 0.01)]
             if not len(i):
                 break
-        return unknowns, heights
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (matrices @ vectors[..., None])[..., 0]

@@ -1,92 +1,78 @@
 """The physical solution of a pencil that need not be Hermitian, or the news that it is singular.
 
-With iη added, the equation of [[0, P], [P*, 0]] has one solution with Im G < 0 (Helton, Rashid Far
-& Speicher 2007). A solution of P's own equation is the limit of that one, and so physical, just if
-the positive map that gives its diagonal blocks to first order in η has a spectral radius below 1.
-
-With that test, any route will do. The quick one adds iη to each inverted matrix and lowers η. The
-sure one lowers η in the Hermitised equation, but loses its digits sooner.
+`PencilEquation.spread` tells that solution from all others, so any route to it will do. The quick
+one adds iη to each inverted matrix and lowers η. The sure one lowers η in the Hermitised equation,
+but loses its digits sooner.
 """
 
 import numpy as np
 
-from rmtsym._numerics.pencil import PencilEquation
+from rmtsym._numerics.pencil import PencilEquation, Solved
 
-_MAX_NEWTON = 12
 _LARGEST = 1e12  # normalised trace of an inverse
+_ERROR = 1e-7  # the relative one that such a trace may have
 _MARGIN = 1e-7  # by which the spectral radius must be below 1
 
+Found = tuple[np.ndarray, np.ndarray]
 
-def inverse_traces(
-    equation: PencilEquation, constant: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """G and the unknowns, or None if the pencil has no bounded inverse."""
-    n, doubled = equation.size, equation.hermitised()
-    found: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def constants(i: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return _doubled(constant) + 1j * y[:, None, None] * np.eye(2 * n)
-
-    def verdict(i: np.ndarray, y: np.ndarray, unknowns: np.ndarray) -> tuple[np.ndarray, ...]:
-        g = np.nan_to_num(doubled.resolvent(constants(i, y), unknowns))
-        signs = [np.linalg.eigvalsh((m - m.conj().mT) / 2j) for m in (g, doubled.energy(unknowns))]
-        physical = all(s.max() <= -1e-3 * s.min() for s in signs)
-        if physical and y[0] * np.abs(g[0, :n, :n]).max() < np.abs(g[0, n:, :n]).max():
-            start = equation.read(g[:, n:, :n])
-            for own, both, uses in zip(equation.blocks, doubled.blocks, equation.uses, strict=True):
-                p = len(uses.rows)
-                start[0, own] = unknowns[0, both].reshape(2 * p, 2 * p)[:p, :p].ravel()
-            found.extend(_settled(equation, doubled, constant, start))
-        return np.array([physical]), np.array([bool(found)])
-
+def inverse_traces(equation: PencilEquation, constant: np.ndarray) -> Found | None:
+    """G with its border, and the unknowns; or None if the pencil has no bounded inverse."""
     noise = sum(abs(e.weight) * max(e.sides) ** 0.5 for e in equation.gaussians)
-    top = 4 * (np.linalg.norm(constant, 2) + noise)
-    ends, ridge = (
-        (np.array([top]), np.array([1e-15 / top])),
-        np.diag(np.isin(range(n), equation.loops)),
-    )
+    noise += sum(abs(rule.shift) + rule.unit for *_, rule in equation.uses)
+    top = np.array([4 * (np.linalg.norm(constant, 2) + noise)])
     with np.errstate(all="ignore"):
-        start, _ = equation.descend(
-            lambda i, y: constant + 1j * y[:, None, None] * ridge,
-            *ends,
-            lambda i, y, _: (y > 0, y < 0),
-        )
-        found.extend(_settled(equation, doubled, constant, start))
-        if not found:
-            doubled.descend(constants, *ends, verdict)
-    return found[0] if found else None
+        return _quickly(equation, constant, top) or _surely(equation, constant, top)
 
 
-def _doubled(matrix: np.ndarray) -> np.ndarray:
-    return np.block([[0 * matrix, matrix], [matrix.conj().T, 0 * matrix]])
+def _quickly(equation: PencilEquation, constant: np.ndarray, top: np.ndarray) -> Found | None:
+    ridge, path = 1j * np.diag(np.isin(range(equation.size), equation.loops)), [equation.far[None]]
+
+    def verdict(i: np.ndarray, y: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
+        path.append(solved.unknowns)
+        still = np.abs(y * solved.tangent) <= 1e-6 * np.abs(solved.unknowns) + 1e-30
+        return y > 0, still.all(axis=1) & (y * top < 1e-3)
+
+    equation.descend(constant[None], ridge, top, 1e-15 / top, path[0], verdict)
+    return _settled(equation, constant, path[-1])
 
 
-def _settled(
-    equation: PencilEquation, doubled: PencilEquation, constant: np.ndarray, unknowns: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def _surely(equation: PencilEquation, constant: np.ndarray, top: np.ndarray) -> Found | None:
+    n, doubled, found = equation.size, equation.hermitised(), None
+    both = np.block([[0 * constant, constant], [constant.conj().T, 0 * constant]])[None]
+    ridge = 1j * np.eye(2 * n)
+
+    def verdict(i: np.ndarray, y: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
+        nonlocal found
+        g = solved.g[:, : 2 * n, : 2 * n]
+        signs = np.linalg.eigvalsh((g - g.conj().mT) / 2j)
+        physical = doubled.spread(both + y * ridge, solved.unknowns) < 1 + 1e-3
+        physical &= signs.max() <= -1e-3 * signs.min()
+        if physical[0] and y[0] * np.abs(g[0, :n, :n]).max() < np.abs(g[0, n:, :n]).max():
+            start = equation.gaussian_terms(g[:, n:, :n])
+            for own, block, uses in zip(
+                equation.blocks, doubled.blocks, equation.uses, strict=True
+            ):
+                p = len(uses.rows)
+                start[0, own] = solved.unknowns[0, block].reshape(2 * p, 2 * p)[:p, :p].ravel()
+            found = _settled(equation, constant, start)
+        return physical, np.array([found is not None])
+
+    doubled.descend(both, ridge, top, 1e-15 / top, doubled.far, verdict)
+    return found
+
+
+def _settled(equation: PencilEquation, constant: np.ndarray, start: np.ndarray) -> Found | None:
     """The solution that Newton's method finds from a start, if it is the physical one."""
-    for _ in range(_MAX_NEWTON):
-        step = equation.step(constant[None], unknowns)
-        unknowns = unknowns + step
-        sizes = np.abs(unknowns)
-        if not (np.abs(step) > 1e-8 * sizes + 1e-13 * sizes.max(initial=0)).any():
-            break
-    else:
-        return []
-    (before,) = equation.resolvent(constant[None], unknowns)
-    unknowns = unknowns + equation.step(constant[None], unknowns)
-    (g,) = equation.resolvent(constant[None], unknowns)
+    still = 0 * constant
+    solved = equation.newton(constant[None], start, still)
+    if solved.good[0]:
+        solved = equation.newton(constant[None], solved.unknowns + solved.step, still)
+    if not (solved.good[0] and equation.spread(constant[None], solved.unknowns)[0] < 1 - _MARGIN):
+        return None
     # An atom at 0 sends an inverse off to infinity, and round-off may halt it on the way.
-    inverses, moved = (np.abs(np.diag(m)[[*equation.loops]]) for m in (g, g - before))
-    if not (moved <= 1e-7 * inverses + 1e-13).all() or (inverses > _LARGEST).any():
-        return []
-    both = doubled.read(_doubled(g.conj().T)[None])
-    for own, block, uses in zip(equation.blocks, doubled.blocks, equation.uses, strict=True):
-        s = unknowns[0, own].reshape(len(uses.rows), -1)
-        both[0, block] = np.block([[s, 0 * s], [0 * s, s.conj().T]]).ravel()
-    slopes = doubled.linearised(_doubled(constant)[None], both)[1][0]
-    spread = slopes[np.ix_(doubled.diagonal, doubled.diagonal)]
-    if not (np.isfinite(g).all() and np.isfinite(spread).all()):
-        return []
-    stable = np.abs(np.linalg.eigvals(spread)).max(initial=0) < 1 - _MARGIN
-    return [(g, unknowns[0])] * bool(stable)
+    for row in equation.loops:
+        (value,), _, (error,) = equation.entry(solved, (row, row), still)
+        if not (error <= _ERROR * abs(value) + 1e-13 and abs(value) <= _LARGEST):
+            return None
+    return solved.g[0], solved.unknowns[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import sympy as sp
@@ -52,6 +53,13 @@ class _Spectrum(sp.Atom):
 
     def _hashable_content(self) -> tuple[str, int]:
         return str(self.law), hash(self.law)
+
+    def _xreplace(self, rule: Mapping[sp.Basic, Any]) -> tuple[_Spectrum, bool]:
+        own = {symbol: rule[symbol] for symbol in self.law.free_symbols if symbol in rule}
+        return (_Spectrum(self.law.subs(own)), True) if own else (self, False)
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> _Spectrum:
+        return self._xreplace({old: new})[0]
 
     def _sympystr(self, printer: Any) -> str:
         return str(self.law)

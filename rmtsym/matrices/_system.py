@@ -17,15 +17,14 @@ from rmtsym._algebra.pencil_equations import ZERO, Solution
 from rmtsym._algebra.ring import Polynomial, Ring
 from rmtsym._algebra.witnessed import State
 from rmtsym._algebra.words import Word
-from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import (
-    InvalidTypeError,
     InvalidValueError,
     NoClosedFormError,
     TooLargeError,
     shown,
 )
-from rmtsym._core.exact import listed, substitution, symbol
+from rmtsym._core.exact import substitution
+from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.latex import latex
 from rmtsym._core.model import Model, Rule
 from rmtsym._nodes.node import Values, specimen
@@ -223,13 +222,7 @@ class System(Model):
         names = {name: t for t in self.targets for name in (t, t.name)}
         if not isinstance(target, str | sp.Symbol) or target not in names:
             raise InvalidValueError(f"target must be one of {self.targets}, got {shown(target)}.")
-        arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
-        symbols = tuple(symbol(a, "each of the arguments") for a in arguments)
-        if set(symbols) != self.free_symbols or len(set(symbols)) < len(symbols):
-            raise InvalidValueError(
-                f"arguments must be the system's parameters ({listed(self.free_symbols)}), once "
-                f"each, got {symbols}."
-            )
+        symbols = checked_arguments(arguments, self.free_symbols, "system")
         return _Exported(self, names[target], symbols)
 
     def _theory(self) -> dict[str, Any]:
@@ -276,18 +269,6 @@ class _Exported:
     symbols: tuple[sp.Symbol, ...]
 
     def __call__(self, *values: Any) -> Any:
-        if len(values) != len(self.symbols):
-            raise InvalidTypeError(
-                f"this function takes the arguments {self.symbols}, got {len(values)}."
-            )
-        arrays = [real_array(v, str(s)) for v, s in zip(values, self.symbols, strict=True)]
-        try:
-            points = np.broadcast(*arrays, 0)
-        except ValueError as error:
-            raise InvalidValueError(
-                f"the shapes of {self.symbols} must broadcast, got {[a.shape for a in arrays]}."
-            ) from error
-        found = [
-            self.system.solve(dict(zip(self.symbols, p, strict=False)))[self.target] for p in points
-        ]
-        return np.reshape(found, points.shape)[()]
+        arrays, shape = checked_values(self.symbols, values)
+        points = (dict(zip(self.symbols, p, strict=False)) for p in np.broadcast(*arrays, 0))
+        return np.reshape([self.system.solve(point)[self.target] for point in points], shape)[()]

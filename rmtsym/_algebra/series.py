@@ -1,15 +1,17 @@
 """Moments and cumulants, exactly.
 
-A list of moments starts at order 0, and a list of cumulants at order 1. No algorithm here divides,
-so all of them run on polynomials in the parameters, and none fails on a law of mean zero.
+A list of moments starts at order 0, and a list of cumulants at order 1. Nothing here divides by a
+term, so all of it runs on polynomials in the parameters, and none fails on a law of mean zero.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from math import comb
+from operator import mul
 from typing import Any
 
 import sympy as sp
+from flint import fmpq, fmpq_poly
 
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.ring import Ring
@@ -38,68 +40,60 @@ def _convolve(a: Series, b: Series, n: int) -> Any:
     return sum(a[j] * b[n - j] for j in range(max(0, n + 1 - len(b)), min(n + 1, len(a))))
 
 
-def _composed(outer: Series, inner: Series) -> Iterator[Any]:
-    """The coefficients of Σ outer[k]·(t·inner)ᵏ, one by one.
-
-    The coefficient of order n reads ``outer`` to order n and ``inner`` to order n − 1. The caller
-    may lengthen both as it goes, which solves a fixed-point equation in a single pass.
-    """
-    powers: list[Series] = [[1]]
-    yield outer[0]
-    while True:
-        n = len(powers)
-        powers.append([])
-        for k in range(1, n + 1):
-            powers[k].append(_convolve(powers[k - 1], inner, n - k))
-        yield sum(outer[k] * powers[k][n - k] for k in range(1, min(n + 1, len(outer))))
+def _compositions(terms: Series) -> list[Series]:
+    """Row n − 1 holds the coefficient of tⁿ in fᵏ for k from 1 to n, where f = Σ terms[j]·tʲ⁺¹."""
+    rows: list[Series] = [[] for _ in terms]
+    numbers = fmpq_poly(terms) if all(isinstance(term, fmpq) for term in terms) else None
+    power, polynomial = terms, numbers
+    for k in range(len(terms)):
+        for row, coefficient in zip(rows[k:], power, strict=True):
+            row.append(coefficient)
+        count = len(power) - 1
+        if numbers is None:
+            power = [sum(map(mul, terms, power[n::-1])) for n in range(count)]
+        else:
+            polynomial = numbers.mul_low(polynomial, count)
+            power = [polynomial[n] for n in range(count)]
+    return rows
 
 
 @_in_flint
 def moments_from_cumulants(cumulants: Series) -> Series:
-    """Solve M(t) = C(t·M(t)), where C = 1 + Σ κₖ tᵏ (Speicher 1994)."""
-    moments: Series = []
-    terms = _composed([1, *cumulants], moments)
-    for _ in range(len(cumulants) + 1):
-        moments.append(next(terms))
-    return moments
+    """Lagrange's inversion of M(t) = C(t·M(t)), where C = 1 + Σ κₖ tᵏ (Speicher 1994)."""
+    rows = enumerate(_compositions(cumulants), 1)
+    return [1] + [sum(fmpq(comb(n, k), k + 1) * c for k, c in enumerate(row)) for n, row in rows]
 
 
 @_in_flint
 def cumulants_from_moments(moments: Series) -> Series:
-    """The same equation, solved for C. Each new cumulant enters with the coefficient 1."""
-    outer: Series = [1]
-    terms = _composed(outer, moments)
-    next(terms)
-    for moment in moments[1:]:
-        outer.append(moment - next(terms))
-    return outer[1:]
+    """The same equation, solved for C."""
+    return [
+        sum(fmpq((-1) ** k * comb(n + k, k), k + 1) * c for k, c in enumerate(row))
+        for n, row in enumerate(_compositions(moments[1:]))
+    ]
 
 
-def _self_energy(moments: Series) -> Series:
+@_in_flint
+def product_moments(cumulants: Series, moments: Series) -> Series:
+    """Those of a free product, from one side's cumulants and the other's moments.
+
+    Moment n sums over non-crossing partitions, with cumulants on the k blocks and moments on the
+    n + 1 − k blocks of the complement. Goulden & Jackson (1992) count them by the blocks' sizes.
+    """
+    rows = enumerate(zip(_compositions(cumulants), _compositions(moments[1:]), strict=True), 1)
+    return [1] + [
+        sum(fmpq(n, k * (n + 1 - k)) * a[k - 1] * b[n - k] for k in range(1, n + 1))
+        for n, (a, b) in rows
+    ]
+
+
+@_in_flint
+def self_energy(moments: Series) -> Series:
     """h in powers of t = 1/z, from M = 1 + t·h·M."""
     h: Series = []
     for n in range(len(moments) - 1):
         h.append(moments[n + 1] - _convolve(h, moments, n))
     return h
-
-
-self_energy = _in_flint(_self_energy)
-
-
-@_in_flint
-def product_moments(first: Series, second: Series) -> Series:
-    """The moments of a free product, from h = a·b with a = h_A(z/b) and b = h_B(z/a)."""
-    a: Series = []
-    b: Series = []
-    h: Series = []
-    moments: Series = [1]
-    a_terms, b_terms = _composed(_self_energy(first), b), _composed(_self_energy(second), a)
-    for n in range(len(first) - 1):
-        a.append(next(a_terms))
-        b.append(next(b_terms))
-        h.append(_convolve(a, b, n))
-        moments.append(_convolve(h, moments, n))
-    return moments
 
 
 @_in_flint
@@ -124,14 +118,14 @@ def atom_moments(values: Series, weights: Series, *, order: int) -> Series:
 
 @_in_flint
 def s_series(cumulants: Series, inverse_mean: Series) -> Series:
-    """The Taylor coefficients of the S-transform, from S·R(w·S) = 1."""
-    s = list(inverse_mean)
-    terms = _composed(cumulants, s)
-    r = [next(terms)]
-    for n in range(1, len(cumulants)):
-        r.append(next(terms))
-        s.append(-_convolve(s, r, n) * s[0])
-    return s
+    """The Taylor coefficients of the S-transform, by Lagrange's inversion of S·R(w·S) = 1."""
+    (first,) = inverse_mean
+    rows = enumerate(_compositions(cumulants[1:]), 1)
+    return [first] + [
+        sum(fmpq(comb(n + k, k), n + 1) * (-first) ** k * c for k, c in enumerate(row, 1))
+        * first ** (n + 1)
+        for n, row in rows
+    ]
 
 
 @_in_flint

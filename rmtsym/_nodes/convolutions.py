@@ -171,7 +171,9 @@ class Product(_Convolution):
         return {Z: omega, M: Z * M / omega}, {Z: other, M: Z * M / other}
 
     def moments(self, order: int) -> list[sp.Expr]:
-        return series.product_moments(self.left.moments(order), self.right.moments(order))
+        # A matrix with symbols tends to have far shorter cumulants than moments.
+        other, side = sorted(self.children, key=lambda child: len(child.free_symbols))
+        return series.product_moments(side.cumulants(order), other.moments(order))
 
     def s_transform(self) -> sp.Expr:
         return self.left.s_transform() * self.right.s_transform()

@@ -120,7 +120,9 @@ def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
         case Power(inner, k) if pole == 0:
             return _negative_moments(inner, pole, k * order)[::k]
         case Product(left, right) if pole == 0:
-            return series.product_moments(*(inverse(side).moments(order) for side in (left, right)))
+            return series.product_moments(
+                inverse(left).cumulants(order), inverse(right).moments(order)
+            )
     return _from_the_curve(affine(node, sp.S.One, -pole), order)
 
 

@@ -67,6 +67,12 @@ class Node(ABC):
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         """The node with values for symbols, checked anew; as another matrix if ``fresh``."""
 
+    nesting = 1  # what this operation adds to the depth: more if its methods recurse more deeply
+
+    @cached_property
+    def depth(self) -> int:
+        return max((child.depth + self.nesting for child in self.children), default=0)
+
     def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
@@ -187,6 +193,9 @@ class Node(ABC):
 
     @cached_property
     def table(self) -> Table:
+        return self.tabulated()
+
+    def tabulated(self) -> Table:
         landmarks = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
         if self.masses:
             return Table([], landmarks, {})
@@ -196,8 +205,14 @@ class Node(ABC):
         """The route depends on the request alone, so that asking again gives the same bits."""
         solvable = not (self.masses or self.is_charted or self.in_doubles)
         if solvable and pointwise.is_quicker(self.system, x.size):
-            return pointwise.density(self.system, x, lambda rest: self.table.pdf(rest))
+            return self.solved_density(x)
         return self.table.pdf(x)
+
+    def solved_density(self, x: np.ndarray) -> np.ndarray:
+        """Without the table, as far as that can be done."""
+        if self.masses or self.in_doubles:
+            return self.table.pdf(x)
+        return pointwise.density(self.system, x, lambda rest: self.table.pdf(rest))
 
     @property
     def in_doubles(self) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import power_curve
 from rmtsym._core.errors import TooLargeError
 from rmtsym._nodes.leaves import merged, point
@@ -18,6 +19,8 @@ from rmtsym._numerics.chart import Chart
 from rmtsym._numerics.derived import PowerSystem
 
 MAX_POWER = 24
+_MAX_NESTED = MAX_POWER**2  # each root of each power is an unknown
+_MAX_INNER_ORDER = 1000
 
 
 def power(inner: Node, exponent: int) -> Node:
@@ -28,7 +31,17 @@ def power(inner: Node, exponent: int) -> Node:
         raise TooLargeError(f"the exponent is {exponent}, and the limit is {MAX_POWER}.")
     if exponent == 0 or inner.constant is not None:
         return point((inner.constant or sp.S.Zero) ** exponent)
+    if (nested := exponent * _nested(inner)) > _MAX_NESTED and not inner.masses:
+        raise TooLargeError(
+            f"the exponents of nested powers multiply to {nested}, and the limit is {_MAX_NESTED}."
+        )
     return inner if exponent == 1 else Power(inner, exponent)
+
+
+def _nested(node: Node) -> int:
+    """The largest product of exponents on the way down to a leaf."""
+    own = node.exponent if isinstance(node, Power) and not node.masses else 1
+    return own * max(map(_nested, node.children), default=1)
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,13 @@ class Power(Function, Derived):
         return self.inner.degree_bound**self.exponent
 
     def moments(self, order: int) -> list[sp.Expr]:
+        if self.masses:
+            return series.atom_moments(list(self.masses), list(self.masses.values()), order=order)
+        if order * self.exponent > _MAX_INNER_ORDER:
+            raise TooLargeError(
+                f"this needs moment {order * self.exponent} of {self.inner.text(str)}, and the "
+                f"limit is {_MAX_INNER_ORDER}. Use expect for a number."
+            )
         return self.inner.moments(order * self.exponent)[:: self.exponent]
 
     @cached_property

@@ -6,11 +6,13 @@ from typing import Any
 import sympy as sp
 
 from rmtsym._algebra.systems import projected
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact, symbol, without_floats
-from rmtsym._nodes.implicit import Implicit
+from rmtsym._nodes.implicit import MAX_DEGREE, Implicit
 from rmtsym._nodes.node import M, W, Z, specimen
 from rmtsym.laws._law import Law
+
+_MAX_WRITTEN_DEGREE = 40
 
 
 def from_equation(
@@ -43,6 +45,8 @@ def from_equation(
             f"there must be one equation for m and one for each auxiliary unknown, got "
             f"{len(sides)} and auxiliary={unknowns}. List the other unknowns in auxiliary."
         )
+    for side in sides:
+        _check_written_degree(side, set(named), "equation")
     sides = [side.xreplace({m: M, z: Z}) for side in sides]
     if not unknowns:
         return Law._of(Implicit.checked(sides[0]))
@@ -85,7 +89,25 @@ def _transform(value: Any, name: str, w: sp.Symbol) -> sp.Expr:
             f"{name} = {formula} has a symbol named {w}, but with other assumptions than the w "
             f"that was passed. Pass the same Symbol."
         )
+    _check_written_degree(formula, {w}, name)
     return formula.xreplace({w: W})
+
+
+def _check_written_degree(formula: sp.Expr, unknowns: set[sp.Symbol], name: str) -> None:
+    """Before anything is multiplied out, which could take for ever."""
+
+    def degree(part: sp.Expr, unknown: sp.Symbol) -> int:
+        inner = [degree(argument, unknown) for argument in part.args] or [int(part == unknown)]
+        if part.is_Pow and part.exp.is_Rational and inner[0]:
+            return max(abs(part.exp.p) * inner[0], part.exp.q)
+        return sum(inner) if part.is_Mul else max(inner)
+
+    written = max(degree(factor, u) for factor in sp.Mul.make_args(formula) for u in unknowns)
+    if written > _MAX_WRITTEN_DEGREE:
+        raise TooLargeError(
+            f"{name} has degree {written} in one unknown. The limit is {MAX_DEGREE}, or "
+            f"{_MAX_WRITTEN_DEGREE} before anything cancels."
+        )
 
 
 def _formula(value: Any, name: str) -> sp.Expr:

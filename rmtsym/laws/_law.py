@@ -22,6 +22,7 @@ from rmtsym._core.exact import exact, integer, is_formula, listed, substitution,
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.latex import latex
 from rmtsym._core.sampling import checked_entries, checked_side
+from rmtsym._core.sizes import checked_shape
 from rmtsym._nodes import orthogonal
 from rmtsym._nodes.defined import compression
 from rmtsym._nodes.inverse import inverse
@@ -36,9 +37,10 @@ from rmtsym.laws import _digits, _edges, _evaluate
 from rmtsym.laws._closed_form import ClosedForm
 from rmtsym.laws._derivation import Derivation, derivation
 from rmtsym.laws._export import Exported
+from rmtsym.laws._series import Series
 from rmtsym.laws._source import source
 
-_MAX_ORDER = 300
+_MAX_DEPTH = 200  # well within Python's limit on recursion
 
 
 class Law:
@@ -68,6 +70,11 @@ class Law:
 
     @classmethod
     def _of(cls, node: Node) -> Self:
+        if node.depth > _MAX_DEPTH:
+            raise TooLargeError(
+                f"this law has depth {node.depth}, and the limit is {_MAX_DEPTH}. Nest fewer "
+                f"operations: one Mixture, for instance, takes many parts."
+            )
         law = object.__new__(cls)
         vars(law)["_node"] = node
         return law
@@ -257,22 +264,17 @@ class Law:
         """
         return derivation(self._node)
 
+    @cached_property
+    def _series(self) -> Series:
+        return Series(self._node)
+
     def moment(self, order: int) -> sp.Expr:
         """∫ xᵏ μ(dx), exactly. A heavy tail makes it ±oo."""
-        order = _order(order, least=0)
-        signs = {side**order for side in self._node.heavy_tails(order)}
-        if len(signs) > 1:
-            raise InvalidValueError(
-                f"moment {order} of {self} is undefined, because both tails diverge. Use ppf."
-            )
-        return signs.pop() * sp.oo if signs else self._node.moments(order)[order]
+        return self._series.moment(order)
 
     def free_cumulant(self, order: int) -> sp.Expr:
         """κₖ, the coefficient of wᵏ⁻¹ in the R-transform, exactly."""
-        if (order := _order(order, least=1)) <= 2 and self._node.heavy_tails(order):
-            return self.moment(order)
-        self._node.require_moment(order)
-        return sp.expand(self._node.cumulants(order)[-1])
+        return self._series.cumulant(order)
 
     def mean(self) -> sp.Expr:
         """The mean, exactly."""
@@ -454,14 +456,8 @@ class Law:
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
         """Independent draws from the law, which lack the rigidity of one matrix's eigenvalues."""
         sizes = () if size is None else size if isinstance(size, tuple) else (size,)
-        shape = tuple(integer(k, "size", least=0) for k in sizes)
+        shape = checked_shape(tuple(integer(k, "size", least=0) for k in sizes), "size")
         return self._numeric("rvs").table.ppf(np.asarray(generator(rng).random(shape)))[()]
-
-
-def _order(order: Any, least: int) -> int:
-    if (order := integer(order, "order", least)) > _MAX_ORDER:
-        raise TooLargeError(f"order is {order}, and the limit is {_MAX_ORDER}.")
-    return order
 
 
 def _numbers_only(argument: Any, name: str, method: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The false-alarm rates in docs/tracy-widom.md and docs/detection.md. Name a part to run."""
+"""The false-alarm rates in docs/tracy-widom.md. Name a part to run."""
 
 import sys
 import warnings

@@ -1,4 +1,4 @@
-"""A second route to a law's transform, in 900-bit arithmetic, that shares no code with rmtsym.
+"""A second route to a law's transform, in 900 bits or more, that shares no code with rmtsym.
 
 A model is a nested tuple, such as ("sum", ("semicircle", 1), ("wishart", 2)). Leaves are closed
 forms. A free operation evaluates its first operand at a point ω, which is the fixed point of a map
@@ -10,8 +10,6 @@ from collections import deque
 from fractions import Fraction
 
 from flint import acb, acb_mat, arb, ctx, fmpq
-
-BITS = 900
 
 
 class LostError(Exception):
@@ -83,7 +81,7 @@ def _evaluated(model, z, unknowns):
 
 def _solved(model, z, unknowns, digits, patience):
     """Newton's method, with differences for derivatives. None unless it ends on the right side."""
-    hair = arb(2) ** (-BITS // 2)
+    hair = arb(2) ** (-ctx.prec // 2)
     for _ in range(patience):
         images = _evaluated(model, z, unknowns)[2]
         misses = [b - image for b, image in zip(unknowns, images, strict=True)]
@@ -114,9 +112,16 @@ def _onward(before, now, share):
 
 def stieltjes(model, x, y, top):
     """m(x + iy) for y > 0, along a line that comes down from a height far above the spectrum."""
-    with ctx.workprec(BITS):
+    try:
+        return _followed(model, x, y, top, bits=900, digits=2, patience=8)
+    except LostError:  # beside an atom, only waypoints with many digits predict the next one
+        return _followed(model, x, y, top, bits=2000, digits=70, patience=20)
+
+
+def _followed(model, x, y, top, bits, digits, patience):
+    with ctx.workprec(bits):
         model, height, fall, before, guess = _rounded(model), max(top, y), 16.0, None, []
-        for _ in range(4):  # so far up, the maps themselves converge at once
+        for _ in range(4 * digits):  # so far up, the maps themselves converge
             guess = _evaluated(model, acb(x, height), guess)[2]
         found = _solved(model, acb(x, height), guess, 2, 20)
         while found and height > y:
@@ -124,7 +129,7 @@ def stieltjes(model, x, y, top):
             if before:
                 share = arb(lower / height).log() / arb(height / before[0]).log()
                 guess = [_onward(a, b, share) for a, b in zip(before[1], guess, strict=True)]
-            if reached := _solved(model, acb(x, lower), guess, 2, 8):
+            if reached := _solved(model, acb(x, lower), guess, digits, patience):
                 before, fall = (height, found[1]), min(fall**1.6, 1e30)
                 height, found = lower, reached
             elif (fall := min(fall, height / y) ** 0.3) < 1.001:

@@ -9,6 +9,7 @@ import sympy as sp
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError
 from rmtsym._core.exact import listed, symbol
+from rmtsym._core.sizes import checked_shape
 
 
 def checked_arguments(
@@ -40,8 +41,9 @@ def checked_values(
     arrays = [readers.get(a, real_array)(v, str(a)) for a, v in zip(arguments, values, strict=True)]
     shapes = [array.shape for array in arrays]
     try:
-        return arrays, np.broadcast_shapes(*shapes)
+        shape = np.broadcast_shapes(*shapes)
     except ValueError as error:
         raise InvalidValueError(
             f"the shapes of {arguments} must broadcast, got {shapes}. Add an axis with [:, None]."
         ) from error
+    return arrays, checked_shape(shape, f"the values of {arguments}")

@@ -276,7 +276,6 @@ class _Exported:
 
     def __call__(self, *values: Any) -> Any:
         arrays, shape = checked_values(self.symbols, values)
-        checked_shape(shape, "the arguments")
         for s, array in zip(self.symbols, arrays, strict=True):
             for end in (array.min(), array.max()) if array.size else ():
                 substitution({s: end}, self.symbols)

@@ -14,15 +14,17 @@ from scipy.linalg import cholesky, qr, solve_triangular
 
 from rmtsym import ensembles
 from rmtsym._algebra.eliminate import curves
+from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact, integer, positive
 from rmtsym._core.sampling import ENTRIES
 from rmtsym._nodes.convolutions import MAX_LEAVES, free_product, free_sum
 from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, interval, point
 from rmtsym._nodes.maps import affine
-from rmtsym._nodes.mixtures import companion
+from rmtsym._nodes.mixtures import Companion, companion, part_system
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
 from rmtsym._numerics.chart import Chart
+from rmtsym._numerics.subordinated import CornerSystem, PoissonSystem
 from rmtsym._numerics.system import System
 from rmtsym._numerics.table import Table
 
@@ -31,6 +33,8 @@ _MAX_ENTRIES = 4 * 10**8
 
 class Defined(Node):
     """Whatever a subclass does not say, its definition does."""
+
+    nesting = 3
 
     @abstractmethod
     def define(self) -> Node: ...
@@ -90,6 +94,25 @@ class Defined(Node):
         return self.definition.matrix(n, rng, entries)
 
 
+class _Trimmed(Defined):
+    """A free product less some of its zeros, which has a better system than its definition's."""
+
+    @abstractmethod
+    def own_system(self) -> System: ...
+
+    @property
+    def _is_trimmed(self) -> bool:
+        return isinstance(self.definition, Companion) and not self.definition.in_doubles
+
+    @cached_property
+    def system(self) -> System:
+        return self.own_system() if self._is_trimmed else self.definition.system
+
+    @cached_property
+    def table(self) -> Table:
+        return self.tabulated() if self._is_trimmed else self.definition.table
+
+
 def _coin(values: tuple[int, int], share: sp.Expr = sp.S.Half) -> Node:
     """Two values, with the share of the second."""
     return Atomic.checked([*map(sp.Integer, values)], [1 - share, share])
@@ -117,7 +140,7 @@ def compression(inner: Node, fraction: sp.Expr) -> Node:
 
 
 @dataclass(frozen=True)
-class Compression(Defined):
+class Compression(_Trimmed):
     """A corner of a rotated matrix: R(w) = R_A(fraction·w) (Nica & Speicher 1996)."""
 
     inner: Node
@@ -126,6 +149,9 @@ class Compression(Defined):
     def define(self) -> Node:
         projected = free_product(self.inner, _coin((0, 1), self.fraction))
         return companion(projected, 1 / self.fraction)
+
+    def own_system(self) -> System:
+        return CornerSystem(self.inner.system, to_rational(self.fraction), self.chart)
 
     @property
     def children(self) -> tuple[Node, ...]:
@@ -274,7 +300,7 @@ class WishartPower(Defined, Leaf):
 
 
 @dataclass(frozen=True)
-class CompoundPoisson(Defined, Leaf):
+class CompoundPoisson(_Trimmed, Leaf):
     """X·T·Xᵀ/n, for an n × (rate·n) matrix X. Its free cumulants are rate times T's moments."""
 
     rate: sp.Expr
@@ -287,6 +313,9 @@ class CompoundPoisson(Defined, Leaf):
 
     def define(self) -> Node:
         return companion(free_product(self.jumps, Wishart.checked(self.rate, 1)), self.rate)
+
+    def own_system(self) -> System:
+        return PoissonSystem(part_system(self.jumps), to_rational(self.rate), self.chart)
 
     @property
     def children(self) -> tuple[Node, ...]:

@@ -32,6 +32,8 @@ from rmtsym._numerics.table import Table
 class Overlay(Derived):
     """m = Σ w·m_part."""
 
+    nesting = 2
+
     @property
     @abstractmethod
     def terms(self) -> Sequence[tuple[Node, sp.Expr]]:
@@ -93,10 +95,7 @@ class Overlay(Derived):
         return [to_rational(weight) for _, weight in self.terms]
 
     def derived_system(self) -> System:
-        systems = [
-            part.system if part.constant is None else PointSystem(to_rational(part.constant))
-            for part, _ in self.terms
-        ]
+        systems = [part_system(part) for part, _ in self.terms]
         return MixtureSystem(systems, self._shares, self.chart)
 
     def is_non_negative(self) -> bool | None:
@@ -110,6 +109,11 @@ class Overlay(Derived):
     @property
     def spectra(self) -> int:
         return max(sum(part.spectra for part, _ in self.terms if not part.masses), 1)
+
+
+def part_system(node: Node) -> System:
+    """That of an operand, which may be a single point."""
+    return node.system if node.constant is None else PointSystem(to_rational(node.constant))
 
 
 def mixture(parts: Sequence[Node], weights: Sequence[sp.Expr]) -> Node:

@@ -5,7 +5,7 @@ settles on a node, so the procedure of Stieltjes is stable. Zeros do settle on a
 added afterwards by plane rotations (Gragg and Harrod, 1984).
 """
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from rmtsym._numerics.table import Table
 _POINTS = 80
 _PHASE = 120  # the radians of oscillation that so many points integrate, beside a panel's series
 
-_gauss = cache(legendre.leggauss)
+_gauss = lru_cache(1)(legendre.leggauss)
 
 
 class Rule(NamedTuple):

@@ -141,7 +141,7 @@ def _half(anchor: fmpq, growth: Growth, other: fmpq, width: float) -> list[Panel
 
 
 def _resolved(panel: Panel, values: np.ndarray, noise: float) -> bool:
-    if panel.blind:
+    if panel.blind or _between_doubles(panel, values):
         return True
     least, most = values.min(), values.max()
     if not most < 16 * least:
@@ -157,6 +157,19 @@ def _resolved(panel: Panel, values: np.ndarray, noise: float) -> bool:
     u = (distance / abs(panel.length)) ** (1 / panel.growth.q)
     fitted = chebyshev.chebval(2 * u / panel.high - 1, series)
     return abs(fitted - density / u**panel.growth.k) <= 1e-12 * least + 8 * noise
+
+
+def _between_doubles(panel: Panel, values: np.ndarray) -> bool:
+    """Whether no double falls in a panel of negligible mass.
+
+    An edge is known to some 26 digits, so that a fit could not come much closer to it anyway.
+    """
+    k, q = panel.growth.k, panel.growth.q
+    if panel.low > 0 or q < 0 or panel.growth.witness is not None:
+        return False
+    extent = abs(panel.length) * panel.high**q
+    to_double = abs(float(panel.anchor - rational(float(panel.anchor))))
+    return extent < to_double and extent * panel.high**k * values.max() < 2.0**-70
 
 
 def _divided(panel: Panel) -> list[Panel]:

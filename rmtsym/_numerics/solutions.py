@@ -6,6 +6,7 @@ import numpy as np
 from flint import fmpq
 
 from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.sizes import slices
 from rmtsym._numerics.arithmetic import (
     Arithmetic,
     approximate,
@@ -28,8 +29,7 @@ _BLOCK = 2**18  # points × terms worked on at once
 
 def blocks(index: np.ndarray, cost: int = 1) -> Iterator[np.ndarray]:
     """Consecutive parts of an array of points, each small enough to meet all terms at once."""
-    size = min(max(_BLOCK // cost, 16), 2**13)
-    return (index[start : start + size] for start in range(0, len(index), size))
+    return (index[block] for block in slices(len(index), min(max(_BLOCK // cost, 16), 2**13)))
 
 
 class Solutions:

@@ -85,7 +85,7 @@ class Tangent(NamedTuple):
         """The same for a parent whose step δz moves this node's argument by shift + slope·δz."""
         shifts = [r + d * shift for r, d in zip(self.shifts, self.slopes, strict=True)]
         slopes = [d * slope for d in self.slopes]
-        if self.shift is self.shifts[0]:  # h is itself an unknown
+        if self.shifts and self.shift is self.shifts[0]:  # h is itself an unknown
             return self._replace(shift=shifts[0], slope=slopes[0], shifts=shifts, slopes=slopes)
         own_shift, own_slope = self.shift + self.slope * shift, self.slope * slope
         return self._replace(shift=own_shift, slope=own_slope, shifts=shifts, slopes=slopes)

@@ -15,6 +15,7 @@ from flint import fmpq
 from numpy.polynomial import chebyshev, legendre
 
 from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.sizes import slices
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import Chart, Piece, Span, as_float
 from rmtsym._numerics.panels import ORDER, Panel, coefficients, nodes
@@ -207,8 +208,8 @@ def in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np
     """A few thousand points at a time, so that the work stays in the processor's cache."""
     flat, result = x.ravel(), np.empty(x.size)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
-        for start in range(0, x.size, _BLOCK):
-            result[start : start + _BLOCK] = function(flat[start : start + _BLOCK])
+        for block in slices(x.size, _BLOCK):
+            result[block] = function(flat[block])
     return result.reshape(x.shape)
 
 

@@ -14,8 +14,8 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
+from rmtsym._core.sizes import slices
 from rmtsym._nodes.node import Node, Z
-from rmtsym._numerics.solutions import Solutions
 from rmtsym.laws import _evaluate
 from rmtsym.laws._closed_form import ClosedForm
 
@@ -56,8 +56,7 @@ class Exported:
         if formula := self._formula:
             flat = [np.broadcast_to(p, shape).ravel() if p.ndim else p for p in parameters]
             flat.insert(0, point.ravel())
-            for start in range(0, result.size, _BLOCK):
-                block = slice(start, start + _BLOCK)
+            for block in slices(result.size, _BLOCK):
                 result.ravel()[block] = formula(*(p[block] if p.ndim else p for p in flat))
         if (left := ~np.isfinite(result)).any():
             columns = [np.broadcast_to(p, point.shape)[left] for p in parameters]
@@ -78,7 +77,7 @@ class Exported:
             if self._quantity == "stieltjes":
                 result[i] = _evaluate.stieltjes(node, point[i])
             elif self._quantity == "pdf" and len(i) <= _FEW and len(i) < len(point):
-                result[i] = _direct_pdf(node, point[i])
+                result[i] = node.solved_density(point[i])
             else:
                 result[i] = getattr(node.table, self._quantity)(point[i])
         return result
@@ -133,10 +132,3 @@ def _stable_root(root: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray) 
     """(root − b)/(2a), by whichever of its two forms does not cancel."""
     with np.errstate(all="ignore"):
         return np.where(abs(root + b) >= abs(root - b), -2 * c / (root + b), (root - b) / (2 * a))
-
-
-def _direct_pdf(node: Node, x: np.ndarray) -> np.ndarray:
-    if node.masses or not np.isfinite(x).all() or np.isin(x, _evaluate.atom_arrays(node)[0]).any():
-        return node.table.pdf(x)
-    solved = Solutions(node.system, x).certify(density=2.0**-42)
-    return node.table.pdf(x) if solved.singular.any() else np.abs(solved.cauchy.imag) / np.pi

@@ -237,10 +237,11 @@ class Expression(Worded):
         )
 
     def _special(self) -> list[sp.Expr]:
-        """Where eigenspaces must meet, the word has the value that it takes at their eigenvalues.
+        """The points that may be atoms, or where the density is likely to be singular.
 
-        Those of two heavy atoms may. So must any whose complements do not fill the space, and then
-        the value must not depend on the other matrices.
+        Where eigenspaces meet, the word has its value at their eigenvalues. Those of heavy atoms
+        may meet. So do any whose complements cannot fill the space, and that counts if the value
+        does not depend on the other matrices.
         """
         letters = [sp.Dummy() for _ in self.factors]
         scalar = words.commuted(self.word, letters)
@@ -256,7 +257,13 @@ class Expression(Worded):
                 if (room := share + mass - 1) >= 0
             ]
         values = (sp.cancel(scalar.xreplace(c)) for c in [*choices, *(c for c, _ in meeting)])
-        return sorted({sp.S.Zero, *(x for x in values if x.is_number and x.is_real)}, key=float)
+        points = [sp.S.Zero, *(x for x in values if x.is_number and x.is_real)]
+        if len(letters) == 1 and self.children:  # a function of one matrix folds its spectrum
+            turns = sp.Poly(sp.numer(sp.together(scalar.diff(*letters))), *letters)
+            if turns.domain.is_ZZ or turns.domain.is_QQ:
+                folds = (scalar.subs(*letters, x.evalf(30)) for x in turns.real_roots())
+                points += [sp.Rational(x) for x in folds if x.is_real]
+        return [*{round(float(x) / self.radius, 13): x for x in points[::-1]}.values()]
 
     @cached_property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:

@@ -33,11 +33,11 @@ from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import M, Node, Values, W, Z
 from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
 from rmtsym._numerics.pencil import Gaussian, PencilEquation, Uses
-from rmtsym._numerics.pencil_rules import RationalRule, Rule, SpectralRule
+from rmtsym._numerics.pencil_rules import ContinuousRule, DiscreteRule, RationalRule, Rule
 from rmtsym._numerics.pencil_traces import inverse_traces
 
 _R = sp.Dummy("R")
-_DEGREES = (48, 192, 768)  # the nodes of the quadratures that are tried for a continuous spectrum
+_NODES = 48  # of Gauss's rule for a continuous spectrum
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Traces:
             matrix[place] = complex(value.xreplace(point))
         return matrix
 
-    def equation(self, degree: int = _DEGREES[0]) -> PencilEquation:
+    def equation(self) -> PencilEquation:
         gaussians = [
             Gaussian(
                 row,
@@ -143,33 +143,21 @@ class Traces:
             if (sides := self.pencil.sides[letter.index])
         ]
         uses = [
-            Uses([e.row for e in edges], [e.column for e in edges], _rule(self.law(index), degree))
+            Uses([e.row for e in edges], [e.column for e in edges], _rule(self.law(index)))
             for index, edges in self.pencil.uses().items()
         ]
         return PencilEquation(self.pencil.size, gaussians, uses, self.pencil.loops)
 
-    @cached_property
-    def needs_quadrature(self) -> bool:
-        laws = map(self.law, self.pencil.uses())
-        return any(not law.masses and _rational_r(law) is None for law in laws)
-
     def solve(self, point: Mapping[sp.Symbol, Any]) -> Solution | None:
         """The physical solution, or None if an inverse is singular."""
-        constant, before = self.constant(point), None
-        for degree in _DEGREES:
-            equation = self.equation(degree)
-            if (found := inverse_traces(equation, constant)) is None:
-                return None
-            g = found[0][: equation.size, : equation.size]
-            if not self.needs_quadrature or (
-                before is not None and np.allclose(g, before, 1e-11, 1e-13 * np.abs(g).max())
-            ):
-                energies = map(_self_energy, equation.uses, equation.corners(*found))
-                return Solution(g, dict(zip(self.pencil.uses(), energies, strict=True)))
-            before = g
-        raise ConvergenceError(
-            "an inverse is so nearly singular that the integrals over the spectrum of an invariant "
-            "matrix do not settle. Use a larger ridge, or give that spectrum as Atoms."
+        equation, constant = self.equation(), self.constant(point)
+        if (found := inverse_traces(equation, constant)) is None:
+            return None
+        g = found[0][: equation.size, : equation.size]
+        real = equation.is_real and not constant.imag.any()
+        energies = map(_self_energy, equation.uses, equation.corners(*found))
+        return Solution(
+            g.real + 0j if real else g, dict(zip(self.pencil.uses(), energies, strict=True))
         )
 
     def values(self, solution: Solution) -> list[complex]:
@@ -264,7 +252,7 @@ def _rational_r(law: Node) -> tuple[list[float], list[float]] | None:
     return None
 
 
-def _rule(law: Node, degree: int) -> Rule:
+def _rule(law: Node) -> Rule:
     if not law.system.bounded:
         raise InvalidValueError(
             f"the matrices of an expression must have bounded spectra, got {law.text(str)}."
@@ -272,8 +260,8 @@ def _rule(law: Node, degree: int) -> Rule:
     if not law.masses and (fraction := _rational_r(law)):
         return RationalRule(*fraction)
     if law.masses:
-        return SpectralRule(*atom_rule(law))
-    return SpectralRule(*gauss_quadrature(law, degree), law.system)
+        return DiscreteRule(*atom_rule(law))
+    return ContinuousRule(gauss_quadrature(law, _NODES), atom_rule(law), law.system, law.table)
 
 
 def _self_energy(uses: Uses, corner: tuple[np.ndarray, np.ndarray]) -> np.ndarray | Pole:

@@ -84,6 +84,7 @@ class PencilEquation:
             self._frame[rows, border], self._frame[border, columns] = rule.unit, -1
         self._terms, self._mirrored = self._listed(False), self._listed(True)
         self.blocks, self.count = self._terms.blocks, len(self._terms.row)
+        self.is_real = not self._terms.weight.imag.any()
         self.far = np.zeros(self.count, dtype=complex)  # the unknowns where G is 0
         for block, (rows, _, rule) in zip(self.blocks, uses, strict=True):
             self.far[block] = rule.far * np.eye(len(rows)).ravel()

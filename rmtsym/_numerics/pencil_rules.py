@@ -8,15 +8,23 @@ A rule also gives the derivative of T, which has the form X ↦ −E[d·X·d] fo
 mirrored form X ↦ E[d·X·d*] is the positive map that tells whether a solution is physical.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
 from rmtsym._numerics.arithmetic import DOUBLES, approximate
-from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.edge_rule import edge_rule
+from rmtsym._numerics.solutions import Solutions, blocks
 from rmtsym._numerics.system import System
+from rmtsym._numerics.table import Table
+
+Weighted = tuple[np.ndarray, np.ndarray]  # values, and their weights
 
 _ASIDE = 0.618 + 1.309j  # the shift, in standard deviations from the mean
 
@@ -72,74 +80,71 @@ class RationalRule(Rule):
         return top @ inverse, _sandwich(np.einsum("st,ktab->ksab", self._bezout, d), d, mirrored)
 
 
-class SpectralRule(Rule):
-    """T = κ + E[τ·(1 − τκ)⁻¹]⁻¹ and d = (τT − 1)·(1 − τκ)⁻¹, for τ = t − shift.
-
-    The mean is over some weighted values t. If those are a Gauss rule for the law of ``system``,
-    that takes over where the rule is too coarse.
-    """
+class DiscreteRule(Rule):
+    """T = κ + E[τ·(1 − τκ)⁻¹]⁻¹ and d = (τT − 1)·(1 − τκ)⁻¹, over weighted values shift + τ."""
 
     cavity = True
 
-    def __init__(
-        self, values: np.ndarray, weights: np.ndarray, system: System | None = None
-    ) -> None:
+    def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         mean = float(weights @ values)
         super().__init__(mean, float(weights @ (values - mean) ** 2))
-        self._tau = (values - mean) / self.unit - _ASIDE
-        self._weights, self._system = weights, system
+        self._atoms = _Atoms((values - mean) / self.unit - _ASIDE, weights)
 
     def __call__(self, argument: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
         """In the eigenbasis the derivative is a divided difference (Daleckii & Krein 1951)."""
-        argument, tau = np.nan_to_num(argument, posinf=0, neginf=0), self._tau
+        argument = np.nan_to_num(argument, posinf=0, neginf=0)
         kappa, vectors = np.linalg.eig(argument)
-        terms = 1 / (1 - kappa[..., None] * tau)
-        t = kappa + 1 / (terms @ (self._weights * tau))
-        d = (tau * t[..., None] - 1) * terms
-        differences = (d * self._weights) @ (d.conj() if mirrored else d).mT
-        near = self._is_near(kappa)
-        if near.any():
-            t, exact = self._from_system(kappa, t, near, mirrored)
-            differences = np.where(near[:, :, None] | near[:, None, :], exact, differences)
+        t, differences = self._scalars(kappa, mirrored)
         inverse = inverted(vectors)
         value = (vectors * t[:, None, :]) @ inverse
-        into, back = (_sandwich(m[:, None], m[:, None], True) for m in (inverse, vectors))
-        if not mirrored:
-            into = _sandwich(inverse[:, None], vectors[:, None], False)
-            back = _sandwich(vectors[:, None], inverse[:, None], False)
+        into, back = (
+            _sandwich(left[:, None], (left if mirrored else right)[:, None], mirrored)
+            for left, right in ((inverse, vectors), (vectors, inverse))
+        )
         slope = (back * differences.reshape(len(t), 1, -1)) @ into
-        apart = np.abs(kappa[:, :, None] - kappa[:, None, :]) + np.eye(kappa.shape[1])
-        defective = ~(np.abs(inverse).max(axis=(1, 2)) < 1e2) & (apart.min(axis=(1, 2)) < 1e-2)
-        if (k := defective & ~near.any(axis=1)).any():
-            value[k], slope[k] = self._without_eigenvectors(argument[k], mirrored)
+        apart = (np.abs(kappa[:, :, None] - kappa[:, None, :]) + np.eye(len(t.T))).min(axis=(1, 2))
+        skew = np.nan_to_num(np.abs(inverse), nan=np.inf).max(axis=(1, 2))
+        value[(skew > 1e6) & (apart < 1e-5)] = np.nan  # unless a sum can replace it
+        defective = (skew > 1e2) & (apart < 1e-2)
+        for atoms, k in self._exact_atoms(kappa, t, np.flatnonzero(defective)):
+            for part in blocks(k, len(atoms.tau)):
+                value[part], slope[part] = atoms.matrices(argument[part], mirrored)
         return value, slope
 
-    def _without_eigenvectors(self, kappa: np.ndarray, mirrored: bool) -> tuple[np.ndarray, ...]:
-        one, tau, weights = np.eye(kappa.shape[-1]), self._tau[:, None, None], self._weights
-        terms = inverted(one - tau * kappa[:, None])
-        t = kappa + inverted(np.einsum("t,ktab->kab", weights, tau * terms))
-        d = (tau * t[:, None] - one) @ terms
-        return t, _sandwich(d * weights[:, None, None], d, mirrored)
+    def _scalars(self, kappa: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        return self._atoms.scalars(kappa, mirrored)
+
+    def _exact_atoms(
+        self, kappa: np.ndarray, t: np.ndarray, k: np.ndarray
+    ) -> Iterator[tuple[_Atoms, np.ndarray]]:
+        """Sums that need no eigenvectors, each with those matrices k that it is right for."""
+        yield self._atoms, k
+
+
+class ContinuousRule(DiscreteRule):
+    """The values are Gauss's rule for a law, whose own equations take over near its spectrum."""
+
+    def __init__(self, gauss: Weighted, atoms: Weighted, system: System, table: Table) -> None:
+        super().__init__(*gauss)
+        self._values, self._masses, self._system, self._table = gauss[0], atoms, system, table
+        self._blur = 1e-14 * (self.unit + abs(self.shift))
 
     def _is_near(self, kappa: np.ndarray) -> np.ndarray:
         """Each node of Gauss's rule gains twice the log of a Bernstein ellipse through a pole."""
-        if self._system is None:
-            return np.zeros(kappa.shape, dtype=bool)
-        low, high = self._tau[[0, -1]]
+        low, high = self._atoms.tau[[0, -1]]
         zeta = (2 / kappa - low - high) / (high - low)
-        return 2 * len(self._tau) * np.abs(np.arccosh(zeta).real) < 36
+        return 2 * len(self._values) * np.abs(np.arccosh(zeta).real) < 36
 
-    def _from_system(
-        self, kappa: np.ndarray, t: np.ndarray, near: np.ndarray, mirrored: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """T and the differences, from h and h′ at the eigenvalues that are near the spectrum."""
-        assert self._system is not None
+    def _scalars(self, kappa: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        t, differences = self._atoms.scalars(kappa, mirrored)
+        if not (near := self._is_near(kappa)).any():
+            return t, differences
         omega, h = (self.shift + self.unit / v for v in (kappa, t))
         slope = np.zeros_like(h)
-        h[near], slope[near] = _self_energy(self._system, omega[near])
-        blur = 1e-14 * (self.unit + abs(self.shift))
+        h[near], slope[near] = self._self_energy(omega[near])
+        real = near & (np.abs(omega.imag) < self._blur / 4)
         # Round-off must not choose the side of the cut.
-        h[near & (np.abs(omega.imag) < blur / 4) & (np.abs(h.imag) > 1e-4 * self.unit)] = np.nan
+        h[real & (np.abs(h.imag) > 1e-4 * self.unit + 1e3 * self._blur * np.abs(slope))] = np.nan
         t = np.where(near, self.unit / (h - self.shift), t)
 
         def pairs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -148,21 +153,88 @@ class SpectralRule(Rule):
         rise, run = np.subtract(*pairs(h)), np.subtract(*pairs(omega))
         tangent = np.add(*pairs(slope)) / np.add(*pairs(1.0 * near))
         # The quotient loses its digits where the points meet, unless the cut lies between them.
-        met = (np.abs(run) < 1e-5 * self.unit) & (np.abs(rise - tangent * run) < blur)
-        return t, -np.where(met, tangent, rise / run) * np.multiply(*pairs(t / kappa))
+        met = (np.abs(run) < 1e-5 * self.unit) & (np.abs(rise - tangent * run) < self._blur)
+        exact = -np.where(met, tangent, rise / run) * np.multiply(*pairs(t / kappa))
+        if mirrored:  # at a pole of h, round-off would give these a phase
+            np.einsum("kii->ki", exact)[real] = np.abs(slope * (t / kappa) ** 2)[real]
+        return t, np.where(near[:, :, None] | near[:, None, :], exact, differences)
+
+    def _exact_atoms(
+        self, kappa: np.ndarray, t: np.ndarray, k: np.ndarray
+    ) -> Iterator[tuple[_Atoms, np.ndarray]]:
+        near = self._is_near(kappa[k]).any(axis=1)
+        yield self._atoms, k[~near]
+        for part in blocks(k[near], len(self._fine.tau)) if near.any() else ():
+            miss = np.abs(self._fine.scalars(kappa[part], False)[0] - t[part]).max(axis=1)
+            yield self._fine, part[miss < 1e-10 * np.maximum(np.abs(t[part]).max(axis=1), 1)]
+
+    @cached_property
+    def _fine(self) -> _Atoms:
+        """Values that crowd towards the edges, and so serve any point outside the spectrum."""
+        (edges, offsets, weights), (x, masses) = edge_rule(self._table), self._masses
+        tau = (np.append(edges + offsets, x) - self.shift) / self.unit
+        return _Atoms(tau, np.append(weights, masses))
+
+    def _self_energy(self, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """h and h′, in either half plane."""
+        system, upper = self._system, omega.real + 1j * np.abs(omega.imag)
+        if system.explicit and system.size == 1:
+            state = system.guess(DOUBLES, upper)
+        else:
+            state = [*self._states(upper)]
+        tangent = system.linearise(DOUBLES, upper, state, 1)
+        pair = np.array([system.value(DOUBLES, state) + tangent.shift, tangent.slope])
+        h, slope = np.where(omega.imag < 0, pair.conj(), pair)
+        return h, slope
+
+    def _states(self, z: np.ndarray) -> np.ndarray:
+        """By Newton's method from a point that was solved before, or else by a path from above."""
+        state, lost = np.zeros((self._system.size, len(z)), complex), np.ones(len(z), dtype=bool)
+        if self._system.decisive:
+            points, states = self._atlas
+            state = states[:, np.abs(z[:, None] - points).argmin(axis=1)]
+            for _ in range(12):
+                tangent = self._system.linearise(DOUBLES, z, [*state], 1)
+                state = state + tangent.shifts
+                lost = ~(np.abs(tangent.shifts) <= 1e-11 * np.abs(state)).all(axis=0)
+                if not lost.any():
+                    break
+            lost |= ~np.asarray(tangent.physical(DOUBLES))
+        if lost.any():
+            state[:, lost] = self._solved(z[lost])
+        return state
+
+    @cached_property
+    def _atlas(self) -> tuple[np.ndarray, np.ndarray]:
+        anchors = np.unique(self._table.cells.anchor[1:])
+        fan = np.outer(4.0 ** np.arange(-16, 0), np.exp([0.2j, 1.6j, 2.9j])).ravel()
+        above = self._values[:, None] + self.unit * np.array([0.003j, 0.1j, 0.5j])
+        points = np.append(anchors[:16, None] + self.unit * fan, above)
+        return points, self._solved(points)
+
+    def _solved(self, z: np.ndarray) -> np.ndarray:
+        return approximate(Solutions(self._system, z.real, z.imag).certify().state)
 
 
-def _self_energy(system: System, omega: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """h and h′ of a law, in either half plane."""
-    upper = omega.real + 1j * np.abs(omega.imag)
-    if system.explicit and system.size == 1:
-        state = system.guess(DOUBLES, upper)
-    else:
-        state = [*approximate(Solutions(system, upper.real, upper.imag).certify().state)]
-    tangent = system.linearise(DOUBLES, upper, state, 1)
-    pair = np.array([system.value(DOUBLES, state) + tangent.shift, tangent.slope])
-    h, slope = np.where(omega.imag < 0, pair.conj(), pair)
-    return h, slope
+class _Atoms(NamedTuple):
+    """The sums of a `DiscreteRule`."""
+
+    tau: np.ndarray
+    weights: np.ndarray
+
+    def scalars(self, kappa: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        """T at each of a row of numbers, and E[d·d] or E[d·d*] at each pair of them."""
+        terms = 1 / (1 - kappa[..., None] * self.tau)
+        t = kappa + 1 / (terms @ (self.weights * self.tau))
+        d = (self.tau * t[..., None] - 1) * terms
+        return t, (d * self.weights) @ (d.conj() if mirrored else d).mT
+
+    def matrices(self, kappa: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        one, tau = np.eye(kappa.shape[-1]), self.tau[:, None, None]
+        terms = inverted(one - tau * kappa[:, None])
+        t = kappa + inverted(np.einsum("t,ktab->kab", self.weights, tau * terms))
+        d = (tau * t[:, None] - one) @ terms
+        return t, _sandwich(d * self.weights[:, None, None], d, mirrored)
 
 
 def _sandwich(left: np.ndarray, right: np.ndarray, mirrored: bool) -> np.ndarray:

@@ -130,7 +130,7 @@ class Survey:
             peak = (first | (rest >= np.roll(rest, 1))) & (last | (rest >= np.roll(rest, -1)))
             peak &= points.in_gap & (4 * FINEST * self.radius < high - low) & (high - low < np.inf)
             peak &= rest > np.maximum(ACCURACY / 100 / (high - low) ** 2, 1e-7 * abs(points.slope))
-            peak &= points.error < ACCURACY * np.abs(points.cauchy)
+            peak &= points.error < 1e-3 * np.minimum(rest * (high - low), 1e-3 * abs(points.cauchy))
             brackets = [
                 pair for pair in zip(low[peak], high[peak], strict=True) if sum(pair) not in tried
             ]

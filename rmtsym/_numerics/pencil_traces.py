@@ -10,7 +10,7 @@ import numpy as np
 from rmtsym._numerics.pencil import PencilEquation, Solved
 
 _LARGEST = 1e12  # normalised trace of an inverse
-_ERROR = 1e-7  # the relative one that such a trace may have
+_ERROR = 1e-6  # the most that the cautious estimate of its relative error may be
 _MARGIN = 1e-7  # by which the spectral radius must be below 1
 
 Found = tuple[np.ndarray, np.ndarray]

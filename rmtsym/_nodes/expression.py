@@ -10,8 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, product
-from math import lcm, prod
+from math import prod
 
 import numpy as np
 import sympy as sp
@@ -28,6 +27,7 @@ from rmtsym._core.errors import (
     NoClosedFormError,
     TooLargeError,
 )
+from rmtsym._nodes.expression_atoms import landmarks
 from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
@@ -225,9 +225,17 @@ class Expression(Worded):
         return np.where(z.imag < 0, m.conj(), m)
 
     @cached_property
+    def _branch(self) -> Implicit | None:
+        """The branch of the curve, unless its numerics fail. The pencil may then still serve."""
+        with suppress(ConvergenceError):
+            if self.implicit and self.implicit.system:
+                return self.implicit
+        return None
+
+    @cached_property
     def system(self) -> System:
-        if self.implicit:
-            return self.implicit.system
+        if self._branch:
+            return self._branch.system
         return Unavailable(
             float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
             (-rational(self.radius), rational(self.radius)),
@@ -236,56 +244,18 @@ class Expression(Worded):
             f"as one expression.",
         )
 
-    def _special(self) -> list[sp.Expr]:
-        """The points that may be atoms, or where the density is likely to be singular.
-
-        Where eigenspaces meet, the word has its value at their eigenvalues. Those of heavy atoms
-        may meet. So do any whose complements cannot fill the space, and that counts if the value
-        does not depend on the other matrices.
-        """
-        letters = [sp.Dummy() for _ in self.factors]
-        scalar = words.commuted(self.word, letters)
-        atoms = [f.law.atoms if f.law else {} for f in self.factors]
-        heavy = [{sp.S.Zero, *(x for x, mass in own.items() if 4 * mass > 1)} for own in atoms]
-        choices = [dict(zip(letters, c, strict=True)) for c in islice(product(*heavy), 64)]
-        meeting: list[tuple[dict, sp.Expr]] = [({}, sp.S.One)]
-        for letter, own in zip(letters, atoms, strict=True):
-            meeting += [
-                ({**choice, letter: x}, room)
-                for choice, share in meeting
-                for x, mass in own.items()
-                if (room := share + mass - 1) >= 0
-            ]
-        values = (sp.cancel(scalar.xreplace(c)) for c in [*choices, *(c for c, _ in meeting)])
-        points = [sp.S.Zero, *(x for x in values if x.is_number and x.is_real)]
-        if len(letters) == 1 and self.children:  # a function of one matrix folds its spectrum
-            turns = sp.Poly(sp.numer(sp.together(scalar.diff(*letters))), *letters)
-            if turns.domain.is_ZZ or turns.domain.is_QQ:
-                folds = (scalar.subs(*letters, x.evalf(30)) for x in turns.real_roots())
-                points += [sp.Rational(x) for x in folds if x.is_real]
-        return [*{round(float(x) / self.radius, 13): x for x in points[::-1]}.values()]
-
     @cached_property
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
-        """An atom's mass is a sum of whole multiples of the matrices' own masses and sides."""
-        if self.implicit:
-            return self.implicit.landmarks
-        shares = [
-            share
-            for f in self.factors
-            for side in (f.rows, f.columns)
-            for share in (side, *(side * mass for mass in (f.law.atoms if f.law else {}).values()))
-        ]
-        special, denominator = self._special(), lcm(*(int(to_rational(s).q) for s in shares))
-        masses = self.resolvent.atoms(np.array(special, dtype=float), min(denominator, 10**18))
-        return dict(zip(special, map(from_rational, masses), strict=True))
+        if self._branch:
+            return self._branch.landmarks
+        return landmarks(self.word, self.factors, self.resolvent)
 
     @cached_property
     def table(self) -> Table:
-        if self.implicit:
-            return self.implicit.table
-        landmarks = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
-        return tabulate(self.resolvent, landmarks)
+        if self._branch:
+            return self._branch.table
+        exact = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
+        return tabulate(self.resolvent, exact)
 
     def is_non_negative(self) -> bool | None:
         return None if self.free_symbols else self.chart.ends[0] >= 0

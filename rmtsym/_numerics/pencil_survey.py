@@ -91,7 +91,20 @@ class Survey:
             x = np.linspace(outer[i], inner[i], 5, axis=1)
             first = np.argmax(np.c_[self.solve(x[:, 1:-1]).inside, i >= 0], axis=1)
             outer[i], inner[i] = (x[np.arange(len(i)), first + k] for k in (0, 1))
-        self._add(outer)
+        self._add(self._polished(outer, np.sign(inner - outer)))
+
+    def _polished(self, edges: np.ndarray, inward: np.ndarray) -> np.ndarray:
+        """Round-off may halt bisection early. But if the density goes like δ^±½, each point inside
+        tells δ = |ρ/2ρ′|, and that is believed where two of them agree.
+        """
+        distances = self.radius * 10.0 ** np.arange(-11, -5)
+        points = self.solve(edges[:, None] + inward[:, None] * distances)
+        with np.errstate(all="ignore"):
+            shifts = np.abs(points.cauchy.imag / (2 * points.slope.imag)) - distances
+        shifts[~(points.inside & (np.abs(shifts) < distances / 10))] = np.nan
+        doubts = np.nan_to_num(np.abs(np.diff(shifts)), nan=np.inf)
+        shift = shifts[np.arange(len(edges)), doubts.argmin(axis=1)]
+        return edges - inward * np.where(10 * doubts.min(axis=1) < np.abs(shift), shift, 0)
 
     def pinch(self, low: float, high: float) -> None:
         """Put an anchor at a singular point of the support, where G′ peaks."""

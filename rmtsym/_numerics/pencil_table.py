@@ -105,7 +105,7 @@ def _series(survey: Survey, panel: Panel, blurred: bool) -> np.ndarray | None:
     blur = 16 * PLACED * survey.radius  # of the anchor, and of each point
     points = survey.between(low + 4 * blur * (low == anchor), high - 4 * blur * (high == anchor))
     error = 2 * points.error + blur * np.abs(points.slope)
-    if len(error) < ORDER / 2 or np.quantile(error, 0.25) * (high - low) > ACCURACY:
+    if len(error) < ORDER / 2 or np.quantile(points.error, 0.25) * (high - low) > ACCURACY:
         raise unresolved(f"the density near x = {low:.6g}")
     error += _FIT * (np.abs(points.density) + 1 / survey.radius)
     error += blurred * _CRUMB / (high - low)

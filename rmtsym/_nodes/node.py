@@ -212,7 +212,8 @@ class Node(ABC):
         """Without the table, as far as that can be done."""
         if self.masses or self.in_doubles:
             return self.table.pdf(x)
-        return pointwise.density(self.system, x, lambda rest: self.table.pdf(rest))
+        atoms = np.array([*self.atoms], dtype=float)
+        return pointwise.density(self.system, x, atoms, lambda rest: self.table.pdf(rest))
 
     @property
     def in_doubles(self) -> bool:

@@ -18,14 +18,19 @@ def is_quicker(system: System, count: int) -> bool:
 
 
 def density(
-    system: System, x: np.ndarray, otherwise: Callable[[np.ndarray], np.ndarray]
+    system: System, x: np.ndarray, atoms: np.ndarray, otherwise: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """``otherwise`` gives it at edges and atoms, where the equations are singular."""
+    """``otherwise`` gives it at the atoms, and at the doubles that may stand for an edge."""
     low, high = map(float, system.hull) if system.bounded else (-np.inf, np.inf)
     result, inside = np.zeros(x.shape), (low < x) & (x < high)
-    solved = Solutions(system, x[inside]).certify(density=_ACCURACY)
-    values = np.abs(solved.cauchy.imag) / np.pi
-    if solved.singular.any():
-        values[solved.singular] = otherwise(solved.x[solved.singular])
-    result[inside] = values
+    special = np.array(inside & np.isin(x, atoms))
+    plain = inside & ~special
+    solved = Solutions(system, x[plain]).certify(density=_ACCURACY)
+    height = np.abs(solved.cauchy.imag)
+    with np.errstate(invalid="ignore"):
+        change = np.abs((solved.cauchy * solved.log_slope).imag * np.spacing(solved.x))
+    result[plain] = height / np.pi
+    special[plain] = solved.singular | (height > 0) & (change > height / 8)
+    if special.any():
+        result[special] = otherwise(x[special])
     return result

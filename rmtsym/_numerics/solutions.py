@@ -91,7 +91,11 @@ class Solutions:
                     self._travel(arithmetic, block[~paths.arrived[block]])
                     self._refine(arithmetic, block[paths.arrived[block]], value, density)
                     self.bits[block] = bits
-        if (index := index[~self._accurate(index, value, density)]).size:
+        index = index[~self._accurate(index, value, density)]
+        if index.size and precisions[-1] == PRECISIONS[-1]:
+            self._hover(index[self.y[index] == 0], value, density)
+            index = index[~self._accurate(index, value, density)]
+        if index.size:
             k = index[0]
             how_far = (
                 f"its error is still {self.error[k]:.1e}"
@@ -154,6 +158,21 @@ class Solutions:
             for _ in range(2):
                 part.end += self.system.linearise(arithmetic, z, list(part.end), 1).shifts
         paths[i] = part
+
+    def _hover(self, i: np.ndarray, value: float, density: float | None) -> None:
+        """Stay above real points where the equations can be solved, but not certified.
+
+        A factor's h that is exactly 0 does that, by sending the other's argument to infinity.
+        """
+        paths, arithmetic = self._paths, Arithmetic(PRECISIONS[-1])
+        i = i[(paths.floor[i] == _FLOOR * self.system.width) & ~paths.aloft[i]]
+        if not 0 < len(i) <= _FEW:
+            return
+        above = Solutions(self.system, self.x[i], paths.floor[i]).certify()
+        paths.arrived[i] = paths.aloft[i] = True
+        with arithmetic.active():
+            paths.end[:, i] = arithmetic.adopt(above.state)
+            self._refine(arithmetic, i, value, density)
 
     def _scout(self, arithmetic: Arithmetic, i: np.ndarray) -> np.ndarray:
         """Solve every third real point, and from those the others. Returns what is left to do."""

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 import sympy as sp
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.utils.validation import check_is_fitted
 
 import rmtsym as rmt
@@ -37,7 +38,17 @@ def cannot_apply(estimator):
     return {"check_classifiers_classes": reason} if is_classifier(estimator) else {}
 
 
-@parametrize_with_checks(ALL, expected_failed_checks=cannot_apply)
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        pair
+        for e in ALL
+        for pair in estimator_checks_generator(
+            e, expected_failed_checks=cannot_apply(e), mark="skip"
+        )
+    ],
+    ids=lambda part: part.func.__name__ if isinstance(part, partial) else repr(part),
+)
 def test_scikit_learn(estimator, check):
     check(estimator)
 

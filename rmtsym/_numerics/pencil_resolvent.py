@@ -146,7 +146,7 @@ class Resolvent:
         Each is the limit of iy·G(x + iy), by Aitken's rule. Round-off grows as y falls, so the
         estimate that counts is the highest that agrees with all those below it.
         """
-        y = self.radius * 10.0 ** np.arange(-12, -1)
+        y = self.radius * 10.0 ** np.arange(-12, -0.9, 0.5)
         points = self.solve((x[:, None] + 1j * y).ravel())
         shape, masses = (len(x), len(y)), []
         values, errors = -y * points.cauchy.imag.reshape(shape), y * points.error.reshape(shape)

@@ -7,6 +7,7 @@ weighted least-squares fit, and the table is finished when all the mass has been
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from math import lcm
 
 import numpy as np
 from flint import fmpq
@@ -83,15 +84,27 @@ def _halves(survey: Survey, spans: Sequence[Span]) -> list[tuple[Span, Panel]]:
         sharp = points.density > 1e3 * points.error
         i, level = i[sharp], np.log10(points.density[sharp])
         powers[i], before[i] = (before[i] - level) * (decade > 2), level
+    simple = [*map(_simple, powers)]
+    # Both sides of an anchor have one Puiseux series, though a term may show on only one of them.
+    roots = dict[fmpq, int]()
+    for (_, anchor, _), power in zip(ends, simple, strict=True):
+        if power < 0:
+            roots[anchor] = lcm(roots.get(anchor, 1), power.denominator)
     panels = []
-    for (span, anchor, length), estimate in zip(ends, powers, strict=True):
-        power = Fraction(max(estimate, -0.85)).limit_denominator(6)
-        if abs(power - estimate) > 0.005:  # there is a logarithm, or a second power
-            power = Fraction(max(estimate, -0.75)).limit_denominator(2 if estimate > -0.7 else 4)
+    for (span, anchor, length), power in zip(ends, simple, strict=True):
         # Beside a soft edge the error is absolute, so the root is left in the series.
-        growth = Growth(*power.as_integer_ratio()) if power < 0 else Growth(0, 2)
+        growth = Growth(int(power * roots[anchor]), roots[anchor]) if power < 0 else Growth(0, 2)
         panels.append((span, Panel(anchor, anchor, length, growth, 0.0, 1.0)))
     return panels
+
+
+def _simple(estimate: float) -> Fraction:
+    """The power of the distance that the density goes like, from an estimate of it."""
+    power = Fraction(max(estimate, -0.85)).limit_denominator(6)
+    if abs(power - estimate) < 0.005:
+        return power
+    # There is a logarithm, or a second power.
+    return Fraction(max(estimate, -0.75)).limit_denominator(2 if estimate > -0.7 else 4)
 
 
 def _series(survey: Survey, panel: Panel, blurred: bool) -> np.ndarray | None:
@@ -115,7 +128,9 @@ def _series(survey: Survey, panel: Panel, blurred: bool) -> np.ndarray | None:
     orthogonal, triangle = np.linalg.qr(basis * (u**k / error)[:, None])
     projections = (values := points.density / error) @ orthogonal
     misses = np.abs(values[:, None] - np.cumsum(orthogonal * projections, axis=1)).max(axis=0)
-    if not (enough := np.flatnonzero(misses[: ORDER - 3] < 1)).size:
+    # Noise hides the points beside a pole, and a long series would be free to swing there.
+    longest = ORDER // 2 if k < 0 and panel.low == 0 else ORDER - 3
+    if not (enough := np.flatnonzero(misses[:longest] < 1)).size:
         return None
     count = min(enough[0] + 3, count)
     series = np.linalg.solve(triangle[:count, :count], projections[:count])

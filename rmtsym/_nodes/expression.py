@@ -20,7 +20,7 @@ from rmtsym._algebra.branches import Branch, branches
 from rmtsym._algebra.eliminate import selected_curve
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.pencil_series import trace_series
-from rmtsym._algebra.words import Inverted, Plus, Times, Word
+from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import (
     ConvergenceError,
     InvalidValueError,
@@ -30,6 +30,7 @@ from rmtsym._core.errors import (
 from rmtsym._nodes.expression_atoms import landmarks
 from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.leaves import Leaf
+from rmtsym._nodes.maps import affine
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
 from rmtsym._nodes.traces import Factor, Traces
 from rmtsym._numerics.arithmetic import rational
@@ -44,6 +45,7 @@ _MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
 _WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
 _MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
 _MAX_SERIES = 40
+_MAX_CENTRED = 16  # terms of a word that is multiplied out
 
 
 @dataclass(frozen=True)
@@ -212,7 +214,34 @@ class Expression(Worded):
         return traces.values(solution)[0]
 
     @cached_property
+    def _centred(self) -> Expression | None:
+        """The same matrix with its terms cancelled exactly, if doubles would lose digits to that.
+
+        It happens where a factor is nearly a number, as in ABA − B with A near 1. Such a factor is
+        written as that number plus the rest, and the word is multiplied out.
+        """
+        if any(isinstance(part, Letter) and part.root for part in words.parts(self.word)):
+            return None
+        factors, letters = [*self.factors], dict[int, Word]()
+        for k, factor in enumerate(self.factors):
+            low, high = factor.law.system.hull if factor.law else (0, 0)
+            if factor.law and 10 * (high - low) < abs(high + low):
+                middle = from_rational(rational(float(low + high) / 2))
+                factors[k] = replace(factor, law=affine(factor.law, sp.S.One, -middle))
+                letters[k] = Plus((Letter(k), Times(middle)))
+        terms = words.monomials(words.rewritten(self.word, lambda a: letters.get(a.index, a)))
+        if not terms or len(terms) > _MAX_CENTRED:
+            return None
+        other = _Anonymous(Plus(tuple(Times(c, a) for a, c in terms.items())), tuple(factors))
+        with suppress(TooLargeError):
+            if 100 * other.radius < self.radius and other.resolvent:
+                return other
+        return None
+
+    @cached_property
     def resolvent(self) -> Resolvent:
+        if self._centred:
+            return self._centred.resolvent
         traces = self.resolvent_traces(Z)
         constant = traces.constant({Z: 0})
         slope = traces.constant({Z: 1}) - constant
@@ -248,7 +277,8 @@ class Expression(Worded):
     def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
         if self._branch:
             return self._branch.landmarks
-        return landmarks(self.word, self.factors, self.resolvent)
+        own = self._centred or self
+        return landmarks(own.word, own.factors, self.resolvent)
 
     @cached_property
     def table(self) -> Table:

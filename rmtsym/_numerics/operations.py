@@ -15,7 +15,14 @@ MAX_LEVELS = 1_000_000
 class AffineSystem(System):
     """The law of scale · A + offset."""
 
+    inner: System
+    scale: fmpq
+    offset: fmpq
+
     def __init__(self, inner: System, scale: fmpq, offset: fmpq) -> None:
+        if isinstance(inner, AffineSystem):  # two offsets may cancel, which doubles would blur
+            scale, offset = scale * inner.scale, scale * inner.offset + offset
+            inner = inner.inner
         self.inner, self.scale, self.offset = inner, scale, offset
         self.size, self.cost, self.explicit = inner.size, inner.cost, inner.explicit
         self.bounded = inner.bounded

@@ -82,13 +82,10 @@ class Resolvent:
     def solve(self, z: np.ndarray, near: Points | None = None) -> Points:
         """``near`` may have a solved point close to each z, which saves most of the path."""
         count, shape = len(z), (len(z), self.equation.count)
-        points = Points(
-            z + 0j,
-            *np.zeros((2, count), dtype=complex),
-            *np.full((2, count), np.inf),
-            np.zeros(count),
-            *np.zeros((2, *shape), dtype=complex),
-        )
+        cauchy, slope = np.zeros((2, count), dtype=complex)
+        error, height = np.full((2, count), np.inf)
+        unknowns, tangent = np.zeros((2, *shape), dtype=complex)
+        points = Points(z + 0j, cauchy, slope, error, height, np.zeros(count), unknowns, tangent)
         size = max(_BLOCK // (self.equation.count**2 + 1000), 1)
         for i in np.split(np.arange(count), range(size, count, size)):
             with np.errstate(all="ignore"):

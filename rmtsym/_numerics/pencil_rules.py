@@ -189,14 +189,15 @@ class ContinuousRule(DiscreteRule):
 
     def _states(self, z: np.ndarray) -> np.ndarray:
         """By Newton's method from a point that was solved before, or else by a path from above."""
-        state, lost = np.zeros((self._system.size, len(z)), complex), np.ones(len(z), dtype=bool)
+        state = np.zeros((self._system.size, len(z)), complex)
+        lost: np.ndarray = np.ones(len(z), dtype=bool)
         if self._system.decisive:
             points, states = self._atlas
             state = states[:, np.abs(z[:, None] - points).argmin(axis=1)]
             for _ in range(12):
                 tangent = self._system.linearise(DOUBLES, z, [*state], 1)
                 state = state + tangent.shifts
-                lost = ~(np.abs(tangent.shifts) <= 1e-11 * np.abs(state)).all(axis=0)
+                lost = np.asarray(~(np.abs(tangent.shifts) <= 1e-11 * np.abs(state)).all(axis=0))
                 if not lost.any():
                     break
             lost |= ~np.asarray(tangent.physical(DOUBLES))

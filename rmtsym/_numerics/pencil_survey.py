@@ -23,7 +23,8 @@ Span = tuple[fmpq, fmpq]
 
 def unresolved(what: str) -> ConvergenceError:
     return ConvergenceError(
-        f"double precision does not resolve {what}. The transform and the moments still work."
+        f"double precision does not resolve {what}. The moments still work, and so does the "
+        f"transform far enough from the real axis."
     )
 
 

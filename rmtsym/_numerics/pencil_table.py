@@ -77,7 +77,9 @@ def _fit(survey: Survey, spans: Sequence[Span]) -> dict[Span, list[Panel]]:
 def _halves(survey: Survey, spans: Sequence[Span]) -> list[tuple[Span, Panel]]:
     """A panel at each end of each span, in a variable that suits the density's power there."""
     ends = [(span, a, float(b - a) / 2) for span in spans for a, b in (span, span[::-1])]
-    anchors, lengths = (np.array([float(end[k]) for end in ends]) for k in (1, 2))
+    anchors, lengths = np.reshape(
+        [(float(anchor), length) for _, anchor, length in ends], (-1, 2)
+    ).T
     i, (powers, before) = np.arange(len(ends)), np.zeros((2, len(ends)))
     for decade in range(2, 12):  # for as long as the density has a few digits
         points = survey.solve(anchors[i] + lengths[i] * 10.0**-decade)

@@ -67,6 +67,7 @@ def test_moments_count_non_crossing_pairings():
             anticommutator(Atoms([0, 1]), Atoms([1, 2], [0.3, 0.7])), marks=pytest.mark.slow
         ),
         anticommutator(Uniform(), B),
+        sandwich(Atoms([1, 2, 6]), Uniform()),
         A @ A + A,
         A @ (B**2 + 1) ** -1 @ A + B,
     ],
@@ -76,6 +77,52 @@ def test_each_is_a_law_and_that_of_its_matrices(law):
     report = rmt.testing.assert_verified(law, n=300, rng=0)
     assert not rmt.verify(law, against=1.1 * report.eigenvalues).passed
     assert law.expect(lambda x: x**4) == pytest.approx(float(law.moment(4)), rel=1e-8)
+
+
+def test_the_cumulants_of_an_anticommutator_with_a_semicircle():
+    """Read the even cumulants of U as all those of a law. Twice its moments are the even ones of
+    US + SU (Nica and Speicher 1998).
+    """
+    law = anticommutator(Uniform(-1, 1), B)
+    a1, a2, a3 = 1 / 3, -1 / 45, 2 / 945  # from the R-transform coth(w) − 1/w
+    k2, k4, k6 = 2 * a1, 2 * (a2 + a1**2), 2 * (a3 + 3 * a1 * a2 + a1**3)
+    sixth = law.expect(lambda x: x**6)
+    assert sixth == pytest.approx(k6 + 6 * k4 * k2 + 5 * k2**3, rel=1e-8)
+    assert sixth != pytest.approx(k6 - 2 * a3 + 6 * k4 * k2 + 5 * k2**3, rel=1e-4)
+
+
+def test_a_reflection_makes_a_free_copy():
+    uniform, x = Uniform(), np.array([-0.7, -0.1, 0.3, 0.5])
+    law = sandwich(Atoms([-1, 1]), uniform)
+    assert_allclose(law.cdf(x), (uniform - uniform.copy()).cdf(x), rtol=0, atol=1e-8)
+
+
+def test_terms_that_nearly_cancel_keep_their_digits():
+    """For A = 1 + εU, ABA − B is ε(UB + BU) + O(ε²)."""
+    epsilon, x = sp.Rational(1, 10**10), np.array([-2, -0.4, 0.7, 1.5])
+    law = sandwich(Uniform(1, 1 + epsilon), B)
+    found = law.cdf(float(epsilon) * x)
+    assert_allclose(found, anticommutator(Uniform(), B).cdf(x), rtol=0, atol=1e-8)
+    assert abs(found - anticommutator(Uniform(0, 1.001), B).cdf(x)).max() > 1e-5
+    assert rmt.verify(law, 200, rng=0).passed
+
+
+def test_a_projection_leaves_an_atom():
+    """PBP − B vanishes on the v in the range of P that B keeps there: a share 0.7 − 0.3."""
+    law = sandwich(Atoms([0, 1], [0.3, 0.7]), Uniform())
+    assert law.atoms() == pytest.approx({0: 0.4}, abs=1e-12)
+    assert np.sum(np.abs(np.linalg.eigvalsh(law.matrix(200, rng=0))) < 1e-10) == 80
+
+
+@pytest.mark.parametrize(
+    "population",
+    [Atoms(range(50)), pytest.param(Atoms([1, 3]), marks=pytest.mark.slow)],
+    ids=["50 atoms", "2 atoms"],
+)
+def test_a_pole_with_two_powers_keeps_its_mass(population):
+    law = sandwich(population, MarchenkoPastur(2))
+    found = [law.expect(lambda x, k=k: x**k) for k in range(3)]
+    assert_allclose(found, [float(law.moment(k)) for k in range(3)], rtol=1e-8)
 
 
 @pytest.mark.slow

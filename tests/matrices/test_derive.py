@@ -56,7 +56,9 @@ def test_the_tau_system_is_the_published_one():
     assert_solves(system, POINT)
 
 
-@pytest.mark.parametrize(("ratio", "penalty"), [(0.25, 0.1), (0.5, 1e-6), (2, 1e-4), (1, 1e4)])
+@pytest.mark.parametrize(
+    ("ratio", "penalty"), [(0.25, 0.1), (0.5, 1e-6), (0.5, 1e-9), (2, 1e-4), (1, 1e4)]
+)
 def test_its_solutions_are_the_physical_ones(ratio, penalty):
     found = tau_system().solve({**POINT, psi: ratio, ridge: penalty})
     model = rmt.models.RandomFeatures(activations.erf, 0.5, ratio, penalty)
@@ -131,6 +133,18 @@ def test_the_inverse_of_an_invariant_matrix():
     root = sp.sqrt(rmt.InvariantMatrix("C", [1, 4], d))
     system = rmt.derive({t1: Trace(root.inv() @ X @ X.T @ root.inv()) / (d * n)}, {c: d / n})
     assert system.solve({c: 2})[t1] == pytest.approx(5 / 8, rel=1e-12)
+
+
+def test_an_inverse_whose_trace_is_zero():
+    inverse = rmt.InvariantMatrix("C", [-2, 2], d).inv()
+    traces = {t1: Trace(inverse @ X @ X.T @ inverse) / (d * n), t2: Trace(inverse) / d}
+    assert rmt.derive(traces, {c: d / n}).solve({c: 2}) == pytest.approx({t1: 1 / 4, t2: 0})
+
+
+def test_substitution_reaches_the_law_of_an_invariant_matrix():
+    matrix = rmt.InvariantMatrix("C", rmt.MarchenkoPastur(c), d)
+    system = rmt.derive({t1: (Trace(matrix @ matrix) / d).subs(c, HALF)})
+    assert system.solve({})[t1] == pytest.approx(1.5, rel=1e-12)
 
 
 def test_a_small_target_is_not_taken_for_zero():

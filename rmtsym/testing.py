@@ -38,15 +38,15 @@ def check_law(law: Law) -> None:
     __tracebackhide__ = True
     if not isinstance(law, Law):
         raise InvalidTypeError(f"check_law takes a law, got {shown(law)}.")
-    law._numeric("check_law")
+    node = law._numeric("check_law")
 
     def require(holds: Any, what: str) -> None:
         if not np.all(holds):
             raise AssertionError(f"{law}: {what}")
 
-    bounded = law._node.system.bounded
+    bounded = node.system.bounded
     # A law that is solved in doubles alone promises fewer digits.
-    slack = 1000 if law._node.in_doubles else 1
+    slack = 1000 if node.in_doubles else 1
     for k in range(7 if bounded else 1):
         exact = float(law.moment(k))
         integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)

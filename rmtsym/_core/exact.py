@@ -107,7 +107,7 @@ def substitution(values: Any, known: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.
     """The argument of a ``subs`` method, checked against the symbols that the object has."""
     if not isinstance(values, Mapping):
         raise InvalidTypeError(
-            f"subs takes a dict from symbols to values, such as {{c: 0.5}}, got {shown(values)}."
+            f"values must be a dict with symbols as keys, as in {{c: 0.5}}, got {shown(values)}."
         )
     known = set(known)
     result = {}
@@ -115,7 +115,7 @@ def substitution(values: Any, known: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.
         if key not in known:
             namesake = str(key) in map(str, known)
             raise InvalidValueError(
-                f"subs got the key {shown(key)}, which is not among the symbols ({listed(known)}). "
+                f"the key {shown(key)} is not among the symbols ({listed(known)}). "
                 + ("The name matches, but not the type or assumptions. " if namesake else "")
                 + "Use the Symbol objects in .free_symbols."
             )

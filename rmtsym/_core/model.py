@@ -23,6 +23,8 @@ from rmtsym._core.sizes import checked_shape
 Parameter = Any  # an exact sympy expression, or a read-only array of doubles with some axes
 Rule = Callable[[Any, str], sp.Expr]  # such as `positive`: a check that an interval passes
 
+_LEAST_SIDE = 8  # of a simulation that can tell a number from half of it
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(ABC):
@@ -119,6 +121,16 @@ class Model(ABC):
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """How far finite size may move the mean of a measurement from its limit."""
         return self._bias * abs(theory) / n if theory else 1e-12
+
+    @staticmethod
+    def _telling(side: float, n: int) -> float:
+        """A simulation's smallest side, unless an allowance of 1 over it would excuse any miss."""
+        if side < _LEAST_SIDE:
+            raise InvalidValueError(
+                f"n = {n} makes the smallest side {side:.3g}, where finite size would excuse any "
+                f"miss. Pass n of at least {_LEAST_SIDE * n / side:.0f}, or milder ratios."
+            )
+        return side
 
     def _sweep(self) -> Self:
         """What a plot shows of a model with scalar parameters: one with a Law, or with an array."""

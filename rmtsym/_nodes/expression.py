@@ -269,8 +269,8 @@ class Expression(Worded):
             float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
             (-rational(self.radius), rational(self.radius)),
             f"{self.text(str)} has no usable equation and is solved in doubles only, so it has no "
-            f"dps=, no outliers, and no density as a part of another law. Write the whole matrix "
-            f"as one expression.",
+            f"dps=, no outliers, and no density as a part of this law. Write the whole matrix as "
+            f"one expression for spectrum().",
         )
 
     @cached_property

@@ -348,6 +348,6 @@ def specimen(
             if not symbols:
                 raise
             reason = error
-    raise InvalidValueError(
-        f"no values of {listed(symbols)} that were tried make this a law: {reason}"
-    )
+    if isinstance(reason, TooLargeError):
+        raise reason
+    raise InvalidValueError(f"no values of {listed(symbols)} that were tried will do: {reason}")

@@ -16,6 +16,7 @@ from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.sizes import slices
 from rmtsym._nodes.node import Node, Z
+from rmtsym._nodes.repeated import solvable
 from rmtsym.laws import _evaluate
 from rmtsym.laws._closed_form import ClosedForm
 
@@ -65,7 +66,8 @@ class Exported:
 
     def _substituted(self, values: tuple[float, ...]) -> Node:
         given = dict(zip(self._symbols, values, strict=True))
-        return self._node.rebuilt(substitution(given, self._symbols)) if given else self._node
+        node = self._node.rebuilt(substitution(given, self._symbols)) if given else self._node
+        return solvable(node)
 
     def _solved(self, point: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
         varying = [np.unique(c, return_inverse=True)[1] for c in columns if c.min() < c.max()]

@@ -25,13 +25,13 @@ from rmtsym._core.sampling import checked_entries, checked_side
 from rmtsym._core.sizes import checked_shape
 from rmtsym._nodes import orthogonal
 from rmtsym._nodes.defined import compression
-from rmtsym._nodes.inverse import inverse
+from rmtsym._nodes.inverse import Inverse, inverse
 from rmtsym._nodes.leaves import Flat
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym._nodes.powers import power
-from rmtsym._nodes.repeated import added, multiplied
+from rmtsym._nodes.repeated import added, multiplied, solvable
 from rmtsym._numerics.chart import as_float
 from rmtsym.laws import _digits, _edges, _evaluate
 from rmtsym.laws._closed_form import ClosedForm
@@ -266,7 +266,9 @@ class Law:
 
     @cached_property
     def _series(self) -> Series:
-        return Series(self._node)
+        # The moments of an inverse may need its density.
+        inverted = any(isinstance(part, Inverse) for part in self._node.walk())
+        return Series(self._solvable if inverted and not self.free_symbols else self._node)
 
     def moment(self, order: int) -> sp.Expr:
         """∫ xᵏ μ(dx), exactly. A heavy tail makes it ±oo."""
@@ -295,7 +297,7 @@ class Law:
     def _at(self, formula: sp.Expr, w: Any, method: str) -> Any:
         if self._wants_formula(w):
             return formula.xreplace({W: w})
-        self._numeric(method)
+        self._require_numbers(method)
         points = complex_array(w, "w")
         values = vectorised([W], formula)(points)
         if not np.isfinite(values).all():
@@ -314,13 +316,21 @@ class Law:
     def _wants_formula(self, argument: Any) -> bool:
         return is_formula(argument) or (isinstance(argument, sp.Expr) and bool(self.free_symbols))
 
+    @cached_property
+    def _solvable(self) -> Node:
+        return solvable(self._node)
+
     def _numeric(self, method: str) -> Node:
+        """The node that gives this law's numbers."""
+        self._require_numbers(method)
+        return self._solvable
+
+    def _require_numbers(self, method: str) -> None:
         if self.free_symbols:
             raise InvalidValueError(
                 f"{method} needs numbers, but the law still has the symbols "
                 f"{listed(self.free_symbols)}. Give them values with subs, or use lambdify."
             )
-        return self._node
 
     def stieltjes(self, z: Any, *, dps: int | None = None) -> Any:
         """m(z) = ∫ μ(dt)/(t − z). A real z means the limit from above.
@@ -397,7 +407,8 @@ class Law:
         with suppress(NoClosedFormError, TooLargeError):
             if self._node.may_be_quadratic or isinstance(self._node, Flat):
                 return self._closed.support()
-        return tuple((as_float(low), as_float(high)) for low, high in self._node.table.intervals)
+        intervals = self._solvable.table.intervals
+        return tuple((as_float(low), as_float(high)) for low, high in intervals)
 
     def atoms(self) -> dict[Any, Any]:
         """Each atom's location and its mass, exactly.
@@ -442,7 +453,8 @@ class Law:
         ``entries`` is "gaussian", "rademacher" or "uniform", for the Wigner and Wishart parts.
         """
         arguments = checked_side(n), generator(rng), checked_entries(entries)
-        matrix = self._numeric("matrix").matrix(*arguments)
+        self._require_numbers("matrix")
+        matrix = self._node.matrix(*arguments)
         return (matrix + matrix.T) / 2
 
     def eigenvalues(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
@@ -451,7 +463,8 @@ class Law:
         A tridiagonal model is used where it is exact, so a seed need not give those of `matrix`.
         """
         arguments = checked_side(n), generator(rng), checked_entries(entries)
-        return np.sort(self._numeric("eigenvalues").eigenvalues(*arguments))
+        self._require_numbers("eigenvalues")
+        return np.sort(self._node.eigenvalues(*arguments))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
         """Independent draws from the law, which lack the rigidity of one matrix's eigenvalues."""

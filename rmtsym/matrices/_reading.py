@@ -94,8 +94,9 @@ class Reader:
         if isinstance(expression, sp.MatPow):
             return self._power(expression)
         raise InvalidTypeError(
-            f"{expression} is not a GaussianMatrix, an InvariantMatrix or an Identity, nor a sum, "
-            f"product, transpose or inverse of those. Replace it."
+            f"the {type(expression).__name__} {expression} is not a GaussianMatrix, an "
+            f"InvariantMatrix or an Identity, nor a sum, product, transpose or inverse of those. "
+            f"Replace it, or drop it if its rank is finite, as a centring's is."
         )
 
     def _letter(self, matrix: sp.MatrixSymbol) -> Sized:
@@ -204,6 +205,12 @@ def _dimensions(
     symbols = sorted(
         set().union(*(e.free_symbols for e in (*sides, *(r for _, r in ratios)))), key=str
     )
+    for first, second in pairwise(symbols):
+        if str(first) == str(second):
+            raise InvalidValueError(
+                f"two dimensions are named {first}, with different assumptions. Use one Symbol "
+                f"for both, in the matrices and in ratios."
+            )
     shares = {symbol: sp.Dummy() for symbol in symbols}
     for _, ratio in ratios:
         if sp.cancel(ratio.xreplace({s: _N * s for s in symbols}) - ratio) != 0:

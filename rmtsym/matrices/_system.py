@@ -105,8 +105,11 @@ class Problem:
 
         live = {target: formula for target, formula in self.targets if not cancels(formula)}
         zeros = [target for target in at if target not in live]
-        # This also confirms that the traces which look like 0 are.
-        reduced = self.traces.reduced(live or {sp.Dummy(): sp.S.One}, self.names, values, solution)
+        wanted = live or {sp.Dummy(): sp.S.One}
+        try:  # this also confirms that the traces which look like 0 are
+            reduced = self.traces.reduced(wanted, self.names, values, solution)
+        except (NoClosedFormError, TooLargeError) as error:
+            raise type(error)(f"the system has no equations, so use solve: {error}") from error
         if not live:
             return zeros, []
         ring, witness, state, keep = reduced
@@ -243,12 +246,16 @@ class System(Model):
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """For real matrices the first correction is of the order of 1 over the smallest side."""
-        return (
-            4
-            * (abs(theory) if abs(theory) > 1e-12 else 1)
-            * max(self._shares)
-            / (n * min(self._shares))
-        )
+        return 4 * (abs(theory) if abs(theory) > 1e-12 else 1) / self._telling(n / self._aspect, n)
+
+    @property
+    def _aspect(self) -> float:
+        return max(self._shares) / min(self._shares)
+
+    @property
+    def _size(self) -> int:  # type: ignore[override]
+        self._require_numbers("verify")
+        return int(np.clip(40 * self._aspect, Model._size, 2000))
 
     def __repr__(self) -> str:
         values = ", ".join(f"{s} = {v}" for s, v in self._values)

@@ -126,7 +126,8 @@ class TwoLayers(Model):
         return {k: v for k, v in solution.items() if np.isfinite(v) or k in self._plotted}
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
-        return _BIAS[name] * theory / min(n, *self._sizes(n)) if theory else 1e-20
+        side = self._telling(min(n, *self._sizes(n)), n)
+        return _BIAS[name] * theory / side if theory else 1e-20
 
     def _sweep(self) -> Self:
         """From a quarter to four times as many features as samples."""

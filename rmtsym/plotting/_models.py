@@ -28,6 +28,10 @@ def model_plot(
         if report.eigenvalues is None:
             return misses(ax or new_axes(), report)
         return spectrum(ax, getattr(subject, subject._plotted[0])(), report.eigenvalues, log)
+    if not subject._plotted:
+        raise InvalidValueError(
+            f"{subject} predicts only numbers. Plot its report, as in plot(verify(system))."
+        )
     model, n = subject if subject.shape else subject._sweep(), subject._size if n is None else n
     if model.shape:
         return curves(ax, model, n, rng, log)

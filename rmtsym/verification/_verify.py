@@ -61,7 +61,7 @@ def verify(
         raise InvalidTypeError(f"verify takes a law or a model, got {shown(subject)}.")
     n = checked_side(1000 if n is None else n)
     trials = _checked_trials(4 if trials is None else trials)
-    subject._numeric("verify")
+    subject._require_numbers("verify")
     source = subject if against is None else against
     if isinstance(source, Law):
         source = partial(source.eigenvalues, entries=checked_entries(entries))

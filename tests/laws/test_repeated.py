@@ -6,6 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import rmtsym as rmt
@@ -107,6 +109,74 @@ def test_terms_that_nearly_cancel_keep_their_digits():
     assert rmt.verify(law, 200, rng=0).passed
 
 
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        (lambda p, w: p @ w, rmt.free_product),
+        (lambda p, w: w @ p, rmt.free_product),
+        (lambda p, w: (p @ w) ** 2 + Semicircle(), lambda p, w: rmt.free_product(p, w) ** 2 + A),
+    ],
+)
+def test_a_polynomial_is_free_from_a_matrix_that_it_lacks(found, expected):
+    operands = anticommutator(A, B), MarchenkoPastur(0.5)
+    assert found(*operands).moment(4) == expected(*operands).moment(4)
+
+
+def test_a_sample_covariance_meets_its_own_population():
+    """C^½·W·C^½ + f(C), for which the laws write C @ W + f(C)."""
+    population = Atoms([1, 4])
+    sample = rmt.covariance.sample_covariance(population, c)
+    assert (sample - population).var() == c * population.mean() ** 2
+    for law, f in (sample - population, np.negative), (sample + population**2, np.square):
+
+        def sampler(n, rng, f=f):
+            t = np.resize([1, 4], n)
+            return np.outer(t, t) ** 0.5 * rmt.ensembles.wishart(n, 0.5, rng) + np.diag(f(t))
+
+        assert rmt.verify(law.subs({c: 0.5}), 300, rng=0, against=sampler).passed
+    wrong = (sample - population.copy()).subs({c: 0.5})
+    assert not rmt.verify(wrong, 300, rng=0, against=(sample - population).subs({c: 0.5})).passed
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda law: 1 - 2 * (MarchenkoPastur(0.5) @ law),
+        pytest.param(lambda law: law**2, marks=pytest.mark.slow),
+        pytest.param(lambda law: rmt.free_sum(law, A), marks=pytest.mark.slow),
+    ],
+)
+def test_a_law_in_doubles_may_be_a_part_of_another(function):
+    law = function(anticommutator(Uniform(), B))
+    assert law.expect(np.square) == pytest.approx(float(law.moment(2)), rel=1e-8)
+    report = rmt.testing.assert_verified(law, n=300, rng=0)
+    assert not rmt.verify(law, against=1.1 * report.eigenvalues).passed
+
+
+@pytest.mark.slow
+def test_the_inverse_of_a_law_in_doubles():
+    law = anticommutator(Uniform(), B)
+    inverse = (law + 4) ** -1
+    assert float(inverse.mean()) == pytest.approx(law.stieltjes(-4).real, rel=1e-8)
+    assert inverse.cdf(1 / 5) == pytest.approx(law.sf(1), abs=1e-8)
+
+
+WORDS = st.recursive(
+    st.sampled_from([A, MarchenkoPastur(0.5), Uniform(-1, 2), Atoms([1, 3])]),
+    lambda parts: st.builds(anticommutator, parts, parts) | st.builds(sandwich, parts, parts),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=10)
+@given(WORDS)
+def test_random_polynomials_have_the_moments_of_their_matrices(law):
+    spectra = np.array([law.eigenvalues(150, rng) for rng in range(4)])
+    size = float(law.moment(2)) ** 0.5
+    assert abs(spectra.mean() - float(law.mean())) < 0.05 * size
+    assert np.mean(spectra**2) ** 0.5 == pytest.approx(size, rel=0.05)
+
+
 def test_a_projection_leaves_an_atom():
     """PBP − B vanishes on the v in the range of P that B keeps there: a share 0.7 − 0.3."""
     law = sandwich(Atoms([0, 1], [0.3, 0.7]), Uniform())
@@ -159,6 +229,8 @@ def test_matrices_that_were_built_by_hand():
         (lambda: (A @ B).pdf(0), "need not be real"),
         (lambda: (A @ B - B @ A).mean(), "need not be real"),
         (lambda: (A @ B + A).matrix(5), "need not be real"),
+        (lambda: (anticommutator(A, B) @ Semicircle()).mean(), "need not be real"),
+        (lambda: ((U := Uniform()) @ A @ B + U).mean(), "need not be real"),
         (lambda: (2 * (A @ B)).support(), "need not be real"),
         (lambda: rmt.free_product(A, B), "no negative eigenvalues"),
         (lambda: A.compress(0.5) + A, r"share a random matrix.*\.copy\(\)"),

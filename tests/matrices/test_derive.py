@@ -165,6 +165,23 @@ def test_subs_lambdify_display_and_pickle():
 
 
 Y = rmt.GaussianMatrix("Y", d, m)
+FLAT = rmt.InvariantMatrix("U", rmt.Uniform(), d)
+
+
+def resolvent(ratio, penalty):
+    return rmt.derive({t1: Trace(Q) / d}, {c: d / n}).subs({c: ratio, ridge: penalty})
+
+
+def test_unequal_sides_get_a_simulation_that_can_fail():
+    report = rmt.verify(resolvent(0.025, 1), rng=0)
+    assert report.passed
+    assert report.n == 1600
+    assert not rmt.verify(resolvent(0.025, 1), rng=0, against=resolvent(0.025, 1.5)).passed
+
+
+def test_a_pencil_past_the_limit_is_too_large():
+    with pytest.raises(rmt.TooLargeError, match="limit of 32"):
+        rmt.derive({t1: Trace(Q**20) / d}, {c: d / n})
 
 
 @pytest.mark.parametrize(
@@ -184,7 +201,11 @@ Y = rmt.GaussianMatrix("Y", d, m)
             lambda: rmt.derive({t1: Trace((X @ X.T / n).inv()) / d}, {1: d / n}),
             "inverse of .*X.*singular",
         ),
-        (lambda: rmt.derive({t1: Trace(Q**20) / d}, {c: d / n}), "limit of 32"),
+        (lambda: rmt.derive({t1: Trace(Q @ sp.OneMatrix(d, d)) / d}, {c: d / n}), "OneMatrix"),
+        (lambda: rmt.derive({t1: Trace(Q) / d}, {c: sp.Symbol("d", odd=True) / n}), "named d"),
+        (lambda: rmt.derive({t1: Trace(FLAT**2) / d}).equations, "use solve"),
+        (lambda: rmt.plot(resolvent(0.5, 1)), r"plot\(verify"),
+        (lambda: rmt.verify(resolvent(0.01, 1), n=100, trials=3), "n of at least 800"),
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: 2, ridge: 0}), "singular"),
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: 2, ridge: -1}), "singular"),
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: -1, ridge: 1}), "positive"),

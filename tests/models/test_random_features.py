@@ -184,6 +184,7 @@ def test_negative_parameters_are_named(name):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
+        (lambda: rmt.verify(MODEL, n=10), ValueError, "would excuse any miss"),
         (lambda: replace(MODEL, activation="relu"), InvalidTypeError, "activation must be"),
         (lambda: replace(MODEL, activation=act.quadratic(0, 0, 1)).tau1(), ValueError, "constant"),
         (lambda: replace(MODEL, phi=1e-30).tau1(), rmt.TooLargeError, "phi is 1e-30"),
@@ -203,7 +204,7 @@ def test_negative_parameters_are_named(name):
         (lambda: replace(MODEL, psi=1e-4).simulate(100), rmt.TooLargeError, "5e.05 features"),
         (lambda: replace(MODEL, phi=1e-3).simulate(100), ValueError, "0.1 inputs"),
         (
-            lambda: rmt.verify(replace(MODEL, psi=0.5, ridge=0), n=10),
+            lambda: rmt.verify(replace(MODEL, psi=0.5, ridge=0), n=20),
             ValueError,
             "test_error is inf",
         ),

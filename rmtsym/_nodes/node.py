@@ -25,7 +25,13 @@ from rmtsym._algebra.eliminate import WITNESS_BITS, curves
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.quadratic import Expansion, root_at_zero
 from rmtsym._algebra.ring import coefficients, factored
-from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError, TooLargeError
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    RmtsymError,
+    TooLargeError,
+)
 from rmtsym._core.exact import listed, substitution
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._numerics import pointwise
@@ -203,17 +209,29 @@ class Node(ABC):
 
     def density(self, x: np.ndarray) -> np.ndarray:
         """The route depends on the request alone, so that asking again gives the same bits."""
-        solvable = not (self.masses or self.is_charted or self.in_doubles)
-        if solvable and pointwise.is_quicker(self.system, x.size):
+        if self.masses or self.is_charted:
+            return self.table.pdf(x)
+        if self.in_doubles or pointwise.is_quicker(self.system, x.size):
             return self.solved_density(x)
         return self.table.pdf(x)
 
     def solved_density(self, x: np.ndarray) -> np.ndarray:
-        """Without the table, as far as that can be done."""
-        if self.masses or self.in_doubles:
+        """Without the table, as far as that can be done. In doubles, only if there is none."""
+        if self.masses or (self.in_doubles and self._has_table):
             return self.table.pdf(x)
+        if self.in_doubles:
+            values, finite = np.zeros(x.shape), np.isfinite(x)
+            values[finite] = np.abs(self.transform(x[finite] + 0j).imag) / np.pi
+            return values
         atoms = np.array([*self.atoms], dtype=float)
         return pointwise.density(self.system, x, atoms, lambda rest: self.table.pdf(rest))
+
+    @cached_property
+    def _has_table(self) -> bool:
+        """One point that doubles do not resolve costs the whole table, but not the other points."""
+        with suppress(ConvergenceError):
+            return self.table is not None
+        return False
 
     @property
     def in_doubles(self) -> bool:

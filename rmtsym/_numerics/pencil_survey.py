@@ -23,8 +23,8 @@ Span = tuple[fmpq, fmpq]
 
 def unresolved(what: str) -> ConvergenceError:
     return ConvergenceError(
-        f"double precision does not resolve {what}. The moments still work, and so does the "
-        f"transform far enough from the real axis."
+        f"double precision does not resolve {what}. The moments still work, and so do pdf and "
+        f"stieltjes at the points that it does resolve."
     )
 
 

@@ -177,6 +177,19 @@ def test_random_polynomials_have_the_moments_of_their_matrices(law):
     assert np.mean(spectra**2) ** 0.5 == pytest.approx(size, rel=0.05)
 
 
+def test_a_point_that_is_not_resolved_spares_the_density_elsewhere():
+    """For B = 1 + εU, the cluster where A = 3 is 8 times a corner of B, up to ε²."""
+    narrow, x = Uniform(1, 1.0001), 8 + 8e-4 * np.array([0.3, 0.5, 0.8])
+    law = sandwich(Atoms([1, 3]), narrow)
+    with pytest.raises(rmt.ConvergenceError, match="crowd around x = 0"):
+        law.cdf(8)
+    assert_allclose(law.pdf(x), (8 * narrow.compress(0.5)).pdf(x) / 2, rtol=1e-3)
+    assert_allclose(law.pdf([4, np.inf]), 0)
+    assert not np.allclose(law.pdf(x), (8 * narrow.compress(0.51)).pdf(x) / 2, rtol=1e-3)
+    with pytest.raises(rmt.ConvergenceError, match="could not be solved"):
+        law.pdf(0)
+
+
 def test_a_projection_leaves_an_atom():
     """PBP − B vanishes on the v in the range of P that B keeps there: a share 0.7 − 0.3."""
     law = sandwich(Atoms([0, 1], [0.3, 0.7]), Uniform())

@@ -3,7 +3,7 @@
 A model is a nested tuple, such as ("sum", ("semicircle", 1), ("wishart", 2)). Leaves are closed
 forms. A free operation evaluates its first operand at a point ω, which is the fixed point of a map
 of a half plane into itself. Such a point is unique, so a root of the equations is the true one if
-every ω lies on the same side of the axis as its z.
+every ω lies on the same side of the axis as its z. With added noise, z·m must lie there too.
 """
 
 from collections import deque
@@ -23,7 +23,7 @@ def _rounded(part):
 
 
 def _energy(model, z, unknowns, log):
-    """h = z − 1/G. For each unknown that it takes, ``log`` gains z, ω and the unknown's image."""
+    """h = z − 1/G. For each unknown, ``log`` gains whether it is on its side, and its image."""
 
     def cauchy(part, point):
         return 1 / (point - _energy(part, point, unknowns, log))
@@ -61,7 +61,8 @@ def _energy(model, z, unknowns, log):
             (variance,) = rest
             factor = 1 - variance * other / (z - b)
             omega = factor * (factor * z - variance * (1 - other))
-    log.append(entry := [z, omega])
+    sided = [omega, z / (b - z)] if kind == "noisy" else [omega]
+    log.append(entry := [all(z.imag * point.imag > 0 for point in sided)])
     a = _energy(first, omega, unknowns, log)
     if kind in ("sum", "product"):
         entry.append(_energy(other, z - a if kind == "sum" else z / a, unknowns, log))
@@ -96,7 +97,7 @@ def _solved(model, z, unknowns, digits, patience):
         pairs = zip(steps, unknowns, strict=True)
         if all(abs(step) < max(abs(b.imag / b) / 10**digits, 1e-100) for step, b in pairs):
             h, log, _ = _evaluated(model, z, unknowns)
-            if all(at.imag * omega.imag > 0 for at, omega, _ in log):
+            if all(inside for inside, _ in log):
                 return h, unknowns
     return None
 

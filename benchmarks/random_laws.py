@@ -146,7 +146,7 @@ def worst_error(model, rng):
     z = law.ppf(rng.random()) + radius * 10 ** rng.uniform(-12, 0) * (0.1 + 1j)
     errors.append(abs(law.stieltjes(z) / truth(z.real, z.imag) - 1))
     for x, mass in rng.sample(list(atoms.items()), min(len(atoms), 1)):
-        at, z = ("affine", model, 1, -Fraction(str(x))), 1e-60 * radius * (1 + 3j)
+        at, z = ("affine", model, 1, -Fraction(str(x))), 1e-90 * radius * (1 + 3j)
         errors.append(abs(z * oracle.stieltjes(at, z.real, z.imag, 1e9 * radius) / float(mass) + 1))
     return np.max(errors)
 

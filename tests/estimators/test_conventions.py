@@ -4,7 +4,6 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -47,7 +46,7 @@ def cannot_apply(estimator):
             e, expected_failed_checks=cannot_apply(e), mark="skip"
         )
     ],
-    ids=lambda part: part.func.__name__ if isinstance(part, partial) else repr(part),
+    ids=lambda part: getattr(getattr(part, "func", part), "__name__", repr(part)),
 )
 def test_scikit_learn(estimator, check):
     check(estimator)

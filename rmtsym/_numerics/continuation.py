@@ -65,6 +65,13 @@ def _patience(arithmetic: Arithmetic) -> int:
     return _MAX_NEWTON if arithmetic.bits >= _DECISIVE_BITS else _MAX_NEWTON // 2
 
 
+def _decisive_bits(offset: np.ndarray, width: float) -> np.ndarray:
+    """Beside an atom the equations lose the digits of the distance, up to three times over."""
+    distance = np.abs(offset.astype(float))
+    depth = np.log2(width) - np.log2(np.where(distance > 0, distance, width))
+    return np.asarray(np.clip(128 + 3 * depth, _DECISIVE_BITS, 4 * _DECISIVE_BITS))
+
+
 def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
     """Take each path as far as this arithmetic can."""
     state = paths.waypoint = arithmetic.adopt(paths.waypoint)
@@ -75,6 +82,7 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
     stride = np.full(len(alive), np.log(4))
     ceiling, easy = paths.ceiling.copy(), np.zeros(len(alive), dtype=bool)
     patience, decisive = _patience(arithmetic), system.decisive
+    final = arithmetic.bits >= _decisive_bits(paths.offset, system.width)
     for _ in range(_MAX_STEPS):
         (i,) = np.nonzero(alive & ~paths.arrived)
         if not len(i):
@@ -110,7 +118,7 @@ def descend(system: System, arithmetic: Arithmetic, paths: Paths) -> Paths:
         walled = easy[i] & ~landing & (fall > -3) & (arithmetic.bits < _DECISIVE_BITS)
         alive[i] = (done | (stride[i] > _MIN_STRIDE) & ~walled) & ~grounded
         easy[i] = np.where(done, steps == 1, easy[i]) & linear
-        paths.aloft[i] = grounded & ~done & (arithmetic.bits >= _DECISIVE_BITS)
+        paths.aloft[i] = grounded & ~done & final[i]
         paths.arrived[i] = paths.aloft[i] | done & (target <= goal)
         paths.end[:, i] = np.where(done, new, state[:, i])
 

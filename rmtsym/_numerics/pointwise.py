@@ -28,7 +28,7 @@ def density(
     solved = Solutions(system, x[plain]).certify(density=_ACCURACY)
     height = np.abs(solved.cauchy.imag)
     with np.errstate(invalid="ignore"):
-        change = np.abs((solved.cauchy * solved.log_slope).imag * np.spacing(solved.x))
+        change = np.abs((solved.cauchy * (solved.log_slope * np.spacing(solved.x))).imag)
     result[plain] = height / np.pi
     special[plain] = solved.singular | (height > 0) & (change > height / 8)
     if special.any():

@@ -24,6 +24,7 @@ from rmtsym._numerics.system import fractional
 _MASS_ORDER = ORDER + 8
 _MASS_TOLERANCE = 5e-14
 _BLOCK = 2**13
+_HIDDEN = "A peak may be too narrow to find. Use stieltjes, which solves each point by itself."
 
 
 class Cells(NamedTuple):
@@ -252,7 +253,9 @@ class _Sweep:
     def finish(self) -> None:
         """Check that the whole mass is 1, and make the cdf reach it exactly."""
         if abs(float(self.total - 1)) > self.tolerance:
-            raise ConvergenceError(f"the density and atoms have mass {float(self.total)!r}, not 1.")
+            raise ConvergenceError(
+                f"the density and atoms have mass {float(self.total)!r}, not 1. {_HIDDEN}"
+            )
         self.cells[-1] = self.cells[-1]._replace(below=1.0, above=0.0)
         self.pieces[-1] = self.pieces[-1]._replace(mass=self.pieces[-1].mass + 1 - self.total)
         self.pieces = [piece for piece in self.pieces if piece.mass]
@@ -262,7 +265,7 @@ class _Sweep:
         miss = fractional(1 - self.total - level + fmpq(1, 2)) - fmpq(1, 2)
         if abs(float(miss)) > self.tolerance:
             raise ConvergenceError(
-                f"the mass below the edge at x = {float(x)!r} is off by {float(miss):.1e}."
+                f"the mass below x = {float(x)!r} is off by {float(miss):.1e}. {_HIDDEN}"
             )
         self.total += miss
 

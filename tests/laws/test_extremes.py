@@ -32,6 +32,25 @@ def test_a_point_that_sends_a_factor_s_argument_to_infinity():
     agrees(law, ("product", atoms(0, 0, 0, 1, 3), atoms(1, 2, 3)), [3.0])
 
 
+def test_a_density_that_runs_through_a_product_s_atom():
+    pairs = [([-1, 2], 4), ([0, 3], 4), ([-1, 1], 3), ([1, 5], 10)]
+    parts = [(values, [1 - F(1, k), F(1, k)]) for values, k in pairs]
+    A, B, C, D = (Atoms(*part) for part in parts)
+    a, b, c, d = (("atoms", *part) for part in parts)
+    law = (A @ B + C) @ D
+    assert law.atoms() == {-1: F(19, 60)}
+    agrees(law, ("product", ("sum", ("product", a, b), c), d), [-1 - 1e-15, -1 + 1e-15, 2.0])
+
+
+def test_a_peak_that_the_table_misses_is_not_dropped():
+    law = rmt.Mixture([S(), Atoms([F(3, 10)])]) + S(F(1, 10**20))
+    with pytest.raises(rmt.ConvergenceError, match="too narrow to find"):
+        law.cdf(0.5)
+    mixture = "mixture", ("semicircle", 1), atoms(F(3, 10)), F(1, 2)
+    truth = oracle.stieltjes(("sum", mixture, ("semicircle", F(1, 10**20))), 0.3, 1e-70, 1e20)
+    assert law.stieltjes(0.3) == pytest.approx(truth, rel=1e-12)
+
+
 def test_noise_whose_spurious_root_hides_in_round_off():
     law = rmt.covariance.information_plus_noise([0, 2], 1 - F(1, 10**9), 1e-6)
     assert len(law.support()) == 2

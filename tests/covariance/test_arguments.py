@@ -109,7 +109,7 @@ LARGE = np.add.outer(np.arange(30.0), np.arange(20.0)) + 1
         (lambda: cov.variance_profile(LARGE).equation(m, z), "past the limit for an equation"),
         (lambda: (cov.variance_profile(LARGE) + rmt.Semicircle()).pdf(1), "doubles only"),
         (lambda: cov.variance_profile(LARGE).pdf(1, dps=30), "doubles only"),
-        (lambda: cov.variance_profile(np.tri(7)).pdf(1), "does not grow like"),
+        (lambda: cov.variance_profile(np.tri(7)).cdf(1), "does not grow like"),
     ],
 )
 def test_refusals(call, message):

@@ -68,6 +68,14 @@ def test_the_transform_at_an_edge_has_half_the_digits():
     assert_allclose(law.stieltjes([0.25, 2.25]), [4, -4 / 3], rtol=1e-6)
 
 
+def test_a_density_with_no_table_is_solved_at_each_point():
+    exact = cov.variance_profile(np.tri(2))
+    law, x = in_doubles(exact), [-1, 1e-20, 1e-6, 0.3, 1, 5, np.inf]
+    with pytest.raises(rmt.ConvergenceError, match="does not grow like"):
+        law.cdf(1)
+    assert_allclose(law.pdf(x), exact.pdf(x), rtol=1e-11)
+
+
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(
     arrays(

@@ -25,7 +25,7 @@ _MAX_ROUNDS = 400
 def _lobatto(count: int) -> tuple[np.ndarray, np.ndarray]:
     """The Gauss–Lobatto rule on [0, 1]."""
     polynomial = legendre.Legendre.basis(count - 1)
-    x = np.concatenate([[-1], polynomial.deriv().roots(), [1]])
+    x = np.concatenate([[-1], polynomial.deriv().roots().real, [1]])
     return (x + 1) / 2, 1 / (count * (count - 1) * polynomial(x) ** 2)
 
 

@@ -16,6 +16,7 @@ _CONVERGED = 1e-8  # a relative step whose square, the residual that it leaves, 
 _ON_THE_WAY = 0.02
 _REAL = 1e-11  # an imaginary part that is smaller, relatively, may be round-off
 _FLOOR = 1e-13  # the height, as a share of |z|, that stands in for a singular point of the axis
+_NOISIEST = 1e-6  # the relative round-off in G past which a point is refused
 _MAX_NEWTON = 10
 _MAX_STEPS = 400
 
@@ -35,6 +36,10 @@ class Point:
     def slope(self) -> np.ndarray:
         """dt/dz."""
         return -self._start * self._linear.solve(self._start * self._linear.second)
+
+    def noise(self, equation: Dyson) -> float:
+        """How far round-off in the equations can move ``cauchy``."""
+        return float(2.0**-52 * equation.counts @ np.abs(self.slope / self.t) / equation.side)
 
     def blur(self, counts: np.ndarray) -> float:
         """Near an edge: how far round-off in the equations can move it."""
@@ -132,6 +137,12 @@ def solve_all(equation: Dyson, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
     for k, swapped in enumerate(distinct):
         point = solve(equation, complex(swapped.imag, swapped.real), t[:k][-1:])
+        # Beside a hard edge the residual can vanish by chance, with few of the digits right.
+        if point.noise(equation) > _NOISIEST * max(abs(point.cauchy), 1 / (equation.top or 1)):
+            raise ConvergenceError(
+                f"z = {point.z} is so near an edge of the spectrum that double precision leaves "
+                f"fewer than 6 digits there. Move it away from the edge."
+            )
         real = point.in_gap
         cauchy[k], t[k] = (point.cauchy.real, point.t.real) if real else (point.cauchy, point.t)
     below = z.imag < 0

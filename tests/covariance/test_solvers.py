@@ -70,10 +70,23 @@ def test_the_transform_at_an_edge_has_half_the_digits():
 
 def test_a_density_with_no_table_is_solved_at_each_point():
     exact = cov.variance_profile(np.tri(2))
-    law, x = in_doubles(exact), [-1, 1e-20, 1e-6, 0.3, 1, 5, np.inf]
+    law, x = in_doubles(exact), [-1, 1e-10, 1e-6, 0.3, 1, 5, np.inf]
     with pytest.raises(rmt.ConvergenceError, match="does not grow like"):
         law.cdf(1)
     assert_allclose(law.pdf(x), exact.pdf(x), rtol=1e-11)
+
+
+@pytest.mark.parametrize("variances", [np.tri(2), [[1, 2], [3, 1]]])
+def test_a_hard_edge_costs_the_stated_digits_and_then_raises(variances):
+    exact = cov.variance_profile(variances)
+    law, top = in_doubles(exact), exact.ppf(1)
+    for direction in 1, -1, 1j:
+        for size in 10.0 ** -np.arange(6, 15, 4):  # Newton stops on steps of 1e-8, above the noise
+            z = direction * size * top
+            assert_allclose(law.stieltjes(z), exact.stieltjes(z), rtol=2.0**-52 / size**0.5)
+        for size in 10.0 ** -np.arange(32, 45, 4):
+            with pytest.raises(rmt.ConvergenceError, match="double precision"):
+                law.stieltjes(direction * size)
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)

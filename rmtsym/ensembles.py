@@ -108,9 +108,9 @@ def haar(n: int, rng: Any = None, *, unitary: bool = False) -> np.ndarray:
     """
     from scipy.stats import ortho_group, unitary_group  # slow to import, and seldom needed
 
-    group = unitary_group if unitary else ortho_group
-    n = checked_side(n)
-    return group.rvs(n, random_state=generator(rng)).reshape(n, n)
+    if (n := checked_side(n)) == 1:  # which scipy 1.15 refuses
+        return np.sign(ginibre(1, rng, complex=unitary))
+    return (unitary_group if unitary else ortho_group).rvs(n, random_state=generator(rng))
 
 
 def hermite_eigenvalues(n: int, beta: Any = 1, rng: Any = None) -> np.ndarray:

@@ -227,6 +227,8 @@ class Solutions:
         rough, step = approximate(state), magnitude(g * g * tangent.shift)
         bend = np.fmax.reduce([step / np.abs(cauchy.imag), *(steps / np.abs(rough.imag))])
         error = radius(g) + step * np.fmin(1, 4096 * bend)
+        # Beside an atom the unknowns' steps cancel in G to first order, but not to second.
+        error += np.abs(cauchy) * (steps / size).max(axis=0) ** 2
         # With noise below √ε the root is simple, and no neighbour is hiding in the round-off.
         simple = (steps + noise <= 2.0 ** (-arithmetic.bits / 2 - 6) * size).all(axis=0)
         converged = (steps <= 2.0**-20 * size).all(axis=0)

@@ -288,11 +288,14 @@ def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Pr
     """Whether a critical point is on the physical sheet, as certified points beside it show."""
     if outside is None or inside is None or outside.level != gap.level or inside.level is not None:
         return False
+    rises = [p.cauchy - point.cauchy for p in (outside, inside)]
+    if max(map(abs, rises)) < 2.0**-46 * abs(point.cauchy):
+        # Beside an atom doubles lose the rise of Re G. That of Im G, inside, has the same size.
+        rises = [inside.cauchy.imag * (1 if outside.x > point.x else -1), 1j * inside.cauchy.imag]
     # On the parabola through the critical point, z − x = (G − G₀)/(2G′).
     return all(
-        abs((p.cauchy - point.cauchy) / (2 * p.cauchy * p.log_slope * float(p.x - point.x)) - 1)
-        < 0.1
-        for p in (outside, inside)
+        abs(rise / (2 * p.cauchy * p.log_slope * float(p.x - point.x)) - 1) < 0.1
+        for rise, p in zip(rises, (outside, inside), strict=True)
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import rmtsym as rmt
 from benchmarks import oracle
+from rmtsym._numerics.solutions import Solutions
 
 W, S, Atoms = rmt.MarchenkoPastur, rmt.Semicircle, rmt.Atoms
 
@@ -40,6 +41,17 @@ def test_a_density_that_runs_through_a_product_s_atom():
     law = (A @ B + C) @ D
     assert law.atoms() == {-1: F(19, 60)}
     agrees(law, ("product", ("sum", ("product", a, b), c), d), [-1 - 1e-15, -1 + 1e-15, 2.0])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_edge_that_an_atom_outshines(sign):
+    """For two projections the edge is in closed form (Wachter 1980)."""
+    rank, half = F(1, 2) - F(1, 10**10), F(1, 2)
+    first, second = ([0, sign], [1 - rank, rank]), ([0, 1], [half, half])
+    law = Atoms(*first) @ Atoms(*second)
+    edge = float((rank - half) ** 2) / ((rank * half) ** 0.5 + ((1 - rank) * half) ** 0.5) ** 2
+    assert min(abs(float(end)) for end in law.support()[0]) == pytest.approx(edge, rel=1e-14, abs=0)
+    agrees(law, ("product", ("atoms", *first), ("atoms", *second)), [sign * 2 * edge, sign * 0.5])
 
 
 def test_a_peak_that_the_table_misses_is_not_dropped():
@@ -102,3 +114,13 @@ def test_an_edge_over_a_faint_density():
     product = "product", atoms(1, 2), ("wishart", F(3, 10))
     ((low, _),) = (Atoms([1, 2]) @ W(0.3)).support()
     agrees(law, ("mixture", ("semicircle", 100), product, share), [low - 1e-9, low + 1e-9, 9.0])
+
+
+def test_the_solver_s_error_bound_holds_beside_an_atom():
+    """The density of two projections is √((x − a)(b − x))/(2πx(1 − x)) (Wachter 1980)."""
+    rank = F(1, 2) - F(1, 10**10)
+    law = Atoms([0, 1], [1 - rank, rank]) @ Atoms([0, 1])
+    x = np.geomspace(1e-17, 1e-14, 100)
+    solved = Solutions(law._node.system, x).certify(density=2.0**-24)
+    truth = np.sqrt((x - 1e-20) * (1 - x)) / (2 * x * (1 - x))
+    assert (np.abs(solved.cauchy.imag + truth) <= solved.error + 1e-15 * truth).all()

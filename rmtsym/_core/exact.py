@@ -103,15 +103,27 @@ def listed(symbols: Iterable[sp.Symbol]) -> str:
     return ", ".join(sorted(map(str, symbols))) or "none"
 
 
-def substitution(values: Any, known: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
-    """The argument of a ``subs`` method, checked against the symbols that the object has."""
-    if not isinstance(values, Mapping):
-        raise InvalidTypeError(
-            f"values must be a dict with symbols as keys, as in {{c: 0.5}}, got {shown(values)}."
-        )
+def assignments(values: Any, new: Any = None) -> Mapping[Any, Any]:
+    """The arguments of a ``subs`` method as a dict, from any of the forms that sympy takes."""
+    if new is not None:
+        return {symbol(values, "the first of two arguments"): new}
+    if isinstance(values, Mapping):
+        return values
+    if isinstance(values, list) and all(isinstance(v, tuple) and len(v) == 2 for v in values):
+        return {symbol(key, "the first of each pair"): value for key, value in values}
+    raise InvalidTypeError(
+        f"values must be a dict with symbols as keys, as in {{c: 0.5}}, got {shown(values)}. "
+        f"A symbol and then its value will do too."
+    )
+
+
+def substitution(
+    values: Any, known: Iterable[sp.Symbol], new: Any = None
+) -> dict[sp.Symbol, sp.Expr]:
+    """The arguments of a ``subs`` method, checked against the symbols that the object has."""
     known = set(known)
     result = {}
-    for key, value in values.items():
+    for key, value in assignments(values, new).items():
         if key not in known:
             namesake = str(key) in map(str, known)
             raise InvalidValueError(

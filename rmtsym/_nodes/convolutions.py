@@ -16,6 +16,7 @@ from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import curves, eliminate, resultant
 from rmtsym._algebra.numbers import BITS, to_rational
 from rmtsym._core.errors import InvalidValueError, TooLargeError
+from rmtsym._core.printing import plain
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.node import POWER, PRODUCT, SUM, M, Node, Printer, Values, Z
 from rmtsym._numerics.operations import ProductSystem, SumSystem
@@ -35,7 +36,7 @@ def free_product(left: Node, right: Node) -> Node:
     if right.is_non_negative() is False and left.is_non_negative() is False:
         raise InvalidValueError(
             f"A @ B needs one side with no negative eigenvalues, or its spectrum need not be real. "
-            f"Got A = {left.text(str)} and B = {right.text(str)}. Shift one side, or write "
+            f"Got A = {left} and B = {right}. Shift one side, or write "
             f"-((-A) @ B) if A has no positive eigenvalues."
         )
     if right.constant is not None:
@@ -53,7 +54,7 @@ class _Convolution(Node):
     def __post_init__(self) -> None:
         if self.left.tags & self.right.tags:
             raise InvalidValueError(
-                f"the operands {self.left.text(str)} and {self.right.text(str)} share a random "
+                f"the operands {self.left} and {self.right} share a random "
                 f"matrix, so they are not free. For twice one matrix write 2*A, and for two "
                 f"independent ones A + A.copy() or A @ A.copy()."
             )
@@ -151,7 +152,7 @@ class Sum(_Convolution):
 
     def text(self, show: Printer) -> str:
         left, right = self.left.text(show), self.right.operand(show, PRODUCT)
-        if show is str:
+        if show is plain:
             return f"{left} - {right[1:]}" if right[0] == "-" else f"{left} + {right}"
         return rf"{left} \boxplus " + (f"({right})" if right[0] == "-" else right)
 
@@ -203,7 +204,7 @@ class Product(_Convolution):
 
     def text(self, show: Printer) -> str:
         left = self.left.operand(show, PRODUCT if isinstance(self.left, Product) else POWER)
-        times = "@" if show is str else r"\boxtimes"
+        times = "@" if show is plain else r"\boxtimes"
         return f"{left} {times} {self.right.operand(show, POWER)}"
 
 

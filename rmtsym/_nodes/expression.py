@@ -102,7 +102,7 @@ class Expression(Worded):
         def accepted(values: Values) -> Expression:
             traces = self.traces.rebuilt(values)
             if values and traces.singular_inverse():
-                raise InvalidValueError(f"an inverse in {self.text(str)} is singular.")
+                raise InvalidValueError(f"an inverse in {self} is singular.")
             return _Anonymous(traces.words[0], traces.factors)
 
         return specimen(self.free_symbols, accepted, tries=12)
@@ -112,7 +112,7 @@ class Expression(Worded):
         for child in self.children:
             child.curve  # noqa: B018  (one that has none says why)
         too_large = TooLargeError(
-            f"the equation of {self.text(str)} is past the limit of {_MAX_TERMS} terms. Densities "
+            f"the equation of {self} is past the limit of {_MAX_TERMS} terms. Densities "
             f"and moments do not need it, and still work."
         )
         if self.degree_bound > _MAX_BOUND:
@@ -122,7 +122,7 @@ class Expression(Worded):
         generic = {**values, Z: z * sp.Rational(f"{trial.radius / 4:.2g}")}
         solution, g = trial.resolvent_traces(Z).solve(generic), sp.Dummy("g")
         if solution is None:
-            raise ConvergenceError(f"the pencil of {self.text(str)} could not be solved.")
+            raise ConvergenceError(f"the pencil of {self} could not be solved.")
         ring, witness, state, keep = self.resolvent_traces(Z).reduced(
             {M: -g}, [g], generic, solution
         )
@@ -178,7 +178,7 @@ class Expression(Worded):
             return self.implicit.moments(order)
         if self.free_symbols or self.is_polynomial:
             raise TooLargeError(
-                f"{self.text(str)} has no usable equation. Without one the limit on the order is "
+                f"{self} has no usable equation. Without one the limit on the order is "
                 f"{_MAX_SERIES}, and an expression with an inverse needs numbers for its symbols."
             )
         return [sp.S.One, *(sp.Float(self.numerical_moment(k), 9) for k in range(1, order + 1))]
@@ -210,7 +210,7 @@ class Expression(Worded):
     def _trace(self, word: Word) -> complex:
         traces = replace(self.traces, words=(word,))
         if (solution := traces.solve({})) is None:
-            raise ConvergenceError(f"an inverse in {self.text(str)} is too nearly singular.")
+            raise ConvergenceError(f"an inverse in {self} is too nearly singular.")
         return traces.values(solution)[0]
 
     @cached_property
@@ -268,7 +268,7 @@ class Expression(Worded):
         return Unavailable(
             float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
             (-rational(self.radius), rational(self.radius)),
-            f"{self.text(str)} has no usable equation and is solved in doubles only, so it has no "
+            f"{self} has no usable equation and is solved in doubles only, so it has no "
             f"dps=, no outliers, and no density as a part of this law. Write the whole matrix as "
             f"one expression for spectrum().",
         )
@@ -340,12 +340,12 @@ class Written(Expression, Leaf):
         for c in words.coefficients(node.word):
             if c.has(sp.I) or c.is_extended_real is False:
                 raise InvalidValueError(
-                    f"the coefficients of {node.text(str)} must be real, got {c}. Check the signs "
+                    f"the coefficients of {node} must be real, got {c}. Check the signs "
                     f"under its square roots."
                 )
         if not node.free_symbols and traces.singular_inverse():
             raise InvalidValueError(
-                f"an inverse in {node.text(str)} is singular in the limit: the spectrum of the "
+                f"an inverse in {node} is singular in the limit: the spectrum of the "
                 f"inverted matrix reaches 0. Add a ridge to it, or change the ratios."
             )
         return node

@@ -16,6 +16,7 @@ from rmtsym._algebra.dyson import dyson_curve, dyson_moments
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import TooLargeError
 from rmtsym._core.exact import non_negative, positive
+from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.arrays import (
     Frozen,
@@ -168,7 +169,7 @@ class Grouped(Leaf):
         many = self.is_dense and len(self.sizes) > 2
         if many or not self.is_exact or self.degree_bound > _MAX_DEGREE:
             raise TooLargeError(
-                f"{self.text(str)} is past the limit for an equation: 2 × 3 blocks, or two 3 × 3 "
+                f"{self} is past the limit for an equation: 2 × 3 blocks, or two 3 × 3 "
                 f"covariances. Densities and moments do not need the equation, and still work."
             )
         generic = dict(specimen(self.free_symbols, self.rebuilt)[0])
@@ -289,8 +290,8 @@ class Grouped(Leaf):
         else:
             shape = (len(array), *[self.side] * (array.ndim - 1))
             words = f"{' × '.join(map(str, shape))} array", f"{self.samples} samples"
-            texts = [f"[{w}]" if show is str else rf"[\text{{{w}}}]" for w in words]
-        return call("per_sample" if show is str else "PerSample", texts, show)
+            texts = [f"[{w}]" if show is plain else rf"[\text{{{w}}}]" for w in words]
+        return call("per_sample" if show is plain else "PerSample", texts, show)
 
 
 @dataclass(frozen=True)
@@ -346,7 +347,7 @@ class InDoubles(Grouped):
         return Unavailable(
             self.equation.counts @ self.equation.traces / self.side,
             (rational(0.0), rational(self.equation.top or 1.0)),
-            f"{self.text(str)} is solved on its own and in doubles only, so it has no dps=, no "
+            f"{self} is solved on its own and in doubles only, so it has no dps=, no "
             f"outliers, and no density after +, @ or any other operation but a*A + b and "
             f"companion. The limit for those is a variance profile with {MAX_BLOCKS} distinct rows "
             f"and columns together. Coarsen it into blocks, or use Atoms(law.ppf(...)) instead.",

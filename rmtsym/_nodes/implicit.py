@@ -14,6 +14,7 @@ from rmtsym._algebra.eliminate import curves, resultant
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
+from rmtsym._core.printing import plain
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call, specimen
 from rmtsym._nodes.sheet import NotALawError, Sheet
@@ -91,9 +92,7 @@ class Implicit(Leaf):
         if isinstance(self.branch, Branch):
             return self.branch.moments(order)
         if order > 1 or (order and (self.free_symbols or self.branch.exponent >= 0)):
-            raise NoClosedFormError(
-                f"{self.text(str)} has no finite moment {order}. See equation()."
-            )
+            raise NoClosedFormError(f"{self} has no finite moment {order}. See equation().")
         return [sp.S.One, self.branch.centre][: order + 1]
 
     def r_transform(self) -> sp.Expr:
@@ -124,20 +123,20 @@ class Implicit(Leaf):
 
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         raise InvalidValueError(
-            f"{self.text(str)} is given by an equation alone, so it has no matrix of its own. To "
+            f"{self} is given by an equation alone, so it has no matrix of its own. To "
             f"check it, pass verify the model that it should describe, as against=."
         )
 
     def text(self, show: Printer) -> str:
         if self.given:
             name, formula = self.given[0], show(self.given[1].xreplace(_NAMES))
-            if show is str:
+            if show is plain:
                 return f"from_{name.lower()}_transform({formula}, w)"
             return call("Law", [f"{name}(w) = {formula}"], show)
         formula = show(self.polynomial.xreplace(_NAMES))
         return (
             f"from_equation({formula}, m, z)"
-            if show is str
+            if show is plain
             else call("Law", [f"{formula} = 0"], show)
         )
 

@@ -37,7 +37,7 @@ def inverse(inner: Node) -> Node:
     for x, mass in atoms.items():
         if x.is_number and mass.is_number and to_rational(x) == 0:
             raise InvalidValueError(
-                f"{inner.text(str)} has an atom of mass {mass} at 0, so its matrix has no inverse. "
+                f"{inner} has an atom of mass {mass} at 0, so its matrix has no inverse. "
                 f"Shift it first, as in (A + ridge)**-1."
             )
     return Inverse(inner) if inner.constant is None else point(1 / inner.constant)
@@ -83,7 +83,7 @@ class Inverse(Function, Derived):
     def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
         if not eigenvalues.all():
             raise InvalidValueError(
-                f"at n = {len(eigenvalues)} the matrix of {self.inner.text(str)} came out "
+                f"at n = {len(eigenvalues)} the matrix of {self.inner} came out "
                 f"singular. Use another n."
             )
         return 1 / eigenvalues
@@ -142,7 +142,7 @@ def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
         return law
 
     refusal = NoClosedFormError(
-        f"the moments of the inverse of {node.text(str)} have no one formula. Give the symbols "
+        f"the moments of the inverse of {node} have no one formula. Give the symbols "
         f"values with subs, or declare them positive if that keeps the spectrum above 0."
     )
     if node.free_symbols and not node.is_non_negative():

@@ -22,6 +22,7 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import factor_list, factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
 from rmtsym._core.exact import exact, non_negative, positive
+from rmtsym._core.printing import plain
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
 from rmtsym._numerics.arch import arch, square_root
 from rmtsym._numerics.chart import Chart
@@ -184,7 +185,7 @@ class Flat(Leaf):
     @property
     def curve(self) -> sp.Expr:
         raise NoClosedFormError(
-            f"there is no polynomial equation, because the transform of {self.text(str)} is a "
+            f"there is no polynomial equation, because the transform of {self} is a "
             f"logarithm. Densities, edges and exact moments do not need one, and still work."
         )
 
@@ -352,7 +353,7 @@ class Atomic(_Discrete):
         def column(items: Sequence[sp.Expr]) -> str:
             if len(items) > 8:
                 low, high = (show(sp.N(item, 4)) for item in (items[0], items[-1]))
-                dots = f"... {len(items) - 2} more" if show is str else r"\ldots"
+                dots = f"... {len(items) - 2} more" if show is plain else r"\ldots"
                 return f"[{low}, {dots}, {high}]"
             return f"[{', '.join(map(show, items))}]"
 

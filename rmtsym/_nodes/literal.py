@@ -12,6 +12,7 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.printing import plain
 from rmtsym._nodes.convolutions import free_product, free_sum
 from rmtsym._nodes.defined import Defined
 from rmtsym._nodes.expression import Expression, Worded
@@ -45,7 +46,7 @@ def simplest(word: Word, laws: Sequence[Node]) -> Node:
         return Asymmetric(word, factors)
     if not node.free_symbols and not node.is_polynomial and node.traces.singular_inverse():
         raise InvalidValueError(
-            f"an inverse in {node.text(str)} is singular in the limit, and an expression that "
+            f"an inverse in {node} is singular in the limit, and an expression that "
             f"repeats a matrix must be bounded. Add a ridge to the inverted matrix."
         )
     return node
@@ -85,18 +86,18 @@ class _Lettered(Worded):
         meanings = (
             f"{name} = {law.text(show)}" for name, law in zip(names, self.children, strict=True)
         )
-        where = ", where " if show is str else r",\ \text{where } "
+        where = ", where " if show is plain else r",\ \text{where } "
         return _text(self.word, names, show, SUM) + where + ", ".join(meanings)
 
 
 def _text(word: Word, names: Sequence[str], show: Printer, binding: int) -> str:
     match word:
         case Letter(index, _, root):
-            return names[index] + root * ("**(1/2)" if show is str else "^{1/2}")
+            return names[index] + root * ("**(1/2)" if show is plain else "^{1/2}")
         case Inverted(inner):
             own, text = (
                 POWER,
-                _text(inner, names, show, SINGLE) + ("**-1" if show is str else "^{-1}"),
+                _text(inner, names, show, SINGLE) + ("**-1" if show is plain else "^{-1}"),
             )
         case Plus(terms):
             own, text = (
@@ -104,11 +105,11 @@ def _text(word: Word, names: Sequence[str], show: Printer, binding: int) -> str:
                 " + ".join(_text(t, names, show, SUM) for t in terms).replace("+ -", "- "),
             )
         case Times(c, factors):
-            product = (" @ " if show is str else " ").join(
+            product = (" @ " if show is plain else " ").join(
                 _text(f, names, show, PRODUCT) for f in factors
             )
             number = f"({show(c)})" if c.is_Add else show(c)
-            scale = {1: "", -1: "-"}.get(c, number + ("*" if show is str else r"\,"))
+            scale = {1: "", -1: "-"}.get(c, number + ("*" if show is plain else r"\,"))
             own, text = PRODUCT if c == 1 else SUM, scale + product if factors else number
     return text if own >= binding else f"({text})"
 
@@ -155,7 +156,7 @@ class Asymmetric(Literal, Defined):
         if node := self._convolution(self.word) or self._factored():
             return node
         raise InvalidValueError(
-            f"{self.text(str)} is not symmetric, so its spectrum need not be real. Add the "
+            f"{self} is not symmetric, so its spectrum need not be real. Add the "
             f"transpose, as in A @ B + B @ A, or use .copy() where an independent matrix is meant. "
             f"For a square root, as in A^½·B·A^½, write the matrix out for spectrum()."
         )

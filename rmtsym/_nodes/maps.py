@@ -14,6 +14,7 @@ from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.exact import exact
+from rmtsym._core.printing import plain
 from rmtsym._nodes.leaves import Atomic, point
 from rmtsym._nodes.node import POWER, PRODUCT, SINGLE, SUM, M, Node, Printer, Values, W, Z
 from rmtsym._numerics.blocks import Unavailable
@@ -61,7 +62,7 @@ class Function(Node):
 
     def power_text(self, exponent: int, show: Printer) -> str:
         base = self.inner.operand(show, SINGLE)
-        return f"{base}**{exponent}" if show is str else f"{base}^{{{exponent}}}"
+        return f"{base}**{exponent}" if show is plain else f"{base}^{{{exponent}}}"
 
 
 class Derived(Node):
@@ -183,7 +184,7 @@ class Affine(Function):
 
     def text(self, show: Printer) -> str:
         factor = f"({show(self.scale)})" if self.scale.is_Add else show(self.scale)
-        times = {1: "", -1: "-"}.get(self.scale, factor + ("*" if show is str else r" \, "))
+        times = {1: "", -1: "-"}.get(self.scale, factor + ("*" if show is plain else r" \, "))
         scaled = times + self.inner.operand(show, POWER if times else SUM)
         offset = show(self.offset)
         if self.offset == 0:

@@ -173,7 +173,7 @@ def companion(inner: Node, ratio: sp.Expr) -> Node:
         if to_rational(sp.expand(kernel - 1 + 1 / ratio)) < 0:
             raise InvalidValueError(
                 f"with ratio = {ratio}, XXᵀ has an atom of at least {1 - 1 / ratio} at 0, but "
-                f"{inner.text(str)} has {kernel}. The ratio is its own side over the companion's."
+                f"{inner} has {kernel}. The ratio is its own side over the companion's."
             )
     node = Companion(inner, ratio)
     return node if node.constant is None else point(node.constant)
@@ -218,7 +218,7 @@ class Companion(Overlay):
 
     def transform(self, z: np.ndarray) -> np.ndarray:
         if not z.all():
-            raise InvalidValueError(f"z = 0 cannot be had for {self.text(str)}. Move z off it.")
+            raise InvalidValueError(f"z = 0 cannot be had for {self}. Move z off it.")
         return float(self.ratio) * self.inner.transform(z) - float(1 - self.ratio) / z
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:

@@ -33,6 +33,7 @@ from rmtsym._core.errors import (
     TooLargeError,
 )
 from rmtsym._core.exact import listed, substitution
+from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._numerics import pointwise
 from rmtsym._numerics.blocks import Unavailable
@@ -146,7 +147,7 @@ class Node(ABC):
         mean = factored(self.moments(1)[1])
         if mean == 0:
             raise InvalidValueError(
-                f"the S-transform needs a mean that is not 0, and {self.text(str)} has mean 0. "
+                f"the S-transform needs a mean that is not 0, and {self} has mean 0. "
                 f"Its products still work: see their equation()."
             )
         return self._solved(
@@ -164,7 +165,7 @@ class Node(ABC):
         (equation,) = curves(self.curve.xreplace(dict(zip((M, Z), change(y), strict=True))), (y, W))
         if (degree := len(coefficients(equation, y)) - 1) > 2:
             raise NoClosedFormError(
-                f"the {name}-transform of {self.text(str)} is a root of a polynomial of degree "
+                f"the {name}-transform of {self} is a root of a polynomial of degree "
                 f"{degree}, and has no closed form. Use equation() or free_cumulant()."
             )
         return root_at_zero(equation, y, W, taylor)
@@ -262,7 +263,7 @@ class Node(ABC):
     def require_moment(self, order: int) -> None:
         if self.heavy_tails(order):
             raise NoClosedFormError(
-                f"moment {order} of {self.text(str)} is infinite, so the series that this needs "
+                f"moment {order} of {self} is infinite, so the series that this needs "
                 f"does not exist. See equation()."
             )
 
@@ -307,7 +308,7 @@ class Node(ABC):
         """At the whole side nearest to one that another law's matrix calls for."""
         if side > MAX_SIDE * (1000 if self.masses else 1):
             raise TooLargeError(
-                f"this needs {self.text(str)} at side {side:.0f}, and the limit is {MAX_SIDE}. "
+                f"this needs {self} at side {side:.0f}, and the limit is {MAX_SIDE}. "
                 f"Use a smaller n."
             )
         return self.eigenvalues(round(side), rng, entries) if round(side) else np.zeros(0)
@@ -323,25 +324,28 @@ class Node(ABC):
 
     @abstractmethod
     def text(self, show: Printer) -> str:
-        """As Python if ``show`` is str, and as LaTeX if it is sympy.latex."""
+        """As Python if ``show`` is `plain`, and as LaTeX if it is `latex`."""
+
+    def __str__(self) -> str:
+        return self.text(plain)
 
     def operand(self, show: Printer, binding: int) -> str:
         """The text, in brackets unless it binds at least so tightly."""
         if self.binding >= binding:
             return self.text(show)
-        return f"({self.text(show)})" if show is str else rf"\left({self.text(show)}\right)"
+        return f"({self.text(show)})" if show is plain else rf"\left({self.text(show)}\right)"
 
     def method(self, name: str, argument: sp.Expr, show: Printer) -> str:
         """The text of an operation that is a method of a law."""
-        if show is str:
-            return f"{self.operand(show, SINGLE)}.{name}({argument})"
+        if show is plain:
+            return f"{self.operand(show, SINGLE)}.{name}({plain(argument)})"
         return call(name, [self.text(show), show(argument)], show)
 
 
 def call(name: str, arguments: Iterable[str], show: Printer) -> str:
     """A constructor with its arguments, in print."""
     inner = ", ".join(arguments)
-    return f"{name}({inner})" if show is str else rf"\operatorname{{{name}}}\left({inner}\right)"
+    return f"{name}({inner})" if show is plain else rf"\operatorname{{{name}}}\left({inner}\right)"
 
 
 def specimen(

@@ -16,6 +16,7 @@ from rmtsym._algebra.eliminate import selected_curve
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import non_negative, positive
+from rmtsym._core.printing import plain
 from rmtsym._core.sampling import ENTRIES
 from rmtsym._nodes.defined import Defined
 from rmtsym._nodes.leaves import Leaf, Wishart
@@ -43,7 +44,7 @@ class Noisy(Leaf):
         if signal.is_non_negative() is False:
             raise InvalidValueError(
                 f"signal must have no negative eigenvalues, as it is the law of AᵀA/samples. "
-                f"Got {signal.text(str)}."
+                f"Got {signal}."
             )
         if variance.is_zero:
             return signal
@@ -55,7 +56,7 @@ class Noisy(Leaf):
         if to_rational(sp.expand(kernel - 1 + 1 / ratio)) < 0:
             raise InvalidValueError(
                 f"with ratio = {ratio} there are fewer samples than columns, so a share "
-                f"{1 - 1 / ratio} of the eigenvalues of signal must be 0, but {signal.text(str)} "
+                f"{1 - 1 / ratio} of the eigenvalues of signal must be 0, but {signal} "
                 f"has {kernel}. Include the zeros of AᵀA/samples."
             )
         return _Wide(signal, ratio, variance, **tag)
@@ -136,7 +137,7 @@ class Noisy(Leaf):
         return False
 
     def text(self, show: Printer) -> str:
-        name = "information_plus_noise" if show is str else "InformationPlusNoise"
+        name = "information_plus_noise" if show is plain else "InformationPlusNoise"
         return call(name, [self.signal.text(show), *map(show, self.parameters)], show)
 
 

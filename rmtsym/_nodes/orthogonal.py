@@ -18,7 +18,7 @@ def recurrence(node: Node, count: Any) -> tuple[np.ndarray, np.ndarray]:
     count, atoms = _checked(node, count), atom_rule(node)
     if not node.table.intervals and count > len(atoms.nodes):
         raise InvalidValueError(
-            f"count is {count}, but {node.text(str)} has only {len(atoms.nodes)} points, and as "
+            f"count is {count}, but {node} has only {len(atoms.nodes)} points, and as "
             f"many orthogonal polynomials. Pass at most that number."
         )
     centre, a, b = _centred(node, atoms, count)
@@ -57,7 +57,7 @@ def _checked(node: Node, count: Any) -> int:
         raise TooLargeError(f"count is {count}, and the limit is {_MAX_COUNT}.")
     if not np.isfinite([as_float(end) for end in node.chart.ends]).all():
         raise InvalidValueError(
-            f"orthogonal polynomials need a bounded spectrum, but {node.text(str)} reaches "
+            f"orthogonal polynomials need a bounded spectrum, but {node} reaches "
             f"infinity, and has only finitely many moments. Use expect for its integrals."
         )
     return count

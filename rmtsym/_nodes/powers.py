@@ -75,7 +75,7 @@ class Power(Function, Derived):
             return series.atom_moments(list(self.masses), list(self.masses.values()), order=order)
         if order * self.exponent > _MAX_INNER_ORDER:
             raise TooLargeError(
-                f"this needs moment {order * self.exponent} of {self.inner.text(str)}, and the "
+                f"this needs moment {order * self.exponent} of {self.inner}, and the "
                 f"limit is {_MAX_INNER_ORDER}. Use expect for a number."
             )
         return self.inner.moments(order * self.exponent)[:: self.exponent]

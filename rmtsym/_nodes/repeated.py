@@ -109,8 +109,8 @@ def _read(*roots: Node) -> tuple[tuple[Word, ...], list[Node]]:
                 letters = [*map(word, node.children)]
                 return words.rewritten(node.word, lambda letter: letters[letter.index])
         raise InvalidValueError(
-            f"{' and '.join(root.text(str) for root in roots)} share a random matrix through "
-            f"{node.text(str)}, which is not the same polynomial of it on both sides. Use .copy() "
+            f"{' and '.join(str(root) for root in roots)} share a random matrix through "
+            f"{node}, which is not the same polynomial of it on both sides. Use .copy() "
             f"for an independent matrix."
         )
 

@@ -99,9 +99,7 @@ class Traces:
         }
         for law in (factors[index].law for index in roots):
             if law and law.is_non_negative() is False:
-                raise InvalidValueError(
-                    f"a square root needs eigenvalues of 0 or more, got {law.text(str)}."
-                )
+                raise InvalidValueError(f"a square root needs eigenvalues of 0 or more, got {law}.")
         return Traces(new, self.spaces, factors)
 
     @cached_property
@@ -117,7 +115,7 @@ class Traces:
             return law
         if not law.masses:
             raise NoClosedFormError(
-                f"the square root of a matrix with the law {law.text(str)} does not cancel in this "
+                f"the square root of a matrix with the law {law} does not cancel in this "
                 f"expression. Make the root itself an InvariantMatrix, or give the law as Atoms."
             )
         return Atomic(frozenset((sp.sqrt(x), mass) for x, mass in law.masses.items()))
@@ -255,7 +253,7 @@ def _rational_r(law: Node) -> tuple[list[float], list[float]] | None:
 def _rule(law: Node) -> Rule:
     if not law.system.bounded:
         raise InvalidValueError(
-            f"the matrices of an expression must have bounded spectra, got {law.text(str)}."
+            f"the matrices of an expression must have bounded spectra, got {law}."
         )
     if not law.masses and (fraction := _rational_r(law)):
         return RationalRule(*fraction)

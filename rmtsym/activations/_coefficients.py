@@ -12,6 +12,7 @@ from sympy.core.evalf import PrecisionExhausted
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.exact import exact
+from rmtsym._core.printing import latex
 from rmtsym.activations._formulas import SIGMA, Closed, closed_moment
 from rmtsym.activations._numeric import Numeric
 from rmtsym.activations._quadrature import EPS, resolve
@@ -63,7 +64,7 @@ class Coefficients:
         if isinstance(self.d0, np.ndarray):
             return None
         names = "d_0", "d_1", "d_2", "E f", r"\mathrm{Var}\,f", "E f^2", r"\zeta"
-        values = (sp.latex(getattr(self, field.name)) for field in fields(self))
+        values = (latex(getattr(self, field.name)) for field in fields(self))
         rows = r" \\ ".join(f"{name} &= {value}" for name, value in zip(names, values, strict=True))
         return rf"$\displaystyle \begin{{aligned}} {rows} \end{{aligned}}$"
 

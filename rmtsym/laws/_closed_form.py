@@ -38,12 +38,12 @@ class ClosedForm:
             degree = sp.degree(node.curve, M)
         except TooLargeError as error:
             raise NoClosedFormError(
-                f"{node.text(str)} has no closed form, and its equation() is too large to derive. "
+                f"{node} has no closed form, and its equation() is too large to derive. "
                 f"Give its symbols values with subs, and pass numbers."
             ) from error
         if degree > 2:
             raise NoClosedFormError(
-                f"the equation of {node.text(str)} has degree {degree} in m, and no one formula "
+                f"the equation of {node} has degree {degree} in m, and no one formula "
                 f"picks its branch everywhere. See equation(). For values, give the symbols values "
                 f"with subs and pass numbers, or use lambdify."
             )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from rmtsym._core.errors import NoClosedFormError, RmtsymError, TooLargeError
-from rmtsym._core.latex import escaped, latex
+from rmtsym._core.printing import escaped, latex, plain
 from rmtsym._nodes.convolutions import Product, Sum
 from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
 from rmtsym._nodes.expression import Expression
@@ -112,7 +112,7 @@ class _Writer:
     def math(self, left: Any, right: Any = None, inline: bool = False) -> Math:
         names = {M: self.m, Z: self.z, W: self.w}
         sides = [sp.S(side).xreplace(names) for side in (left, right) if side is not None]
-        return Math(" = ".join(map(str, sides)), " = ".join(map(latex, sides)), inline)
+        return Math(" = ".join(map(plain, sides)), " = ".join(map(latex, sides)), inline)
 
     def conventions(self) -> Step:
         t, m = self.t, sp.Function(self.m.name)
@@ -141,9 +141,7 @@ class _Writer:
             operands = (node.definition,)
         names = [self.derive(operand, own) for operand in operands]
         name = self.fresh(f"A{len(self.steps) + 1}").name
-        title = Math(
-            f"{name} = {node.text(str)}", f"{latex(sp.Symbol(name))} = {node.text(latex)}", True
-        )
+        title = Math(f"{name} = {node}", f"{latex(sp.Symbol(name))} = {node.text(latex)}", True)
         step = ["Let ", title, ". ", *self.rule(node, names)]
         for letter in dict.fromkeys(filter(None, (own, transform))):
             with suppress(RmtsymError):

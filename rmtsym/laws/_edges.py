@@ -64,7 +64,7 @@ def edge_factors(node: Node) -> list[sp.Expr]:
     """
     if node.degree_bound > _MAX_DEGREE:
         raise TooLargeError(
-            f"the equation of {node.text(str)} may have degree {node.degree_bound}, and the limit "
+            f"the equation of {node} may have degree {node.degree_bound}, and the limit "
             f"for its edges is {_MAX_DEGREE}. support() has no such limit."
         )
     branching = {f: k for f, k in _discriminant(node.curve, M) if f.has(Z)}

@@ -47,7 +47,7 @@ class Exported:
         return Exported, (self._node, self._quantity, self._arguments)
 
     def __repr__(self) -> str:
-        return f"<{self._quantity}{self._arguments} of {self._node.text(str)}>"
+        return f"<{self._quantity}{self._arguments} of {self._node}>"
 
     def __call__(self, *values: Any) -> Any:
         read = partial(complex_array if self._quantity == "stieltjes" else real_array, finite=False)

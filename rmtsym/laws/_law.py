@@ -20,7 +20,7 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.exact import exact, integer, is_formula, listed, substitution, symbol
 from rmtsym._core.lambdify import vectorised
-from rmtsym._core.latex import latex
+from rmtsym._core.printing import latex
 from rmtsym._core.sampling import checked_entries, checked_side
 from rmtsym._core.sizes import checked_shape
 from rmtsym._nodes import orthogonal
@@ -92,7 +92,7 @@ class Law:
         return hash(self._node)
 
     def __repr__(self) -> str:
-        return self._node.text(str)
+        return str(self._node)
 
     def _latex(self, printer: Any) -> str:
         return self._node.text(latex)
@@ -107,9 +107,33 @@ class Law:
         """The symbols among the parameters."""
         return set(self._node.free_symbols)
 
-    def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
-        """The same matrix with values for its symbols, put in simultaneously and checked anew."""
-        return self._of(self._node.rebuilt(substitution(values, self.free_symbols)))
+    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+        """The same matrix with values for its symbols, put in simultaneously and checked anew.
+
+        Parameters
+        ----------
+        values : dict or sympy.Symbol
+            A value for each of some symbols, or one symbol whose value is ``new``.
+        new : number or sympy.Expr, optional
+            The value of that one symbol.
+
+        Returns
+        -------
+        Law
+
+        Raises
+        ------
+        ValueError
+            If the law has no such symbol, or is no law at these values.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> c = sp.Symbol("c")
+        >>> rmt.MarchenkoPastur(c).subs({c: 0.5}), rmt.MarchenkoPastur(c).subs(c, 2)
+        (MarchenkoPastur(1/2), MarchenkoPastur(2))
+        """
+        return self._of(self._node.rebuilt(substitution(values, self.free_symbols, new)))
 
     def copy(self) -> Self:
         """An independent matrix with the same law, free from this one and from all others."""

@@ -45,8 +45,7 @@ class Series:
         signs = {side**order for side in self._node.heavy_tails(order)}
         if len(signs) > 1:
             raise InvalidValueError(
-                f"moment {order} of {self._node.text(str)} is undefined, because both tails "
-                f"diverge. Use ppf."
+                f"moment {order} of {self._node} is undefined, because both tails diverge. Use ppf."
             )
         if signs:
             return signs.pop() * sp.oo

@@ -25,8 +25,8 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.exact import substitution
 from rmtsym._core.exported import checked_arguments, checked_values
-from rmtsym._core.latex import latex
 from rmtsym._core.model import Model, Rule
+from rmtsym._core.printing import latex
 from rmtsym._nodes.node import Values, specimen
 from rmtsym._nodes.traces import Traces
 

@@ -151,7 +151,7 @@ class Equations:
                 return self._noisy(node, self._part(signal), c, v)
             case Defined():
                 return self._part(node.definition)
-        raise NoClosedFormError(f"{node.text(str)} has no equations that to_source can write out.")
+        raise NoClosedFormError(f"{node} has no equations that to_source can write out.")
 
     def _at(self, part: Part, code: str) -> str:
         part.write(argument := self._argument(code))
@@ -242,7 +242,7 @@ def function(name: str, arguments: Sequence[str], body: Sequence[str]) -> str:
 
 def describe(node: Node, names: Names, width: int) -> str:
     """A node in one line that is safe in a comment or a docstring."""
-    text = node.text(str)
+    text = str(node)
     if any(symbol.name != names.renamed[symbol].name for symbol in node.free_symbols):
-        text = node.rebuilt(names.renamed).text(str)
+        text = str(node.rebuilt(names.renamed))
     return textwrap.shorten(re.sub(r'[^ -~]|["\\]', "?", text), width, placeholder=" ...")

@@ -1,0 +1,63 @@
+"""How numbers and the names of symbols are printed."""
+
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.mathtext import MathTextParser
+
+import rmtsym as rmt
+
+
+@pytest.mark.parametrize(
+    ("name", "typeset"),
+    [
+        (r"\sigma^2", r"\sigma^{2}"),
+        (r"\hat{c}", r"\hat{c}"),
+        ("c_{1}", "c_{1}"),
+        (r"\lambda_{\max}", r"\lambda_{\max}"),
+        (r"\tilde{\Sigma}_{i,j}^{(2)}", r"\tilde{\Sigma}_{i,j}^{(2)}"),
+        (r"\kappa_{\text{eff}}", r"\kappa_{\text{eff}}"),
+        (r"\lambda_+", r"\lambda_{+}"),
+        ("theta^*", r"\theta^{*}"),
+    ],
+)
+def test_ordinary_names_are_typeset(name, typeset):
+    law = rmt.Semicircle(sp.Symbol(name))
+    assert rf"\left({typeset}\right)" in law._repr_latex_()
+    assert typeset in law.derivation().latex()
+    assert MathTextParser("path").parse(f"${typeset}$").width > 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        r"\input{x}",
+        "a}",
+        "{a",
+        "a$b",
+        "c_{1}_{2}",
+        r"\hat",
+        r"\hat{\def}",
+        "^^5c",
+        "a_",
+        r"\sigmax",
+    ],
+)
+def test_names_that_would_break_or_inject_latex_stay_text(name):
+    printed = rmt.Semicircle(sp.Symbol(name))._repr_latex_()
+    assert r"\left(\text{" in printed
+    assert rf"\left({name}" not in printed
+
+
+def test_a_float_prints_as_it_was_typed():
+    law = 0.930469923615295 * rmt.Semicircle(1e-9).compress(0.1234567891) - 0.25
+    assert repr(law) == "0.930469923615295*Semicircle(1.0e-9).compress(0.1234567891) - 1/4"
+    assert "0.930469923615295" in law._repr_latex_()
+    assert "(0.930469923615295, 1/2)" in (0.930469923615295 * rmt.Atoms([0, 1])).derivation().text()
+
+
+@given(st.floats(1e-30, 1e30))
+def test_the_printed_law_is_the_same_law(value):
+    law = rmt.Semicircle(value)
+    assert sp.sympify(repr(law), {"Semicircle": rmt.Semicircle}) == law

@@ -4,6 +4,9 @@ FLINT is hundreds of times faster at resultants and factors, and knows only vari
 in an expression is not a rational number, a sum, a product or a power becomes a variable: a symbol,
 π, √2. Where both ε and √ε occur the variable is √ε. Relations such as (√2)² = 2 come back into
 force when a result returns to sympy.
+
+FLINT's exponents and coefficients are converted on the way out. Unless sympy is itself running on
+FLINT, it takes one of its integers for a float.
 """
 
 from collections.abc import Iterable, Sequence
@@ -102,7 +105,7 @@ class Ring:
             *(
                 sp.Mul(
                     from_rational(c),
-                    *(g**k for g, k in zip(self.generators, powers, strict=False) if k),
+                    *(g ** int(k) for g, k in zip(self.generators, powers, strict=False) if k),
                 )
                 for powers, c in polynomial.terms()
             )
@@ -153,7 +156,7 @@ def _in_its_field(number: sp.Expr) -> sp.Expr | None:
         return None
     modulus = fmpq_poly([int(c) for c in root.poly.all_coeffs()[::-1]])
     top, bottom = (
-        sum((fmpq_poly([0] * k + [c]) for (k,), c in part.terms()), fmpq_poly())
+        sum((fmpq_poly([0] * int(k) + [c]) for (k,), c in part.terms()), fmpq_poly())
         for part in ring.fraction(number)
     )
     reduced = top * bottom.xgcd(modulus)[1] % modulus
@@ -166,7 +169,7 @@ def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     rows: dict[int, dict] = {}
     element = ring.fraction(polynomial)[0]
     for powers, c in element.terms():
-        rows.setdefault(powers[0], {})[(0, *powers[1:])] = c
+        rows.setdefault(int(powers[0]), {})[(0, *powers[1:])] = c
     context = element.context()
     degrees = range(max(rows, default=0) + 1)
     found = [ring.expression(context.from_dict(rows.get(k, {}))) for k in degrees]

@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.precision import MPMATH_LOCK
 
 
 def exact(value: Any, name: str) -> sp.Expr:
@@ -49,9 +50,15 @@ def _exact_expression(value: sp.Expr, name: str) -> sp.Expr:
     outside = value.replace(sp.Integral, lambda *_: sp.Dummy())  # whose limits may be infinite
     if outside.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
         raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
-    if value.is_extended_real is False:
+    if _is_not("extended_real", value):
         raise InvalidValueError(f"{name} must be real, got {value}. Pass its real part.")
     return without_floats(value)
+
+
+def _is_not(fact: str, value: sp.Expr) -> bool:
+    """Whether sympy can tell that a fact, such as "positive", is false of the value."""
+    with MPMATH_LOCK:
+        return getattr(value, f"is_{fact}") is False
 
 
 def without_floats(expression: sp.Expr) -> sp.Expr:
@@ -62,7 +69,7 @@ def without_floats(expression: sp.Expr) -> sp.Expr:
 def positive(value: Any, name: str) -> sp.Expr:
     """An exact parameter that is positive, or may yet be when its symbols get values."""
     result = exact(value, name)
-    if result.is_positive is False:
+    if _is_not("positive", result):
         raise InvalidValueError(f"{name} must be positive, got {value}. Pass a value above 0.")
     return result
 
@@ -70,7 +77,7 @@ def positive(value: Any, name: str) -> sp.Expr:
 def non_negative(value: Any, name: str) -> sp.Expr:
     """An exact parameter that is not negative, or may yet not be when its symbols get values."""
     result = exact(value, name)
-    if result.is_nonnegative is False:
+    if _is_not("nonnegative", result):
         raise InvalidValueError(f"{name} must not be negative, got {value}. Pass 0 or more.")
     return result
 
@@ -134,7 +141,7 @@ def substitution(
         result[key] = exact(value, f"the value of {key}")
         # sympy has already simplified with the key's assumptions, so the value must keep them.
         for fact, holds in sorted(key.assumptions0.items(), key=lambda item: len(item[0])):
-            if holds and getattr(result[key], f"is_{fact}") is False:
+            if holds and _is_not(fact, result[key]):
                 raise InvalidValueError(
                     f"the value of {key} must be {fact.removeprefix('extended_')}, as the symbol "
                     f"declares, got {value}. Change the value, or the symbol's assumptions."

@@ -161,7 +161,7 @@ def test_a_spectrum_over_eight_decades():
     law, ratio = rmt.covariance.sample_covariance([1e-8, 1], 0.5), 0.25
     small = 1e-8 * (1 - ratio) * np.array(edges(ratio / (1 - ratio)))
     assert_allclose(law.support(), [small, edges(ratio)], rtol=1e-7)
-    assert law.cdf(1e-4) == pytest.approx(0.5, rel=1e-13)
+    assert law.cdf(1e-4) == pytest.approx(0.5, rel=1e-13, abs=0)
 
 
 def test_pure_noise_is_the_null_case():

@@ -257,12 +257,12 @@ def test_threads_leave_the_global_precision_alone():
     finally:
         sys.setswitchinterval(interval)
     assert mpmath.mp.prec == before
-    assert slopes == pytest.approx([math.erf((2 * v) ** -0.5) ** 2 for v in taus], rel=1e-14)
+    assert slopes == pytest.approx([math.erf((2 * v) ** -0.5) ** 2 for v in taus], rel=1e-14, abs=0)
 
 
 def test_hermite_coefficients():
     assert [act.relu.hermite(n, tau) / sqrt(tau / (2 * pi)) for n in (3, 4, 6)] == [0, -1, 3]
-    assert act.sin.hermite(21) == pytest.approx(math.exp(-0.5), rel=1e-14)
+    assert act.sin.hermite(21) == pytest.approx(math.exp(-0.5), rel=1e-14, abs=0)
     f = by_quadrature(act.relu)
     assert f.hermite(100) == pytest.approx(act.relu.hermite(100), rel=1e-11)
 
@@ -331,7 +331,7 @@ def test_divergence_names_the_range_of_tau():
         f.coefficients()
     with pytest.raises(ValueError, match="unless tau < 1/4, so no formula holds for every tau"):
         f.coefficients(tau)
-    assert f.coefficients(0.2).second_moment == pytest.approx(math.sqrt(5), rel=1e-14)
+    assert f.coefficients(0.2).second_moment == pytest.approx(math.sqrt(5), rel=1e-14, abs=0)
 
 
 def test_noise_is_not_passed_off_as_twelve_digits():

@@ -71,7 +71,7 @@ def test_symbolic_parameters():
     assert sp.simplify(tree.support()[0][1] ** 2 - 4 * (d - 1)) == 0
     assert sp.simplify(rmt.Wachter(c, d).mean() - d / (c + d)) == 0
     density = rmt.Wachter(c, d).lambdify("pdf", (x, c, d))
-    assert density(0.3, 0.5, 0.25) == pytest.approx(wachter(0.5, 0.25)(0.3), rel=1e-13)
+    assert density(0.3, 0.5, 0.25) == pytest.approx(wachter(0.5, 0.25)(0.3), rel=1e-13, abs=0)
     assert Uniform(0, c).var() == c**2 / 12
     assert Uniform(0, c).pdf(x) == sp.Piecewise((1 / c, (x > 0) & (x < c)), (0, True))
     assert complex(Uniform(0, c).stieltjes(z).subs({c: 2, z: 1})) == pytest.approx(0.5j * np.pi)
@@ -117,7 +117,7 @@ def test_a_uniform_population(a, ratio):
 
     with mpmath.workdps(40):
         top = mpmath.findroot(lambda u: mpmath.diff(position, u), (-0.49, -0.1), solver="anderson")
-        assert law.support()[-1][1] == pytest.approx(float(position(top)), rel=1e-14)
+        assert law.support()[-1][1] == pytest.approx(float(position(top)), rel=1e-14, abs=0)
         for t in law.ppf([0.501, 0.7, 0.99] if ratio > 1 else [1e-5, 0.3, 0.99]):
             guess = ratio * law.stieltjes(t) - (1 - ratio) / t
             u = mpmath.findroot(lambda u, t=t: position(u) - t, (guess, guess * (1 + 1e-9)))

@@ -109,7 +109,7 @@ def test_exact_negative_moments():
     assert (Uniform(1, 2) ** -1).mean() == sp.log(2)
     assert ((Atoms(range(1, 41)) @ MarchenkoPastur(0.5)) ** -1).mean() == sp.harmonic(40) / 20
     cubic = MarchenkoPastur(0.5) + Semicircle() + 2
-    assert float((cubic**-1).mean()) == pytest.approx(cubic.stieltjes(0).real, rel=1e-14)
+    assert float((cubic**-1).mean()) == pytest.approx(cubic.stieltjes(0).real, rel=1e-14, abs=0)
 
 
 def test_an_unbounded_law():
@@ -135,7 +135,7 @@ def test_the_inverse_wishart_is_stable():
 
 def test_a_light_tail_has_a_mean_and_two_heavy_ones_have_none():
     light = (Semicircle() + 2) ** -1
-    assert float(light.mean()) == pytest.approx(1, rel=1e-13)
+    assert float(light.mean()) == pytest.approx(1, rel=1e-13, abs=0)
     assert light.var() == sp.oo
     with pytest.raises(ValueError, match="undefined"):
         built("two tails").mean()
@@ -158,9 +158,11 @@ def test_unbounded_laws_from_their_equations():
 
 
 def test_the_transform_where_the_equations_are_singular_but_the_law_is_not():
-    assert built("inverse").stieltjes(0) == pytest.approx(1, rel=1e-14)
-    assert ((Semicircle() + 3) ** 2).stieltjes(0) == pytest.approx(0.3 * 5**0.5 - 0.5, rel=1e-14)
-    assert Semicircle().compress(0.25).stieltjes(0) == pytest.approx(2j, rel=1e-14)
+    assert built("inverse").stieltjes(0) == pytest.approx(1, rel=1e-14, abs=0)
+    assert ((Semicircle() + 3) ** 2).stieltjes(0) == pytest.approx(
+        0.3 * 5**0.5 - 0.5, rel=1e-14, abs=0
+    )
+    assert Semicircle().compress(0.25).stieltjes(0) == pytest.approx(2j, rel=1e-14, abs=0)
 
 
 def test_from_s_transform():

@@ -91,7 +91,7 @@ def test_gauss_legendre():
 def test_a_rule_finds_an_atom_and_stays_in_the_spectrum():
     nodes, weights = rmt.MarchenkoPastur(4).gauss_quadrature(200)
     assert 0 <= nodes[0] < 1e-13
-    assert weights[0] == pytest.approx(0.75, rel=1e-13)
+    assert weights[0] == pytest.approx(0.75, rel=1e-13, abs=0)
 
 
 def test_a_rule_is_exact_below_twice_its_count_and_no_further():

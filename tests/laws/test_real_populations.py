@@ -37,5 +37,5 @@ def test_the_spectrum_is_that_of_simulated_data(name, n, ratio):
     report = rmt.testing.assert_verified(law, n, rng=0, against=sample_covariance)
     assert not rmt.verify(law, against=1.05 * report.eigenvalues).passed
     kernel = np.mean(values < 1e-14 * values.max())
-    assert float(law.atoms()[0]) == pytest.approx(max(kernel, 1 - 1 / ratio), rel=1e-15)
+    assert float(law.atoms()[0]) == pytest.approx(max(kernel, 1 - 1 / ratio), rel=1e-15, abs=0)
     assert law.expect(lambda x: x) == pytest.approx(values.mean(), rel=1e-12)

@@ -49,7 +49,7 @@ def test_the_closed_densities_keep_their_digits_at_the_edges(law):
 def test_the_transform_beside_an_atom_that_is_no_double():
     x = float(np.nextafter(0.1, 1))
     exact = (1 / (Fraction(1, 10) - Fraction(x)) + 1 / (3 - Fraction(x))) / 2
-    assert Atoms([0.1, 3]).stieltjes(x).real == pytest.approx(float(exact), rel=1e-14)
+    assert Atoms([0.1, 3]).stieltjes(x).real == pytest.approx(float(exact), rel=1e-14, abs=0)
 
 
 def test_a_long_run_of_moments_is_narayanas():

@@ -80,7 +80,9 @@ def test_it_does_what_any_law_does():
     exec((law + rmt.Semicircle()).to_source(), module)
     expected = (MarchenkoPastur(0.5) + rmt.Semicircle()).pdf(1)
     assert module["pdf"](1, 0.5) == pytest.approx(expected, rel=1e-10)
-    assert (law.subs({c: 0.5}) + rmt.Semicircle()).pdf(1) == pytest.approx(expected, rel=1e-13)
+    assert (law.subs({c: 0.5}) + rmt.Semicircle()).pdf(1) == pytest.approx(
+        expected, rel=1e-13, abs=0
+    )
     assert law.subs({c: 0.5}).pdf(1, dps=30) == MarchenkoPastur(0.5).pdf(1, dps=30)
 
 

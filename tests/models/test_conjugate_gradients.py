@@ -47,10 +47,12 @@ def test_the_worst_case_in_doubles():
 
 @pytest.mark.parametrize(("n", "d", "k", "value"), DATA["mean_residual_squared"])
 def test_reference_values(n, d, k, value):
-    assert ConjugateGradients(n, d).mean_residual_squared(k) == pytest.approx(value, rel=1e-13)
+    assert ConjugateGradients(n, d).mean_residual_squared(k) == pytest.approx(
+        value, rel=1e-13, abs=0
+    )
     symbol = sp.Symbol("d")
     formula = ConjugateGradients(n, symbol).mean_residual_squared(k)
-    assert float(formula.subs(symbol, d)) == pytest.approx(value, rel=1e-13)
+    assert float(formula.subs(symbol, d)) == pytest.approx(value, rel=1e-13, abs=0)
 
 
 def test_the_end_of_the_run():

@@ -49,7 +49,7 @@ def test_no_array_of_sizes_by_nodes_is_built():
     edge = rmt.TracyWidom.wishart(50, np.arange(100, 3100), smallest=True)
     few = rmt.TracyWidom.wishart(50, 100, smallest=True).var()
     variances, peak = peak_bytes(edge.var)
-    assert variances[0] == pytest.approx(few, rel=1e-13)
+    assert variances[0] == pytest.approx(few, rel=1e-13, abs=0)
     assert peak < 200 * variances.size
 
 

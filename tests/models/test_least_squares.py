@@ -251,7 +251,9 @@ def test_a_tolerance_past_the_limit_of_steps(monkeypatch):
 
 def test_arrays_broadcast_and_containers_agree():
     grid = LeastSquares(wishart(0.5), 0.5, noise_variance=[0, 0.5])
-    assert grid.loss("cg", [[1], [4], [9]])[1, 1] == pytest.approx(HALF.loss("cg", 4), rel=1e-13)
+    assert grid.loss("cg", [[1], [4], [9]])[1, 1] == pytest.approx(
+        HALF.loss("cg", 4), rel=1e-13, abs=0
+    )
     assert grid.halting_time("minres", 1e-3)[1] == HALF.halting_time("minres", 1e-3)
     assert grid.simulate(10, 0, method="gd", k=[1, 2, 3])["loss"].shape == (2, 3)
     rates = [0.5, 0.25]

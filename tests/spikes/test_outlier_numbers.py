@@ -103,7 +103,7 @@ def test_the_threshold_of_the_weighted_model():
 
     q = brentq(lambda q: 0.5 * np.mean(terms(q) ** 2) - 1, 0, 0.99, xtol=1e-15)
     spike = multiplicative(rmt.CompoundFreePoisson(2, [0.25, 1]), 3)
-    assert spike.threshold() == pytest.approx(1 / terms(q).mean(), rel=1e-13)
+    assert spike.threshold() == pytest.approx(1 / terms(q).mean(), rel=1e-13, abs=0)
 
 
 @pytest.mark.parametrize("law", [UNIFORM, rmt.Atoms([1, 2])], ids=str)
@@ -186,9 +186,9 @@ def test_a_population_in_each_regime():
 def test_units_do_not_matter(scale, shift):
     law = MP(0.5) + rmt.Semicircle()
     plain, moved = additive(law, 4), additive(scale * law + shift, 4 * scale)
-    assert moved.overlap() == pytest.approx(plain.overlap(), rel=1e-13)
-    assert moved.threshold() == pytest.approx(scale * plain.threshold(), rel=1e-13)
-    assert moved.fluctuation() == pytest.approx(scale * plain.fluctuation(), rel=1e-13)
+    assert moved.overlap() == pytest.approx(plain.overlap(), rel=1e-13, abs=0)
+    assert moved.threshold() == pytest.approx(scale * plain.threshold(), rel=1e-13, abs=0)
+    assert moved.fluctuation() == pytest.approx(scale * plain.fluctuation(), rel=1e-13, abs=0)
 
 
 def test_arrays_broadcast_and_results_are_the_callers_own():

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-slow test-all test-plain-sympy lint bench
 
 demo: $(VENV)/.runtime
 	$(BIN)/python -m rmtsym $(NAMES)
@@ -10,8 +10,21 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto --dist worksteal -m "not slow"
 
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto --dist worksteal -m slow
+
 test-all: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto --dist worksteal
+
+# sympy computes with Python's integers beside a python-flint that it does not know. These tests
+# cover the places where polynomials pass between the two.
+BRIDGE_TESTS = tests/test_dependencies.py tests/laws/test_catalogue.py tests/laws/test_formulas.py \
+	tests/laws/test_edges.py tests/laws/test_source.py tests/matrices/test_derive.py \
+	tests/covariance/test_reference.py tests/spikes/test_outlier_formulas.py rmtsym
+
+test-plain-sympy: $(VENV)/.dev
+	SYMPY_GROUND_TYPES=python $(BIN)/python -m pytest -n auto --dist worksteal -m "not slow" \
+		$(BRIDGE_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -33,6 +33,8 @@ if _typing.TYPE_CHECKING:
     from rmtsym.tracy_widom import TracyWidom
     from rmtsym.verification import Report, verify
 
+__version__ = "0.1.0"  # the build reads it from here
+
 __all__ = [
     "Activation",
     "Arcsine",

@@ -204,7 +204,7 @@ def _start(system: System, arithmetic: Arithmetic, paths: Paths) -> tuple[np.nda
 
 class Correction(NamedTuple):
     done: np.ndarray  # whether Newton's method converged, and to the physical solution
-    steps: np.ndarray
+    steps: np.ndarray  # that it took to come near the solution, without those that polished it
     velocity: np.ndarray  # i·scale·dh/dz
 
 
@@ -223,11 +223,15 @@ def correct(
     That effect counts as at most ``pace``, for beside a multiple root it has no bound. Where
     large terms cancel, a small error in the state makes a large one in the velocity. So a velocity
     far from the ``expected`` one is believed only when the next step finds it again.
+
+    Beside a cusp the equations are so nearly singular that a state must be polished to dozens of
+    digits, however short the move. Those steps say nothing of the prediction, and are not counted.
     """
     z, lever = arithmetic.points(x, y), arithmetic.points(np.zeros(len(x)), scale)
     tolerance = np.where(y < scale, _ON_LANDING, _ON_THE_WAY)
     predicted, velocity, pace = state.copy(), state.copy(), np.broadcast_to(pace, state.shape)
-    steps = np.full(len(x), _MAX_NEWTON + 1)
+    steps = np.zeros(len(x), int)
+    converged, was_near = np.zeros((2, len(x)), bool)
     i, earlier = np.arange(len(x)), None if expected is None else expected.copy()
     for count in range(1, _patience(arithmetic) + 1):
         tangent = system.linearise(arithmetic, z[i], list(state[:, i]), 1)
@@ -236,6 +240,9 @@ def correct(
         state[:, i] = centre(state[:, i] + shifts)
         values, step = approximate(state[:, i]), magnitude(shifts)
         allowed = tolerance[i] * np.fmin(magnitude(velocity[:, i]), pace[:, i])
+        near = (step <= allowed).all(axis=0) & (not arithmetic.native)
+        polishing = near & was_near[i]
+        steps[i[~polishing]], was_near[i] = count, near
         # Where the equations are nearly singular, only a step that is small beside their margin
         # shows how far off the solution is.
         margins = [magnitude(test.margin) for test in tangent.tests]
@@ -262,10 +269,10 @@ def correct(
         for k, reach in enumerate(tangent.reaches):
             if reach is not None:
                 hopeless |= ~(magnitude(state[k, i] - predicted[k, i]) < 0.05 * reach)
-        steps[i[done & ~hopeless]] = count
+        converged[i] = done & ~hopeless
         # A landing that takes long will not be a good one.
-        hopeless |= (y[i] < scale[i]) & (2 * count >= _MAX_NEWTON)
+        hopeless |= (y[i] < scale[i]) & (2 * steps[i] >= _MAX_NEWTON)
         i = i[~done & ~hopeless]
         if not len(i):
             break
-    return Correction(steps <= _MAX_NEWTON, steps, velocity)
+    return Correction(converged, steps, velocity)

@@ -123,15 +123,19 @@ class _Gathered(_Derived):
         rates: State,
         sides: State,
     ) -> Tangent:
-        """Without the unknowns between h and those of the laws. ``rates`` are the dωⱼ/dz."""
+        """Without the unknowns between h and those of the laws. ``rates`` are the dωⱼ/dz.
+
+        h is gathered from the hⱼ after their own Newton steps. A power multiplies their errors by
+        the roots of z, so far from the spectrum stale hⱼ would spoil h, and with it the argument
+        of any law that is solved after this one.
+        """
         tangents, hs = [], []
         for part, block, omega, side in zip(self.parts, self.blocks, omegas, sides, strict=True):
             tangents.append(part.linearise(arithmetic, omega, state[block], side))
-            hs.append(part.value(arithmetic, state[block]) + tangents[-1].jump)
+            hs.append(part.value(arithmetic, state[block]) + tangents[-1].shift)
         h, slope, by_h = self._gather(arithmetic, z, omegas, hs)
-        shift = jump = h - state[0]
+        shift = h - state[0]
         for tangent, weight, rate in zip(tangents, by_h, rates, strict=True):
-            shift = shift + weight * (tangent.shift - tangent.jump)
             slope = slope + weight * tangent.slope * rate
         return Tangent(
             shift,
@@ -140,7 +144,7 @@ class _Gathered(_Derived):
             [slope, *(s * rate for t, rate in zip(tangents, rates, strict=True) for s in t.slopes)],
             [None, *(reach for t in tangents for reach in t.reaches)],
             [test for t in tangents for test in t.tests],
-            jump,
+            jump=shift,
         )
 
     def on_axis(self, state: np.ndarray) -> Sequence[np.ndarray | np.bool_]:
@@ -228,9 +232,7 @@ class PowerSystem(_Gathered):
         tangent = self._tangent(arithmetic, z, state, roots, rates, sides)
         # In a gap the roots off the axis form conjugate pairs, whose sums are all but real.
         in_gap = real & self.realisable(rough, rough.imag == 0)[1]
-        shift, slope, jump = (
-            choose(in_gap, real_part(v), v) for v in (tangent.shift, tangent.slope, tangent.jump)
-        )
+        shift, slope = (choose(in_gap, real_part(v), v) for v in (tangent.shift, tangent.slope))
         moves = [root - old for root, old in zip(roots, before, strict=True)]
         return Tangent(
             shift,
@@ -239,5 +241,5 @@ class PowerSystem(_Gathered):
             [slope, *rates, *tangent.slopes[1:]],
             [None] * self.k + tangent.reaches,
             tangent.tests,
-            jump,
+            jump=shift,
         )

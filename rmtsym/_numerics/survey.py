@@ -26,6 +26,9 @@ from rmtsym._numerics.system import System, fractional
 
 RESOLUTION = 2.0**-300  # how close to a landmark the survey looks, as a share of the width
 _MAX_ROUNDS = 300
+# An exponent meets one of the 1260 fractions in a unit this closely by chance once in 400,000.
+_NO_COINCIDENCE = 1e-9
+_DEEPER = fmpq(1, 2**60)  # over which a factor log δ moves an exponent by 5e-4, more than any miss
 
 
 _SOFT_EDGE, _CUSP = Growth(1, 2), Growth(1, 3)
@@ -121,7 +124,7 @@ class Survey:
         self.examine([middle])
         for sign in (-1, 1):
             probes = self.probe([middle + sign * far * k for k in (1, 256)], deep=True)
-            tail = _side(middle, probes, tail=True)
+            tail = self._side(middle, probes, tail=True)
             self.add(probes)
             if isinstance(tail, Growth):
                 self.add([Anchor(sign * INFINITY, *(tail, fmpq(0))[::sign])])
@@ -185,10 +188,47 @@ class Survey:
         offsets = [-near, -near / 256, near, near / 256]
         probes = self.probe([x + rational(d) for x in points for d in offsets], deep=True)
         for k, x in enumerate(points):
-            below, above = (_side(x, probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
+            below, above = (self._side(x, probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
             self.add([Anchor(x, below, above), probes[4 * k], probes[4 * k + 2]])
             self.landmarks.setdefault(x, fmpq(0))
         self._unseen = [x for x in self._unseen if x not in points]
+
+    def _side(self, x: fmpq, probes: Sequence[Probe | None], tail: bool = False) -> Growth | fmpq:
+        """What two probes on one side of x, very near it or very far out, say about that side."""
+        far, near = probes
+        if far is not None and near is not None and far.level == near.level:
+            if far.level is not None:
+                return far.level
+            span, density = log(float((far.x - x) / (near.x - x))), _exponent(x, far, near)
+            # G′ shows the first fractional power, which a constant or a pole in G would hide.
+            slope = log(abs(far.cauchy / near.cauchy * (far.log_slope / near.log_slope))) / span
+            k, j = (Fraction(power).limit_denominator(64) for power in (density, slope))
+            sign = -1 if tail else 1
+            q = sign * lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
+            # The next power of δ moves the exponent by about this much, and a logarithm by more.
+            drift = min(RESOLUTION ** (0.4 / abs(q)) + 1e-14, 2e-4)
+            miss = abs(k - density)
+            if miss < drift and sign * (k + 1) > 0 and self._settles(x, near, sign, density, miss):
+                return Growth(int(k * q), q, (abs(float(far.x - x)), -far.cauchy.imag / np.pi))
+            if sign * (density + 1) > 0.1:  # a power of log δ moves the exponent by about 0.005
+                return Growth(round(12 * sign * density), 12 * sign, rough=True)
+        raise ConvergenceError(
+            f"the density follows no power law at x = {float(x)!r}, down to {RESOLUTION:.0e} of "
+            f"the spectrum's width from it. Smaller features than that are not resolved."
+        )
+
+    def _settles(self, x: fmpq, near: Probe, sign: int, exponent: float, miss: float) -> bool:
+        """Whether an exponent that just misses a fraction tends to it, nearer to x or further out.
+
+        The fractions are so dense that one shifted by a logarithm is often near another by chance.
+        But it then goes on moving, where a true power has only its miss left to make up.
+        """
+        if miss < _NO_COINCIDENCE:
+            return True
+        (deeper,) = self.probe([x + (near.x - x) * _DEEPER**sign], deep=True)
+        if deeper is None or deeper.level is not None:
+            return False
+        return abs(_exponent(x, near, deeper) - exponent) < 1.25 * miss
 
     def explain(self, pinches: Sequence[Start]) -> None:
         """Look into places inside the support where the density turns sharply.
@@ -299,26 +339,6 @@ def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Pr
     )
 
 
-def _side(x: fmpq, probes: Sequence[Probe | None], tail: bool = False) -> Growth | fmpq:
-    """What two probes on one side of x, very near it or very far out, say about that side."""
-    far, near = probes
-    if far is not None and near is not None and far.level == near.level:
-        if far.level is not None:
-            return far.level
-        span = log(float((far.x - x) / (near.x - x)))
-        density = log(far.cauchy.imag / near.cauchy.imag) / span
-        # G′ shows the first fractional power, which a constant or a pole in G would hide.
-        slope = log(abs(far.cauchy / near.cauchy * (far.log_slope / near.log_slope))) / span
-        k, j = (Fraction(power).limit_denominator(64) for power in (density, slope))
-        sign = -1 if tail else 1
-        q = sign * lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
-        # The next power of δ moves the exponent by about this much. More comes from a logarithm.
-        drift = min(RESOLUTION ** (0.4 / abs(q)) + 1e-14, 2e-4)
-        if abs(k - density) < drift and sign * (k + 1) > 0:
-            return Growth(int(k * q), q, (abs(float(far.x - x)), -far.cauchy.imag / np.pi))
-        if sign * (density + 1) > 0.1:  # a power of log δ moves the exponent by about 0.005
-            return Growth(round(12 * sign * density), 12 * sign, rough=True)
-    raise ConvergenceError(
-        f"the density follows no power law at x = {float(x)!r}, down to {RESOLUTION:.0e} of the "
-        f"spectrum's width from it. Smaller features than that are not resolved."
-    )
+def _exponent(x: fmpq, first: Probe, second: Probe) -> float:
+    """The power of the distance from x that the density follows between two probes."""
+    return log(first.cauchy.imag / second.cauchy.imag) / log(float((first.x - x) / (second.x - x)))

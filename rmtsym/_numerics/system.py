@@ -69,8 +69,8 @@ class Tangent(NamedTuple):
 
     The node's h moves by ``shift + slope·δz``, and unknown i by ``shifts[i] + slopes[i]·δz``.
     ``reaches[i]`` estimates the distance from unknown i to another branch that no test would
-    reject, and is None where the tests are decisive. ``jump`` is the part of ``shift`` that is
-    exact, because it comes from leaves whose h is an explicit function.
+    reject, and is None where the tests are decisive. ``jump`` is the part of ``shift`` that
+    comes from evaluating h, where it is an explicit function, and so needs no linearisation.
     """
 
     shift: Values

@@ -17,10 +17,11 @@ from rmtsym._algebra.pencil import Pencil
 from rmtsym._algebra.ring import Polynomial, Ring, matrix_product
 from rmtsym._core.errors import TooLargeError
 
-_SAME, ZERO = 1e-9, 3e-14
+_SAME, _ZERO = 1e-9, 3e-14
 _MAX_TERMS = 20_000
 
 Fraction = tuple[Polynomial, Polynomial]
+Source = tuple[str | int, ...]  # the name of a matrix, any letter that it is of, a row and a column
 
 
 class Pole(NamedTuple):
@@ -36,12 +37,30 @@ class Solution(NamedTuple):
 
     g: np.ndarray
     s: Mapping[int, np.ndarray | Pole]
+    sizes: np.ndarray  # the natural size of each entry of G, beside which it may be taken for 0
 
 
 class Equations(NamedTuple):
     ring: Ring  # whose first variables are the unknowns, and then the targets
     polynomials: list[Polynomial]
     values: dict[sp.Symbol, complex]  # of the unknowns
+
+
+def numbers(pencil: Pencil, solution: Solution) -> dict[Source, complex]:
+    """All that may become an unknown, with 0 for what is round-off beside its natural size."""
+    matrices: dict[Source, tuple[np.ndarray, np.ndarray]] = {("g",): (solution.g, solution.sizes)}
+    for index, edges in pencil.uses().items():
+        between = solution.sizes[np.ix_([e.column for e in edges], [e.row for e in edges])]
+        if isinstance(own := solution.s[index], Pole):
+            matrices["t", index], matrices["kappa", index] = (own.t, between), (own.kappa, between)
+            matrices["h", index] = np.linalg.inv(own.kappa - own.t), 1 / between.T
+        else:
+            matrices["s", index] = own, 1 / between.T
+    return {
+        (*name, *place): 0j if abs(value) < _ZERO * sizes[place] else value
+        for name, (matrix, sizes) in matrices.items()
+        for place, value in np.ndenumerate(matrix)
+    }
 
 
 def equations(
@@ -58,9 +77,10 @@ def equations(
     Each target is a formula in ``traces``, which name the outputs.
     """
     values: dict[sp.Symbol, complex] = {}
+    known_numbers = numbers(pencil, solution)
 
-    def named(value: complex) -> sp.Expr:
-        if abs(value) < ZERO:
+    def named(*source: str | int) -> sp.Expr:
+        if not (value := known_numbers[source]):
             return sp.S.Zero
         for (symbol, known), sign in product(values.items(), (1, -1)):
             if abs(value - sign * known) < _SAME * abs(known):
@@ -71,10 +91,11 @@ def equations(
     entries: dict[tuple[int, int], sp.Expr] = {}
 
     def entry(place: tuple[int, int]) -> sp.Expr:
-        return entries.setdefault(place, named(solution.g[place]))
+        return entries.setdefault(place, named("g", *place))
 
-    def block(values: np.ndarray) -> sp.Matrix:
-        return sp.Matrix([[*map(named, row)] for row in values])
+    def block(name: str, index: int) -> sp.Matrix:
+        side = range(len(pencil.uses()[index]))
+        return sp.Matrix([[named(name, index, i, j) for j in side] for i in side])
 
     matrix, size, identities, goals = dict(pencil.constant), pencil.size, [], []
     for target, source, weight in pencil.couplings():
@@ -82,7 +103,7 @@ def equations(
     for index, edges in pencil.uses().items():
         pairs = [*product(enumerate(edges), repeat=2)]
         if isinstance(own := solution.s[index], Pole):
-            t, kappa, h = map(block, (own.t, own.kappa, np.linalg.inv(own.kappa - own.t)))
+            t, kappa, h = (block(name, index) for name in ("t", "kappa", "h"))
             for (i, a), (j, _) in pairs:
                 matrix[size + i, size + j], entries[size + i, size + j] = -t[i, j], h[i, j]
                 matrix[a.row, size + i], matrix[size + i, a.column] = sp.S.One, -sp.S.One
@@ -91,7 +112,7 @@ def equations(
             identities.append((relations[index], h, kappa))
         else:
             g = sp.Matrix([[entry((a.column, b.row)) for b in edges] for a in edges])
-            identities.append((relations[index], s := block(own), g))
+            identities.append((relations[index], s := block("s", index), g))
         for (i, a), (j, b) in pairs:
             matrix[a.row, b.column] = matrix.get((a.row, b.column), 0) - s[i, j]
     outputs = {

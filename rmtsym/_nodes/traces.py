@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-from flint import acb
+from flint import acb, fmpq
 
 from rmtsym import ensembles
 from rmtsym._algebra import words
@@ -33,11 +33,21 @@ from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import M, Node, Values, W, Z
 from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
 from rmtsym._numerics.pencil import Gaussian, PencilEquation, Uses
+from rmtsym._numerics.pencil_refinement import (
+    BITS,
+    ExactData,
+    ExactRule,
+    atomic_rule,
+    rational_rule,
+    refined,
+)
 from rmtsym._numerics.pencil_rules import ContinuousRule, DiscreteRule, RationalRule, Rule
 from rmtsym._numerics.pencil_traces import inverse_traces
 
 _R = sp.Dummy("R")
 _NODES = 48  # of Gauss's rule for a continuous spectrum
+_MOST_EXACT_ATOMS = 2000  # that refinement sums over in many digits, at 0.1 ms each
+DIGITS = 130  # decimal ones, which is more than the BITS of refinement
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,14 @@ class Reduced(NamedTuple):
     witness: Witness
     state: State
     targets: frozenset[int]  # their positions among the ring's variables
+
+
+class Accurate(NamedTuple):
+    """Traces in many digits. A formula in them is in error by its changes at all the rivals."""
+
+    values: list[sp.Expr]
+    rivals: list[list[sp.Expr]]
+    sizes: list[float]  # their natural sizes, in which an inverse counts as small as it can be
 
 
 @dataclass(frozen=True)
@@ -151,12 +169,37 @@ class Traces:
         equation, constant = self.equation(), self.constant(point)
         if (found := inverse_traces(equation, constant)) is None:
             return None
-        g = found[0][: equation.size, : equation.size]
+        g = found.g[: equation.size, : equation.size]
         real = equation.is_real and not constant.imag.any()
-        energies = map(_self_energy, equation.uses, equation.corners(*found))
-        return Solution(
-            g.real + 0j if real else g, dict(zip(self.pencil.uses(), energies, strict=True))
+        sizes = (found.sizes[np.ix_(border, border)] for border in equation.borders)
+        energies = map(
+            _self_energy, equation.uses, sizes, equation.corners(found.g, found.unknowns)
         )
+        return Solution(
+            g.real + 0j if real else g,
+            dict(zip(self.pencil.uses(), energies, strict=True)),
+            found.sizes,
+        )
+
+    def accurate(self) -> Accurate | None:
+        """The traces, refined far beyond doubles, or None if an inverse is singular."""
+        pencil, equation = self.pencil, self.equation()
+        if (found := inverse_traces(equation, self.constant({}))) is None:
+            return None
+        exact = ExactData(
+            {place: _ball(value) for place, value in pencil.constant.items()},
+            [_ball(coupling.weight) for coupling in pencil.couplings()],
+            [_exact_rule(self.law(index)) for index in pencil.uses()],
+        )
+        entries, rivals = refined(equation, exact, found, pencil.outputs)
+
+        def traces(entries: Sequence[acb]) -> list[sp.Expr]:
+            with precision(BITS):
+                return [_number(_ball(s) * e) for s, e in zip(pencil.scales, entries, strict=True)]
+
+        pairs = zip(pencil.scales, pencil.outputs, strict=True)
+        sizes = [abs(complex(scale)) * found.sizes[place] for scale, place in pairs]
+        return Accurate(traces(entries), [*map(traces, rivals)], sizes)
 
     def values(self, solution: Solution) -> list[complex]:
         pairs = zip(self.pencil.scales, self.pencil.outputs, strict=True)
@@ -193,11 +236,7 @@ class Traces:
             *values.values(),
             *(complex(f.xreplace(traces).xreplace(generic)) for f in targets.values()),
         ]
-        with precision(400):
-            parameters = [
-                acb(*map(to_rational, g.xreplace(generic).evalf(130).as_real_imag()))
-                for g in ring.generators[len(rough) :]
-            ]
+        parameters = [_ball(g.xreplace(generic)) for g in ring.generators[len(rough) :]]
         witness = Witness(system, rough, parameters)
         state = witness.state(
             (r for p in system for r in witness.relations(p)), frozenset(range(len(rough)))
@@ -241,11 +280,26 @@ class Traces:
             ) from error
 
 
-def _rational_r(law: Node) -> tuple[list[float], list[float]] | None:
+def _ball(number: sp.Expr) -> acb:
+    with precision(BITS):
+        return acb(*map(to_rational, number.evalf(DIGITS).as_real_imag()))
+
+
+def _number(ball: acb) -> sp.Expr:
+    """The midpoint as a sympy number, which is NaN if there is none."""
+    if not ball.is_finite():
+        return sp.nan
+    parts = (part.mid().man_exp() for part in (ball.real, ball.imag))
+    real, imaginary = (sp.Float(int(m), DIGITS) * sp.Float(2, DIGITS) ** int(e) for m, e in parts)
+    return real + sp.I * imaginary
+
+
+@lru_cache(maxsize=64)
+def _rational_r(law: Node) -> tuple[list[fmpq], list[fmpq]] | None:
     """The numerator and denominator of the R-transform, if it is rational."""
     with suppress(NoClosedFormError, TooLargeError):
         if law.degree_bound <= 16 and (r := sp.cancel(law.r_transform())).is_rational_function(W):
-            top, bottom = ([*map(float, sp.Poly(p, W).all_coeffs())] for p in sp.fraction(r))
+            top, bottom = ([*map(to_rational, sp.Poly(p, W).all_coeffs())] for p in sp.fraction(r))
             return top[::-1], bottom[::-1]
     return None
 
@@ -256,20 +310,34 @@ def _rule(law: Node) -> Rule:
             f"the matrices of an expression must have bounded spectra, got {law}."
         )
     if not law.masses and (fraction := _rational_r(law)):
-        return RationalRule(*fraction)
+        return RationalRule(*([*map(float, part)] for part in fraction))
     if law.masses:
         return DiscreteRule(*atom_rule(law))
     return ContinuousRule(gauss_quadrature(law, _NODES), atom_rule(law), law.system, law.table)
 
 
-def _self_energy(uses: Uses, corner: tuple[np.ndarray, np.ndarray]) -> np.ndarray | Pole:
+def _exact_rule(law: Node) -> ExactRule | None:
+    """The same as `_rule` in many digits, if the law allows it."""
+    if not law.masses:
+        fraction = _rational_r(law)
+        return rational_rule(*fraction) if fraction else None
+    if len(law.masses) > _MOST_EXACT_ATOMS:
+        return None
+    return atomic_rule([(to_rational(x), to_rational(mass)) for x, mass in law.masses.items()])
+
+
+def _self_energy(
+    uses: Uses, sizes: np.ndarray, corner: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray | Pole:
     """S from a rule's T and κ. Where it is infinite, those two again, but for a rational shift."""
-    rule, t, one = uses.rule, corner[0], np.eye(len(uses.rows))
+    rule, one = uses.rule, np.eye(len(uses.rows))
+    t, kappa = corner[0] / sizes, corner[1] / sizes
     if np.abs(np.linalg.eigvals(t)).min() > 1e-9 and np.linalg.cond(t) < 1e14:
-        return rule.shift * one + rule.unit * np.linalg.inv(t)
+        return rule.shift * one + rule.unit * sizes * np.linalg.inv(t)
     shift = sp.Rational(f"{rule.shift.real:.6g}")
     move = (rule.shift - float(shift)) * one
-    return Pole(shift, *(m @ np.linalg.pinv(rule.unit * one + move @ m) for m in corner))
+    t, kappa = (sizes * (m @ np.linalg.pinv(rule.unit * one + move @ m)) for m in (t, kappa))
+    return Pole(shift, t, kappa)
 
 
 def _relation(law: Node, s: np.ndarray | Pole) -> sp.Poly:

@@ -42,7 +42,7 @@ class Gaussian(NamedTuple):
     sides: tuple[float, ...]
 
 
-class _Terms(NamedTuple):
+class Terms(NamedTuple):
     """Each unknown is a term of Σ at (row, column), and depends on weight·G[left, right]."""
 
     row: np.ndarray
@@ -77,19 +77,19 @@ class PencilEquation:
         self.loops = loops  # the rows that define inverses
         self.size, self.gaussians, self.uses = size, gaussians, uses
         ends = np.cumsum([size, *(len(rows) for rows, _, _ in uses)])
-        self._borders = [*map(np.arange, ends, ends[1:])]
-        self._frame = np.zeros((ends[-1],) * 2, dtype=complex)
-        for border, (rows, columns, rule) in zip(self._borders, uses, strict=True):
-            self._frame[rows, columns] -= rule.shift
-            self._frame[rows, border], self._frame[border, columns] = rule.unit, -1
-        self._terms, self._mirrored = self._listed(False), self._listed(True)
-        self.blocks, self.count = self._terms.blocks, len(self._terms.row)
-        self.is_real = not self._terms.weight.imag.any()
+        self.borders = [*map(np.arange, ends, ends[1:])]
+        self.frame = np.zeros((ends[-1],) * 2, dtype=complex)
+        for border, (rows, columns, rule) in zip(self.borders, uses, strict=True):
+            self.frame[rows, columns] -= rule.shift
+            self.frame[rows, border], self.frame[border, columns] = rule.unit, -1
+        self.terms, self._mirrored = self._listed(False), self._listed(True)
+        self.blocks, self.count = self.terms.blocks, len(self.terms.row)
+        self.is_real = not self.terms.weight.imag.any()
         self.far = np.zeros(self.count, dtype=complex)  # the unknowns where G is 0
         for block, (rows, _, rule) in zip(self.blocks, uses, strict=True):
             self.far[block] = rule.far * np.eye(len(rows)).ravel()
 
-    def _listed(self, mirrored: bool) -> _Terms:
+    def _listed(self, mirrored: bool) -> Terms:
         """A Gaussian edge pairs with each transpose of itself, in the pencil or in its adjoint."""
         terms: list[tuple[complex, ...]] = [
             (e.row, f.row, e.column, f.column, e.weight * np.conj(f.weight) * e.sides[1])
@@ -99,14 +99,14 @@ class PencilEquation:
             if f.letter == (e.letter[0], e.letter[1] == mirrored)
         ]
         blocks = []
-        for border, (rows, columns, rule) in zip(self._borders, self.uses, strict=True):
+        for border, (rows, columns, rule) in zip(self.borders, self.uses, strict=True):
             right, weight = (columns, 1) if mirrored else (rows, -rule.unit)
             pairs = [*product(range(len(rows)), repeat=2)]
             blocks.append(slice(len(terms), len(terms) + len(pairs)))
             terms += [(border[a], border[b], columns[a], right[b], weight) for a, b in pairs]
         table = np.array(terms, dtype=complex).reshape(-1, 5).T
         row, column, left, right = table[:4].real.astype(int)
-        return _Terms(row, column, left, right, table[4], blocks)
+        return Terms(row, column, left, right, table[4], blocks)
 
     def hermitised(self) -> PencilEquation:
         """That of [[0, P], [P*, 0]]. The lower left corner of its inverse is P⁻¹."""
@@ -129,33 +129,41 @@ class PencilEquation:
 
     def gaussian_terms(self, g: np.ndarray) -> np.ndarray:
         """The unknowns that a stack of G gives. The blocks T are still to be filled in."""
-        return self._terms.weight * g[:, self._terms.left, self._terms.right]
+        return self.terms.weight * g[:, self.terms.left, self.terms.right]
 
     def corners(self, g: np.ndarray, unknowns: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """T and κ of each symmetric matrix, at one solution. G's corner there is (κ − T)⁻¹."""
         blocks = (
-            unknowns[b].reshape(len(k), -1) for b, k in zip(self.blocks, self._borders, strict=True)
+            unknowns[b].reshape(len(k), -1) for b, k in zip(self.blocks, self.borders, strict=True)
         )
-        pairs = zip(blocks, self._borders, strict=True)
+        pairs = zip(blocks, self.borders, strict=True)
         return [(t, t + inverted(g[np.ix_(k, k)])) for t, k in pairs]
 
     def _bordered(self, constants: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
-        matrix = np.repeat(self._frame[None], len(unknowns), axis=0)
+        matrix = np.repeat(self.frame[None], len(unknowns), axis=0)
         matrix[:, : self.size, : self.size] += constants
-        np.subtract.at(matrix.T, (self._terms.column, self._terms.row), unknowns.T)
+        np.subtract.at(matrix.T, (self.terms.column, self.terms.row), unknowns.T)
         return matrix
 
-    def _linearised(
-        self, constants: np.ndarray, unknowns: np.ndarray, direction: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """G, the fixed-point map, and its Jacobian with one more column for the direction.
+    def _inverse(self, stack: np.ndarray) -> np.ndarray:
+        return inverted(stack)
 
-        Without a direction the Jacobian is the mirrored one.
-        """
-        mirrored, n = direction is None, self.size
-        terms = self._mirrored if mirrored else self._terms
+    def _block(self, k: int, argument: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        """T for the symmetric matrix k, and its derivative."""
+        return self.uses[k].rule(argument, mirrored)
+
+    def _linearised(
+        self,
+        constants: np.ndarray,
+        unknowns: np.ndarray,
+        direction: np.ndarray | None,
+        mirrored: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """G, the fixed-point map, and its Jacobian, with one more column for any direction."""
+        n = self.size
+        terms = self._mirrored if mirrored else self.terms
         matrix = self._bordered(constants, unknowns)
-        g = inverted(matrix)
+        g = self._inverse(matrix)
 
         def moves(inverse: np.ndarray, part: slice) -> np.ndarray:
             """A term at (i, l) moves an inverse by its column i times its row l."""
@@ -172,10 +180,10 @@ class PencilEquation:
         for k, (rows, columns, rule) in enumerate(self.uses):
             seen = g
             if rule.cavity:  # the pencil with the shift in place of this matrix
-                border, rest = self._borders[k], matrix.copy()
+                border, rest = self.borders[k], matrix.copy()
                 rest[:, border], rest[:, :, border], rest[:, border, border] = 0, 0, 1
-                seen = inverted(rest)
-            value, slope = rule(rule.unit * seen[:, columns][:, :, rows], mirrored)
+                seen = self._inverse(rest)
+            value, slope = self._block(k, rule.unit * seen[:, columns][:, :, rows], mirrored)
             image[:, self.blocks[k]] = value.reshape(len(g), -1)
             slopes.append(slope @ moves(seen, terms.blocks[k]))
         return g, image, np.concatenate(slopes, axis=1)
@@ -187,7 +195,7 @@ class PencilEquation:
         Speicher 2007). A solution of the pencil's own equation is the limit of that one just if a
         positive map, which gives the diagonal blocks to first order in η, is a contraction.
         """
-        slopes = self._linearised(constants, unknowns, None)[2]
+        slopes = self._linearised(constants, unknowns, None, mirrored=True)[2]
         finite = np.isfinite(slopes).all(axis=(1, 2))
         slopes[~finite] = 0
         return np.where(finite, np.abs(np.linalg.eigvals(slopes)).max(axis=1, initial=0), np.inf)
@@ -197,11 +205,13 @@ class PencilEquation:
         i, before = np.arange(len(unknowns)), np.full(len(unknowns), np.inf)
         for count in range(_MAX_NEWTON):
             g, image, slopes = self._linearised(constants[i], unknowns, direction)
-            gain, sizes = inverted(np.eye(self.count) - slopes[..., :-1]), np.abs(unknowns)
+            gain, sizes = self._inverse(np.eye(self.count) - slopes[..., :-1]), np.abs(unknowns)
             step, tangent = _times(gain, image - unknowns), _times(gain, slopes[..., -1])
             noise = _ROUNDING * _times(np.abs(gain), sizes)
             # What is tiny beside the rest may be 0 by symmetry, and then it is all round-off.
-            sizes += 1e-3 * np.minimum(sizes.max(axis=1, initial=1e-200, keepdims=True), 1)
+            # All unknowns may be 0, but a block T is computed from terms of the order of 1.
+            largest = sizes.max(axis=1, initial=1 if self.uses else 1e-200, keepdims=True)
+            sizes += 1e-3 * np.minimum(largest, 1)
             noise += 1e-14 * sizes
             change = (np.abs(step) / sizes).max(axis=1, initial=0)
             stalled = ~(change < 0.7 * before)
@@ -225,7 +235,7 @@ class PencilEquation:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One entry of G, its derivative along the direction, and an estimate of its error."""
         left, right, n = solved.g[:, place[0]], solved.g[:, :, place[1]], self.size
-        gradient = left[:, self._terms.row] * right[:, self._terms.column]
+        gradient = left[:, self.terms.row] * right[:, self.terms.column]
         value, last = left[:, place[1]], (gradient * solved.step).sum(axis=1)
         slope = (gradient * solved.tangent).sum(axis=1)
         slope -= ((left[:, :n] @ direction) * right[:, :n]).sum(axis=1)

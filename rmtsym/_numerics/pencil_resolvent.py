@@ -65,7 +65,7 @@ class Resolvent:
         self.output, self.radius = output, radius
         # However high z is, an inverse inside W keeps a self-energy of its own.
         far = inverse_traces(equation, constant + 4j * radius * slope)
-        self._start = equation.far if far is None else far[1]
+        self._start = equation.far if far is None else far.unknowns
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """At Im z ≥ 0, to the stated accuracy or as if z were rounded."""

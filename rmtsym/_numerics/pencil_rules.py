@@ -10,6 +10,7 @@ mirrored form X ↦ E[d·X·d*] is the positive map that tells whether a solutio
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -48,10 +49,22 @@ class Rule(ABC):
     def __init__(self, mean: float, variance: float) -> None:
         self.unit = variance**0.5 or abs(mean) or 1.0
         self.shift = mean + self.unit * _ASIDE
+        self.size = 2.0 ** math.frexp(abs(mean) + self.unit)[1]  # a power of 2 near its norm
 
     @abstractmethod
     def __call__(self, argument: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
         """T for a stack of matrices, and the map E[d·X·d] or its mirror, as p² × p² matrices."""
+
+
+class Rescaled(Rule):
+    """The rule of a matrix over its ``size``. Neither T nor its argument has a dimension."""
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule, self.cavity, self.size = rule, rule.cavity, 1.0
+        self.unit, self.shift = rule.unit / rule.size, rule.shift / rule.size
+
+    def __call__(self, argument: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        return self._rule(argument, mirrored)
 
 
 class RationalRule(Rule):

@@ -1,18 +1,21 @@
 """Write the matrix expression, get the law or the equations."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError, shown
 from rmtsym._core.exact import symbol
+from rmtsym._core.printing import plain
 from rmtsym._nodes.expression import Written
 from rmtsym._nodes.node import Z
 from rmtsym._nodes.traces import Traces
 from rmtsym.laws import Law
+from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._reading import Reader
-from rmtsym.matrices._system import Problem, System
+from rmtsym.matrices._system import System
 
 
 def spectrum(expression: sp.MatrixExpr, ratios: Mapping[Any, sp.Expr] | None = None) -> Law:
@@ -99,11 +102,9 @@ def derive(
         names.append(sp.Dummy("trace"))
         words.append(word)
         stand_ins[trace] = matrix.rows * unit**order * names[-1]
-    targets = []
+    targets, orders = [], {}
     for target, formula in traces.items():
-        coefficient, order = reader.scalar(formula.xreplace(stand_ins))
-        if order != 0:
-            raise InvalidValueError(_unnormalised(f"{target} = {formula}", order, unit))
+        coefficient, orders[target] = reader.scalar(formula.xreplace(stand_ins))
         targets.append((target, coefficient))
     spaces = tuple(matrix.rows for matrix in found.values())
     problem = Problem(
@@ -118,6 +119,14 @@ def derive(
         raise InvalidValueError(
             f"the keys of traces must be new symbols with different names, got {[*traces]}."
         )
+    for target, order in orders.items():
+        if order != 0:
+            what = f"{target} = {plain(traces[target])}"
+            raise InvalidValueError(
+                _cancelled(what, order, unit)
+                if _is_always_zero(problem, target)
+                else _unnormalised(what, order, unit)
+            )
     problem.generic  # noqa: B018  (which refuses a singular inverse)
     return System(problem)
 
@@ -132,6 +141,20 @@ def _rotated(matrix: sp.MatrixExpr) -> sp.MatrixExpr:
         if cuts and matrix.rows == matrix.cols:
             return sp.MatMul(number, *factors[cuts[-1] :], *factors[: cuts[-1]])
     return matrix
+
+
+def _is_always_zero(problem: Problem, target: sp.Symbol) -> bool:
+    with suppress(RmtsymError):  # a problem without a solution has no term that is known to cancel
+        return not problem.generic[1][target] and not any(at[target] for _, at in problem.trials())
+    return False
+
+
+def _cancelled(what: str, order: sp.Expr, side: sp.Expr) -> str:
+    return (
+        f"the leading order of {what} cancels: its term of order {side**order} is 0. What is left "
+        f"is a correction for finite size, which need not settle to a number, and which the limit "
+        f"does not give. Times {side**-order}, the expression tends to 0."
+    )
 
 
 def _unnormalised(what: str, order: sp.Expr, side: sp.Expr) -> str:

@@ -82,11 +82,7 @@ class Reader:
         if isinstance(expression, sp.Identity | sp.ZeroMatrix):
             return Sized(Times(sp.Integer(isinstance(expression, sp.Identity))), sp.S.Zero)
         if isinstance(expression, sp.Transpose | sp.Adjoint):
-            word, order = self.read(expression.args[0])
-            return Sized(
-                words.transposed(word, lambda k: isinstance(self.matrices[k], InvariantMatrix)),
-                order,
-            )
+            return self._transpose(expression)
         if isinstance(expression, sp.MatMul):
             return self._product(expression)
         if isinstance(expression, sp.MatAdd):
@@ -108,6 +104,14 @@ class Reader:
             self.matrices.append(matrix)
         order = sp.S.Half if isinstance(matrix, GaussianMatrix) else sp.S.Zero
         return Sized(Letter(self.matrices.index(matrix)), order)
+
+    def _transpose(self, expression: sp.Transpose | sp.Adjoint) -> Sized:
+        def mirrored(word: Word) -> Word:
+            return words.transposed(word, lambda k: isinstance(self.matrices[k], InvariantMatrix))
+
+        word, order = self.read(expression.args[0])
+        self.inverses = {mirrored(w): m for w, m in self.inverses.items()} | self.inverses
+        return Sized(mirrored(word), order)
 
     def _product(self, expression: sp.MatMul) -> Sized:
         number, factors = expression.as_coeff_matrices()

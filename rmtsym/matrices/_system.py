@@ -6,145 +6,18 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count, product
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.pencil_equations import ZERO, Solution
-from rmtsym._algebra.ring import Polynomial, Ring
-from rmtsym._algebra.witnessed import State
-from rmtsym._algebra.words import Word
-from rmtsym._core.errors import (
-    InvalidValueError,
-    NoClosedFormError,
-    TooLargeError,
-    shown,
-)
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
 from rmtsym._core.exact import substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.model import Model, Rule
-from rmtsym._core.printing import latex
-from rmtsym._nodes.node import Values, specimen
-from rmtsym._nodes.traces import Traces
-
-_MAX_TERMS = 250  # of a system without auxiliary unknowns
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Each target is a formula in ``names``, which stand for the normalised traces."""
-
-    traces: Traces
-    names: tuple[sp.Symbol, ...]
-    targets: tuple[tuple[sp.Symbol, sp.Expr], ...]
-    matrices: tuple[sp.MatrixSymbol, ...]
-    unit: sp.Expr  # the dimension that is N
-    inverses: tuple[tuple[Word, sp.Basic], ...]  # each with the matrix that it inverts
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-    @property
-    def free_symbols(self) -> set[sp.Symbol]:
-        own = set().union(*(formula.free_symbols for _, formula in self.targets))
-        return (own | self.traces.free_symbols) - set(self.names)
-
-    def solution(self, values: Values) -> tuple[Traces, Solution]:
-        traces = self.traces.rebuilt(values)
-        if (solution := traces.solve({})) is None:
-            culprit = traces.singular_inverse()
-            pairs = (
-                (replace(self.traces, words=(w,)).rebuilt(values).words[0], m)
-                for w, m in self.inverses
-            )
-            place = f" at {dict(values)}" if values else ""
-            name = next((matrix for word, matrix in pairs if word == culprit), "a matrix")
-            raise InvalidValueError(
-                f"the inverse of {name} is singular in the limit{place}: its spectrum reaches 0, "
-                f"or comes too close for double precision. Add a ridge, or change the ratios."
-            )
-        return traces, solution
-
-    def evaluated(self, traces: Sequence[Any], values: Values) -> dict[sp.Symbol, Any]:
-        at = {**values, **dict(zip(self.names, map(sp.S, traces), strict=True))}
-        results = {target: formula.xreplace(at) for target, formula in self.targets}
-        if not all(result.is_finite for result in results.values()):
-            raise InvalidValueError(f"a target divides by 0 at {dict(values)}.")
-        numbers = {target: complex(result) for target, result in results.items()}
-        return {
-            t: v if abs(v.imag) > 1e-10 * abs(v) + 1e-14 else v.real for t, v in numbers.items()
-        }
-
-    @cached_property
-    def generic(self) -> tuple[Values, Solution]:
-        values, (_, solution) = specimen(self.free_symbols, self.solution, tries=12)
-        return values, solution
-
-    @cached_property
-    def system(self) -> tuple[list[sp.Expr], list[sp.Symbol]]:
-        """The equations, and their auxiliary unknowns."""
-        values, solution = self.generic
-        traces = self.traces.rebuilt(values).values(solution)
-        at = self.evaluated(traces, values)
-        for target, formula in self.targets:
-            if not formula.is_rational_function(*self.names):
-                raise NoClosedFormError(
-                    f"{target} is not a rational function of traces, so it has no polynomial "
-                    f"equation. Derive the traces themselves, or use solve."
-                )
-        places = zip(self.names, self.traces.pencil.outputs, strict=True)
-        vanishing = {name: 0 for name, place in places if abs(solution.g[place]) < ZERO}
-        point = {**values, **dict(zip(self.names, map(sp.S, traces), strict=True)), **vanishing}
-
-        def cancels(formula: sp.Expr) -> bool:
-            terms = [complex(sp.S(t.xreplace(point))) for t in sp.Add.make_args(sp.expand(formula))]
-            return abs(sum(terms)) <= 1e-13 * sum(map(abs, terms))
-
-        live = {target: formula for target, formula in self.targets if not cancels(formula)}
-        zeros = [target for target in at if target not in live]
-        wanted = live or {sp.Dummy(): sp.S.One}
-        try:  # this also confirms that the traces which look like 0 are
-            reduced = self.traces.reduced(wanted, self.names, values, solution)
-        except (NoClosedFormError, TooLargeError) as error:
-            raise type(error)(f"the system has no equations, so use solve: {error}") from error
-        if not live:
-            return zeros, []
-        ring, witness, state, keep = reduced
-        core = witness.simplified(state, keep, 1)
-        final = witness.eliminated(core, keep, _MAX_TERMS) or witness.simplified(core, keep, 1.5)
-        taken = {s.name for s in (*self.free_symbols, *at)}
-        fresh = (sp.Symbol(f"u{k}") for k in count(1) if f"u{k}" not in taken)
-        renamed = {ring.generators[k]: next(fresh) for k in sorted(final.unknowns - keep)}
-        unknowns = [*live, *renamed.values()]
-        equations = [
-            _tidy(ring.expression(p).xreplace(renamed), unknowns)
-            for p in _without_roots(ring, final, keep)
-        ]
-        return equations + zeros, [*renamed.values()]
-
-
-def _without_roots(ring: Ring, state: State, keep: frozenset[int]) -> list[Polynomial]:
-    """The sign of a square root cannot matter, so rescaling some auxiliary unknowns squares it."""
-    system, auxiliary = state.polynomials, sorted(state.unknowns - keep)[:12]
-    variables = system[0].context().gens()
-    for j, generator in enumerate(ring.generators):
-        if generator.is_Pow:
-            powers = [np.array(p.monoms(), dtype=int)[:, [*auxiliary, j]] for p in system]
-            for flips in product((0, 1), repeat=len(auxiliary)):
-                if not any(np.ptp(table @ [*flips, 1] % 2) for table in powers):
-                    flipped = {u for u, flip in zip(auxiliary, flips, strict=True) if flip}
-                    images = [v * variables[j] ** (k in flipped) for k, v in enumerate(variables)]
-                    system = [q / q.term_content() for q in (p.compose(*images) for p in system)]
-                    break
-    return system
-
-
-def _tidy(equation: sp.Expr, unknowns: Sequence[sp.Symbol]) -> sp.Expr:
-    equation = sp.numer(sp.together(sp.expand(equation))).as_content_primitive()[1].expand()
-    return -equation if equation.could_extract_minus_sign() else equation
+from rmtsym._core.printing import latex, plain
+from rmtsym.matrices._equations import equations
+from rmtsym.matrices._problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,13 +37,26 @@ class System(Model):
 
     @property
     def equations(self) -> list[sp.Expr]:
-        """Polynomials in the targets and any `auxiliary` unknowns, which are 0 at the solution."""
-        return [sp.expand(e.xreplace(dict(self._values))) for e in self._problem.system[0]]
+        """Polynomials in the targets and any `auxiliary` unknowns, which are 0 at the solution.
+
+        Where the targets follow different equations in different ranges of the parameters, these
+        are their products. Once `subs` has given all the values, only the right factors are left.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> a, d, t = sp.symbols("a d t")
+        >>> J, K = (rmt.InvariantMatrix(name, [-1, 1], d) for name in "JK")
+        >>> system = rmt.derive({t: sp.Trace((J + a * K).inv() @ J) / d})
+        >>> system.equations, system.subs(a, 0.5).equations
+        ([t**2 - t], [t - 1])
+        """
+        return list(equations(self._problem, self._values).polynomials)
 
     @property
     def auxiliary(self) -> list[sp.Symbol]:
         """The unknowns that are left because eliminating them would make the equations too long."""
-        return list(self._problem.system[1])
+        return list(equations(self._problem, self._values).auxiliary)
 
     @property
     def pencil(self) -> sp.ImmutableMatrix:
@@ -198,9 +84,30 @@ class System(Model):
         given = dict(self._values)
         return set().union(*(given.get(s, s).free_symbols for s in self._problem.free_symbols))
 
-    def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
-        """The system with values for its parameters, put in simultaneously."""
-        new, old = substitution(values, self.free_symbols), dict(self._values)
+    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+        """The system with values for its parameters, put in simultaneously.
+
+        Parameters
+        ----------
+        values : dict or sympy.Symbol
+            A value for each of some symbols, or one symbol whose value is ``new``.
+        new : number or sympy.Expr, optional
+            The value of that one symbol.
+
+        Returns
+        -------
+        System
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> c, d, n, t = sp.symbols("c d n t")
+        >>> X = rmt.GaussianMatrix("X", d, n)
+        >>> system = rmt.derive({t: sp.Trace((X @ X.T / n) ** 2) / d}, {d / n: c})
+        >>> system.subs(c, 2).solve()
+        {t: 3.0}
+        """
+        new, old = substitution(values, self.free_symbols, new), dict(self._values)
         own = {target.name for target in self.targets}
         for given in set().union(*(value.free_symbols for value in new.values())):
             if given.name in own or re.fullmatch(r"u\d+", given.name):
@@ -214,11 +121,40 @@ class System(Model):
         return replace(self, _values=tuple((s, v) for s, v in merged.items() if s != v))
 
     def solve(self, values: Mapping[sp.Symbol, Any] | None = None) -> dict[sp.Symbol, Any]:
-        """Each target on the physical branch, given values for the parameters that are left."""
+        """Each target on the physical branch, given values for the parameters that are left.
+
+        Parameters
+        ----------
+        values : dict, optional
+            A real number for each of `free_symbols`.
+
+        Returns
+        -------
+        dict
+            Each target's value, with an estimated relative error below 1e-6, and usually at the
+            level of round-off. A target that cannot be told from 0 is exactly 0.
+
+        Raises
+        ------
+        ValueError
+            If an inverse is singular in the limit, or a target divides by 0.
+        ConvergenceError
+            If cancellation leaves a target less accurate than that.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> d, n, ridge, t = sp.symbols("d n ridge t")
+        >>> X = rmt.GaussianMatrix("X", d, n)
+        >>> W = X @ X.T / n
+        >>> Q = (W + ridge * sp.Identity(d)).inv()
+        >>> system = rmt.derive({t: sp.Trace(Q @ W @ Q) / d}, {d / n: 2})
+        >>> round(system.solve({ridge: 1e-11})[t], 9)
+        0.5
+        """
         system = self.subs({} if values is None else values)
         system._require_numbers("solve")
-        traces, solution = self._problem.solution(dict(system._values))
-        return self._problem.evaluated(traces.values(solution), dict(system._values))
+        return self._problem.solved(dict(system._values))
 
     def lambdify(self, target: Any, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
         """One target, by its symbol or name, as a function that broadcasts over the parameters."""
@@ -258,7 +194,7 @@ class System(Model):
         return int(np.clip(40 * self._aspect, Model._size, 2000))
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{s} = {v}" for s, v in self._values)
+        values = ", ".join(f"{s} = {plain(v)}" for s, v in self._values)
         return f"System({', '.join(map(str, self.targets))}{f'; {values}' * bool(values)})"
 
     def _repr_latex_(self) -> str:

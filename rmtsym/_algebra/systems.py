@@ -9,12 +9,12 @@ from itertools import product
 from math import prod
 
 import sympy as sp
-from flint import acb, acb_poly, fmpq
+from flint import acb, acb_mat, acb_poly, fmpq
 
 from rmtsym._algebra.eliminate import WITNESS_BITS, flint_resultant, vanishes
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import Polynomial, Ring
-from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
+from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.precision import precision
 
 _MAX_CASES = 500
@@ -95,20 +95,20 @@ def _solutions(chain: Chain, point: list[acb]) -> Iterator[list[acb]]:
     for powers, c in equation.terms():
         term = prod((x ** int(k) for x, k in zip(others, powers, strict=True)), start=acb(c))
         coefficients[powers[position]] += term
-    # The nudge parts multiple roots, which FLINT refuses, by far less than `vanishes` can see.
-    nudged = [
-        c.mid() * (1 + acb(k * k + 1) / 2 ** (6 * WITNESS_BITS)) for k, c in enumerate(coefficients)
-    ]
-    polynomial = acb_poly([c.mid() for c in nudged])
-    try:
-        roots = (
-            polynomial.roots(tol=2.0 ** (-4 * WITNESS_BITS), maxprec=64 * WITNESS_BITS)
-            if polynomial.degree() > 0
-            else []
-        )
-    except ValueError as error:
-        raise ConvergenceError(
-            "the solutions of the system could not be told apart. Eliminate an unknown by hand."
-        ) from error
-    for root in roots:
+    for root in _roots(acb_poly([c.mid() for c in coefficients])):
         yield from _solutions(earlier, [*point[:position], root.mid(), *point[position + 1 :]])
+
+
+def _roots(polynomial: acb_poly) -> list[acb]:
+    """As eigenvalues of the companion matrix. FLINT's own root finder refuses multiple roots.
+
+    A root of multiplicity k has a k-th of the digits, for which the working precision allows.
+    """
+    if (degree := polynomial.degree()) < 1:
+        return []
+    companion = acb_mat(degree, degree)
+    for k in range(degree):
+        companion[0, k] = -polynomial[degree - 1 - k] / polynomial[degree]
+        if k:
+            companion[k, k - 1] = 1
+    return companion.eig(algorithm="approx")

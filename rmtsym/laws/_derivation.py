@@ -15,6 +15,7 @@ from rmtsym._core.printing import escaped, latex, plain
 from rmtsym._nodes.convolutions import Product, Sum
 from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
 from rmtsym._nodes.expression import Expression
+from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.inverse import Inverse
 from rmtsym._nodes.leaves import Flat, Wigner, Wishart
@@ -216,9 +217,24 @@ class _Writer:
                     math(sp.Symbol(names[0]), inline=True),
                     ". ",
                 ]
+            case Grouped():
+                return self.dyson_equation()
         if node.masses and len(node.masses) <= _MAX_ITEMS:
             return ["Summing over its atoms,", math(M, ClosedForm(node).stieltjes(Z))]
         return ["Its transform is a sum over its atoms. "] if node.masses else []
+
+    def dyson_equation(self) -> Step:
+        a, k, n, p, q = map(self.fresh, "aknpQ")
+        size, covariance, delta = (sp.IndexedBase(self.fresh(s))[a] for s in ("s", "C", "delta"))
+        math, trace = self.math, sp.Function("tr")
+        return [
+            "Of its ", math(n, inline=True), " samples of dimension ", math(p, inline=True), ", ",
+            math(size, inline=True), " have the covariance ", math(covariance, inline=True),
+            ". Its resolvent has a deterministic equivalent (Girko 1990; Wagner et al. 2012), with",
+            math(1 / q, sp.Sum(size * covariance / (1 + delta), (a, 1, k)) / n - Z),
+            math(delta, trace(covariance * q) / n),
+            math(M, trace(q) / p),
+        ]  # fmt: skip
 
     def equation(self, node: Node) -> Step:
         try:

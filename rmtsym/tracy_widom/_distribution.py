@@ -100,6 +100,26 @@ class TracyWidom(Model):
         """The density."""
         return self._evaluate("pdf", x, "x", self._pdf)
 
+    def logpdf(self, x: Any) -> Any:
+        """The logarithm of the density, which stays finite where `pdf` underflows.
+
+        Parameters
+        ----------
+        x : array_like
+            The points, which broadcast with the sizes.
+
+        Returns
+        -------
+        float or ndarray
+            The log-density at each point.
+
+        Examples
+        --------
+        >>> print(f"{TracyWidom(2).logpdf(-2):.6f} {TracyWidom(2).logpdf(200):.3f}")
+        -0.817845 -3779.759
+        """
+        return self._evaluate("logpdf", x, "x", self._logpdf)
+
     def cdf(self, x: Any) -> Any:
         """The probability of a value at or below x."""
         return self._evaluate("cdf", x, "x", lambda x: self._lookup("cdf")(self._standard(x)))
@@ -113,8 +133,62 @@ class TracyWidom(Model):
         return self._evaluate("ppf", p, "p", lambda p: self._placed(self._lookup("ppf")(p)))
 
     def isf(self, p: Any) -> Any:
-        """The inverse of `sf`, which is the threshold of a test at the level p."""
+        """The inverse of `sf`, which is the threshold of a test at the level p.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities from 0 to 1, which broadcast with the sizes.
+
+        Returns
+        -------
+        float or ndarray
+            The values that are exceeded with these probabilities.
+
+        Examples
+        --------
+        >>> print(f"{TracyWidom(1).isf(0.05):.4f}")
+        0.9793
+        """
         return self._evaluate("isf", p, "p", lambda p: self._placed(self._lookup("isf")(p)))
+
+    def median(self) -> Any:
+        """The value at which `cdf` is ½.
+
+        Returns
+        -------
+        float or ndarray
+            One median for each size.
+
+        Examples
+        --------
+        >>> print(f"{TracyWidom(1).median():.4f}")
+        -1.2686
+        """
+        self._require_numbers("median")
+        return self.ppf(0.5)
+
+    def interval(self, confidence: Any) -> tuple[Any, Any]:
+        """The interval with a given probability, and equal probabilities on its two sides.
+
+        Parameters
+        ----------
+        confidence : array_like
+            Probabilities from 0 to 1, which broadcast with the sizes.
+
+        Returns
+        -------
+        low, high : float or ndarray
+            The ends of the interval.
+
+        Examples
+        --------
+        >>> np.round(TracyWidom(1).interval(0.9), 4)
+        array([-3.1804,  0.9793])
+        """
+        self._require_numbers("interval")
+        tail = (1 - _probabilities(confidence, "confidence")) / 2
+        return self.ppf(tail), self.isf(tail)
 
     def mean(self) -> Any:
         """The mean."""
@@ -125,8 +199,58 @@ class TracyWidom(Model):
         return self.scale() ** 2 * table(self.beta).variance
 
     def std(self) -> Any:
-        """The standard deviation."""
+        """The standard deviation.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The root of `var`.
+
+        Examples
+        --------
+        >>> print(f"{TracyWidom(1).std():.4f}")
+        1.2680
+        """
         return self.var() ** 0.5
+
+    def stats(self, moments: str = "mv") -> Any:
+        """Some of the mean, the variance, the skewness and the excess kurtosis.
+
+        Parameters
+        ----------
+        moments : str
+            Letters among "m", "v", "s" and "k", which choose from these four.
+
+        Returns
+        -------
+        tuple, float or ndarray
+            Those chosen, always in the order above, as in scipy. One alone is not in a tuple.
+
+        Examples
+        --------
+        >>> np.round(TracyWidom(2).stats("mvsk"), 4)
+        array([-1.7711,  0.8132,  0.2241,  0.0934])
+        """
+        if not isinstance(moments, str) or not moments or set(moments) - set("mvsk"):
+            raise (InvalidValueError if isinstance(moments, str) else InvalidTypeError)(
+                f'moments must be a string of letters from "mvsk", got {shown(moments)}.'
+            )
+        self._require_numbers("stats")
+        statistics = {
+            "m": self.mean,
+            "v": self.var,
+            "s": lambda: self._standardised_moment(3),
+            "k": lambda: self._standardised_moment(4) - 3,
+        }
+        chosen = tuple(statistic() for letter, statistic in statistics.items() if letter in moments)
+        return chosen if len(chosen) > 1 else chosen[0]
+
+    def _standardised_moment(self, order: int) -> Any:
+        weights = table(self.beta).weights
+        values = self._displacements()
+        values = values - (values @ weights)[..., None]
+        moment = values**order @ weights / (values**2 @ weights) ** (order / 2)
+        return np.full(self.shape, moment)[()]
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
         """Independent draws."""
@@ -139,9 +263,9 @@ class TracyWidom(Model):
         if is_formula(value):
             raise NoClosedFormError(f"{method} has no formula in {value}. Pass numbers for {name}.")
         self._require_numbers(method)
-        array = real_array(value, name, finite=False)
-        if name == "p" and (outside := (array < 0) | (array > 1)).any():
-            raise InvalidValueError(f"p must be between 0 and 1, got {array[outside][0]}.")
+        array = (
+            _probabilities(value, name) if name == "p" else real_array(value, name, finite=False)
+        )
         array = self._broadcast(array, name)
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
             return f(array)[()]
@@ -169,6 +293,13 @@ class TracyWidom(Model):
 
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         return table(self.beta).pdf(self._standard(x)) / self.scale()
+
+    def _logpdf(self, x: np.ndarray) -> np.ndarray:
+        return table(self.beta).logpdf(self._standard(x)) - np.log(self.scale())
+
+    def _displacements(self) -> np.ndarray:
+        """The eigenvalue less the centre, in any unit, at the table's nodes along the last axis."""
+        return table(self.beta).nodes
 
     # ---- Simulation, in which n is the number of matrices
 
@@ -200,6 +331,13 @@ class TracyWidom(Model):
         if not all(size.is_integer for size in sizes.values()):
             raise InvalidValueError(f"sizes must be whole numbers to draw a matrix, got {sizes}.")
         return [int(size) for size in sizes.values()]
+
+
+def _probabilities(value: Any, name: str) -> np.ndarray:
+    array = real_array(value, name, finite=False)
+    if (outside := (array < 0) | (array > 1)).any():
+        raise InvalidValueError(f"{name} must be between 0 and 1, got {array[outside][0]}.")
+    return array
 
 
 def _size(value: Any, name: str) -> sp.Expr:
@@ -294,3 +432,10 @@ class WishartLowerEdge(WishartEdge):
 
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         return super()._pdf(x) * self.center() / np.where(x > 0, x, np.inf)
+
+    def _logpdf(self, x: np.ndarray) -> np.ndarray:
+        return super()._logpdf(x) + np.log(self.center()) - np.log(np.where(x > 0, x, np.inf))
+
+    def _displacements(self) -> np.ndarray:
+        center, scale = self._placement()
+        return np.expm1(-np.multiply.outer(scale / center, table(self.beta).nodes))

@@ -4,12 +4,14 @@ Chebyshev interpolation on a few wide panels needs the fewest determinants. The 
 cut into short polynomials of equal width, so that a look-up is a multiplication, not a search.
 """
 
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.polynomial.chebyshev import chebpts1
+from numpy.polynomial.polynomial import polyval
 
 from rmtsym._core.sizes import slices
 from rmtsym.tracy_widom._determinant import by_determinant, by_series
@@ -19,6 +21,7 @@ _CROSSOVER = -7  # from the series to the determinant, where the two are about e
 _BREAKS = (-28, -14, _CROSSOVER, -6, -4, -2, 0, 2, 5, 10, 20, 48, 112)
 _PANEL_DEGREE = 18
 _PIECE_DEGREE, _PIECES_PER_UNIT = 4, 64
+_TAIL_TERMS = 7  # more would fit the round-off of the table
 _BLOCK = 2**13  # points whose temporaries stay in the processor's cache
 
 
@@ -45,6 +48,24 @@ class Table:
     def pdf(self, s: np.ndarray) -> np.ndarray:
         g = self._at(self._value, s)
         return -self._at(self._slope, s) * np.exp(g - np.exp(g))
+
+    def logpdf(self, s: np.ndarray) -> np.ndarray:
+        t, (left, right) = s * self._stretch, self._tails
+        return np.select(
+            [t < _BREAKS[0], t > _BREAKS[-1]], [left(t), right(t)], self._tabulated_logpdf(s)
+        )
+
+    def _tabulated_logpdf(self, s: np.ndarray) -> np.ndarray:
+        g = self._at(self._value, s)
+        return np.log(-self._at(self._slope, s)) + g - np.exp(g)
+
+    @cached_property
+    def _tails(self) -> list["_Tail"]:
+        ends = [(_BREAKS[:2], 2), (_BREAKS[-2:], 1)]
+        return [
+            _Tail(lambda t: self._tabulated_logpdf(t / self._stretch), panel, degree)
+            for panel, degree in ends
+        ]
 
     def ppf(self, p: np.ndarray) -> np.ndarray:
         return self._inverse(np.log(-np.log(p)))
@@ -73,6 +94,27 @@ class Table:
                 total *= place
                 total += row.take(index)
         return totals.reshape(s.shape)
+
+
+class _Tail:
+    """The log-density past an end of the table, as a series that is fitted on the last panel.
+
+    With w = |t|^(3/2), its terms are log w and the powers of w from ``degree`` down.
+    """
+
+    def __init__(
+        self, logpdf: Callable[[np.ndarray], np.ndarray], panel: Sequence[int], degree: int
+    ) -> None:
+        self._unit, self._degree = max(panel, key=abs), degree
+        t = np.linspace(panel[0], panel[1], 64, endpoint=False)
+        w = (t / self._unit) ** 1.5
+        terms = np.column_stack([np.log(w), w[:, None] ** (degree - np.arange(_TAIL_TERMS))])
+        self._by_log, *self._by_power = np.linalg.lstsq(terms, logpdf(t))[0]
+
+    def __call__(self, t: np.ndarray) -> np.ndarray:
+        w = np.maximum(t / self._unit, 1) ** 1.5
+        logarithm = np.log(np.minimum(w, np.finfo(float).max))
+        return w**self._degree * polyval(1 / w, self._by_power) + self._by_log * logarithm
 
 
 def _panel(low: int, high: int, beta: int) -> Chebyshev:

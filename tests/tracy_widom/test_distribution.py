@@ -157,3 +157,50 @@ def test_it_is_a_value():
 def test_bad_input(call, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         call()
+
+
+@each_beta
+def test_the_summaries_of_scipy(beta):
+    law, known = TracyWidom(beta), DATA["reference"][str(beta)]
+    names = "mean", "variance", "skewness", "excess_kurtosis"
+    assert law.stats("kmvs") == pytest.approx([known[name] for name in names], abs=1e-10)
+    assert (law.stats(), law.stats("v")) == ((law.mean(), law.var()), law.var())
+    assert law.cdf([law.median(), *law.interval(0.9)]) == pytest.approx([0.5, 0.05, 0.95])
+    s, _, _, pdf = np.array(DATA["precise"][str(beta)]).T
+    np.testing.assert_allclose(law.logpdf(s), np.log(pdf), atol=1e-7)
+
+
+@each_beta
+def test_the_log_density_outlasts_the_density(beta):
+    law, stretch, h = TracyWidom(beta), np.sqrt(2) if beta == 4 else 1, 1e-3
+    for t in (-120, -40, -28.01, -27.99, 111.9, 112.1, 200, 2000):
+        g = _determinant.by_series if t < 0 else _determinant.by_determinant
+        slope = (g(t - h, beta) - g(t + h, beta)) / (2 * h) * stretch
+        expected = np.log(slope) + g(t, beta) - np.exp(g(t, beta))
+        assert law.logpdf(t / stretch) == pytest.approx(expected, rel=1e-9)
+    assert (law.logpdf([-np.inf, np.inf]) == -np.inf).all()
+
+
+@pytest.mark.parametrize("smallest", [False, True])
+def test_the_summaries_of_an_edge_are_those_of_its_density(smallest):
+    edges = TracyWidom.wishart([5, 8], 20, smallest=smallest)
+    x = np.arange(-1000, 6000)[:, None] / 500
+    weights = np.exp(edges.logpdf(x)) / 500
+    np.testing.assert_allclose(weights, edges.pdf(x) / 500, rtol=1e-9, atol=1e-200)
+    mean, variance, skewness, kurtosis = edges.stats("mvsk")
+    moments = [(weights * ((x - mean) / variance**0.5) ** k).sum(axis=0) for k in range(5)]
+    np.testing.assert_allclose(moments, [[1, 1], [0, 0], [1, 1], skewness, kurtosis + 3], atol=1e-9)
+    np.testing.assert_allclose(edges.cdf(edges.interval(0.5)), [[0.25, 0.25], [0.75, 0.75]])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: TracyWidom().interval(95), "confidence must be between 0 and 1, got 95"),
+        (lambda: TracyWidom().stats("mean"), "moments must be a string of letters"),
+        (lambda: TracyWidom.wigner(sp.Symbol("n")).median(), "median needs numbers"),
+    ],
+)
+def test_bad_arguments_of_the_summaries(call, message):
+    with pytest.raises(rmt.RmtsymError, match=message):
+        call()

@@ -1,5 +1,6 @@
 """Labels of which some are missing."""
 
+import warnings
 from collections.abc import Set
 from typing import Any
 
@@ -19,20 +20,39 @@ def labelled(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
         y = column_or_1d(names(y), warn=True)
     if len(y) != n:
         raise InvalidValueError(f"y must have one label for each of the {n} rows, got {len(y)}.")
+    _refuse_lost_marks(y)
     with own_errors():
         if any(label is None or label != label for label in y.tolist()):
             raise ValueError("y must not hold NaN or None. Mark an unlabelled sample with -1.")
         assert_all_finite(y, input_name="y")
-        known = np.array([label not in (-1, "-1") for label in y.tolist()])
+        known = np.array([label not in (-1, "-1", "-1.0") for label in y.tolist()])
         # Numbers that are held as objects become numbers.
         labels = np.asarray(names(y[known].tolist())) if y.dtype == object else y[known]
         check_classification_targets(labels)
     return known, labels
 
 
+def _refuse_lost_marks(y: np.ndarray) -> None:
+    """Raise if y holds what its type makes of −1, which would otherwise be one more class."""
+    if y.dtype.kind == "u" or y.dtype == "U1":
+        mark = np.array(-1).astype(y.dtype).item()
+        if mark in y:
+            raise InvalidValueError(
+                f"y has the label {mark!r}, which is what -1 becomes in an array of {y.dtype}. "
+                f"Convert y with .astype({'int' if y.dtype.kind == 'u' else 'object'}), before "
+                f"you mark unlabelled samples with -1."
+            )
+
+
 def indicators(y: Any, n: int, expected: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The classes, which samples have a label, and for those one column of 0 and 1 a class."""
     known, labels = labelled(y, n)
+    if labels.dtype == bool and known.all():  # in which nothing tells a lost −1 from a label
+        warnings.warn(
+            "y is boolean, so every sample counts as labelled, and any -1 has become True. Convert "
+            "y with .astype(int), before you mark unlabelled samples with -1.",
+            stacklevel=3,
+        )
     with own_errors():
         classes, numbers = np.unique(labels, return_inverse=True)
     found = classes.tolist()

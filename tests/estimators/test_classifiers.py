@@ -217,3 +217,31 @@ def test_a_graph_in_pieces_needs_a_label_in_each():
         classifier.predict(X + 1000)
     with pytest.raises(rmt.ConvergenceError, match="cut off"):
         classifier.fit(apart, np.r_[0, 1, [-1] * 26])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "label"), [("uint8", "255"), ("uint64", "18446744073709551615"), ("U1", "'-'")]
+)
+def test_a_mark_that_the_labels_cannot_hold_is_no_class(dtype, label):
+    X, y, _ = problem([5, 5], [10, 10], 8, 4)
+    classifier, message = LaplacianClassifier(GAUSSIAN), f"label {label}, which is what -1 becomes"
+    with pytest.raises(rmt.RmtsymError, match=message):
+        classifier.fit(X, y.astype(dtype))
+    with pytest.raises(rmt.RmtsymError, match=message):
+        classifier.fit(X, y).score(X, y.astype(dtype))
+    assert len(classifier.fit(X[:10], y[:10].astype(dtype)).classes_) == 2
+
+
+def test_boolean_labels_cannot_mark_a_sample():
+    X, y, truth = problem([5, 5], [10, 10], 8, 4)
+    with pytest.warns(UserWarning, match="every sample counts as labelled"):
+        LaplacianClassifier(GAUSSIAN).fit(X, y.astype(bool))
+    marked = np.array([-1 if label < 0 else bool(label) for label in y], object)
+    fitted = LaplacianClassifier(GAUSSIAN).fit(X, marked)
+    assert fitted.score(X, truth.astype(bool)) == clone(fitted).fit(X, y).score(X, truth)
+
+
+def test_a_mark_that_was_a_float_before_it_was_text():
+    X, y, _ = problem([5, 5], [10, 10], 8, 4)
+    fitted = LaplacianClassifier(GAUSSIAN).fit(X, y.astype(float).astype(str))
+    assert fitted.classes_.tolist() == ["0.0", "1.0"]

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -13,12 +13,15 @@ import sympy as sp
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.precision import MPMATH_LOCK
 
+_DOUBLE_DIGITS = 17
+
 
 def exact(value: Any, name: str) -> sp.Expr:
     """A real, finite parameter as a sympy expression that holds no floats.
 
     A float becomes a fraction with a denominator of at most a million if one lies within 1e-14
-    of it relatively, and its shortest decimal otherwise.
+    of it relatively, and its shortest decimal otherwise. A number with more digits than a double
+    has keeps them all, unless it is such a fraction to its last digit.
 
     >>> exact(0.1, "ratio"), exact(1 / 3, "ratio"), exact(1e-9, "ratio")
     (1/10, 1/3, 1/1000000000)
@@ -41,9 +44,18 @@ def exact(value: Any, name: str) -> sp.Expr:
     if not math.isfinite(value):
         raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
     # str() is the shortest decimal in the value's own precision, so float32(0.1) is 1/10 too.
-    p, q = Decimal(str(value)).as_integer_ratio()
+    return _fraction(Decimal(str(value)), rounded=isinstance(value, float | np.floating))
+
+
+def _fraction(decimal: Decimal, rounded: bool = False) -> sp.Rational:
+    """The simple fraction that a decimal stands for, if there is one, and else the decimal."""
+    p, q = decimal.as_integer_ratio()
     r, s = Fraction(p, q).limit_denominator(10**6).as_integer_ratio()
-    return sp.Rational(r, s) if abs(r * q - p * s) * 10**14 <= abs(p) * s else sp.Rational(p, q)
+    if rounded or len(decimal.as_tuple().digits) <= _DOUBLE_DIGITS:
+        close = abs(r * q - p * s) * 10**14 <= abs(p) * s
+    else:
+        close = Context(prec=len(decimal.as_tuple().digits)).divide(r, s) == decimal
+    return sp.Rational(r, s) if close else sp.Rational(p, q)
 
 
 def _exact_expression(value: sp.Expr, name: str) -> sp.Expr:
@@ -52,7 +64,18 @@ def _exact_expression(value: sp.Expr, name: str) -> sp.Expr:
         raise InvalidValueError(f"{name} must be finite, got {value}. Pass a finite number.")
     if _is_not("extended_real", value):
         raise InvalidValueError(f"{name} must be real, got {value}. Pass its real part.")
-    return without_floats(value)
+    return without_floats(without_randomness(value, name))
+
+
+def without_randomness(expression: sp.Expr, name: str) -> sp.Expr:
+    """Raise for a random variable of sympy.stats, which would otherwise pass for a symbol."""
+    if random := [s for s in expression.free_symbols if hasattr(s, "pspace")]:
+        raise InvalidTypeError(
+            f"{name} must not hold a random variable of sympy.stats, got {listed(random)}. For an "
+            f"unknown number, pass a sympy.Symbol. For eigenvalues with that distribution, pass a "
+            f"law such as Atoms of its quantiles."
+        )
+    return expression
 
 
 def _is_not(fact: str, value: sp.Expr) -> bool:
@@ -63,7 +86,13 @@ def _is_not(fact: str, value: sp.Expr) -> bool:
 
 def without_floats(expression: sp.Expr) -> sp.Expr:
     """The expression with each float in it made exact."""
-    return expression.xreplace({f: exact(float(f), "a float") for f in expression.atoms(sp.Float)})
+    return expression.xreplace({f: _exact_float(f) for f in expression.atoms(sp.Float)})
+
+
+def _exact_float(value: sp.Float) -> sp.Expr:
+    """A Float may have more digits than a double, or a wider range."""
+    double = float(value)
+    return exact(double, "a float") if sp.Float(double) == value else _fraction(Decimal(str(value)))
 
 
 def positive(value: Any, name: str) -> sp.Expr:

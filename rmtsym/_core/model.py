@@ -77,9 +77,9 @@ class Model(ABC):
         """The symbols among the parameters."""
         return set().union(*map(_symbols, self._fields.values()))
 
-    def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
+    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
         """The model with values for its symbols, put in simultaneously and checked anew."""
-        given, changes = substitution(values, self.free_symbols), {}
+        given, changes = substitution(values, self.free_symbols, new), {}
         for name, value in self._fields.items():
             if own := {s: v for s, v in given.items() if s in _symbols(value)}:
                 changes[name] = value.xreplace(own) if name in self._rules else value.subs(own)

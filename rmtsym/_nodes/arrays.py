@@ -8,6 +8,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact
 from rmtsym._nodes.node import Printer, Values
+from rmtsym._nodes.roundoff import computed_zeros
 from rmtsym._numerics.dyson import roundoff
 
 MAX_EXACT = 500  # entries
@@ -126,16 +127,21 @@ def symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
 def eigensystem(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of a checked covariance. A negative eigenvalue shows how large the round-off is."""
     values, vectors = np.linalg.eigh(matrix)
-    return _levelled(np.where(values <= -2 * values[0], 0, values)), vectors
+    zeros = computed_zeros(values) | (values <= -2 * values[0])
+    return _levelled(np.where(zeros, 0, values)), vectors
 
 
 def _levelled(values: np.ndarray) -> np.ndarray:
-    """Eigenvalues that only round-off tells from each other, or from 0, are made equal."""
+    """Eigenvalues that only round-off tells from each other are made equal.
+
+    A long run of close neighbours, as in a decaying spectrum, has ends that differ, and is kept.
+    """
     order, noise = np.argsort(values), roundoff(values)
-    ordered = np.where(values[order] < noise, 0, values[order])
-    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > noise) + 1)
-    result = np.empty_like(values)
-    result[order] = np.concatenate([np.full(len(run), np.median(run)) for run in runs])
+    result = values.copy()
+    for run in np.split(order, np.flatnonzero(np.diff(values[order]) > noise) + 1):
+        least, most = values[run[[0, -1]]]
+        if most - least <= min(2 * noise, least):
+            result[run] = np.median(values[run])
     return result
 
 
@@ -153,5 +159,5 @@ def joint_basis(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     diagonals = np.einsum("aii->ai", rotated)
     rest = np.abs(rotated * (1 - np.eye(len(values)))).max(axis=(1, 2))
     if (rest <= 1e-12 * diagonals.max(axis=1)).all():
-        return basis, np.array([_levelled(diagonal) for diagonal in diagonals])
+        return basis, np.array([_levelled(np.where(d < roundoff(d), 0, d)) for d in diagonals])
     return basis, (rotated + rotated.mT) / 2

@@ -86,9 +86,9 @@ class Activation:
         """The parameters that have no value yet."""
         return self._definition.parameters
 
-    def subs(self, values: Mapping[sp.Symbol, Any]) -> "Activation":
+    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> "Activation":
         """The activation with values, or other expressions, for its parameters."""
-        f, values = self._definition, substitution(values, self.free_symbols)
+        f, values = self._definition, substitution(values, self.free_symbols, new)
         if not values:
             return self
         t = fresh_variable(*self.free_symbols, *values.values())

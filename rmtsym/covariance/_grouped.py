@@ -6,8 +6,8 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.symbolic_arrays import parameters
 from rmtsym._nodes.grouped import Grouped
-from rmtsym.covariance._inputs import parameters
 from rmtsym.covariance._law import CovarianceLaw
 
 

@@ -44,8 +44,8 @@ class CovarianceLaw(Law):
     def __getstate__(self) -> dict[str, Any]:
         return {"_node": self._node, "_values": self._values, "_vectors": self._vectors}
 
-    def subs(self, values: Mapping[sp.Symbol, Any]) -> Self:
-        given = substitution(values, self.free_symbols)
+    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+        given = substitution(values, self.free_symbols, new)
         own = None if self._values is None else replaced(self._values, given)
         return self._framed(self._node.rebuilt(given), own, self._vectors)
 

@@ -2,46 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-import sympy as sp
-
-from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import positive
-from rmtsym._nodes.arrays import doubles, eigensystem, has_symbols, symmetric
 from rmtsym._nodes.noise import Noisy
-from rmtsym.covariance._inputs import parameters
 from rmtsym.covariance._law import CovarianceLaw
-from rmtsym.laws import CompoundFreePoisson, Law, MarchenkoPastur
-from rmtsym.laws._catalogue import as_law
-
-_WANTED = "a law, a list of eigenvalues, or a square matrix (for data Y, pass Y.T @ Y / len(Y))"
-
-
-def _covariance(value: Any, name: str) -> tuple[Law, np.ndarray | None, np.ndarray | None]:
-    """The law, the eigenvalues if they are listed, and the eigenvectors unless they are axes."""
-    values = vectors = None
-    if not isinstance(value, Law) and (np.iterable(value) or isinstance(value, sp.MatrixBase)):
-        values = parameters(value, name, (1, 2), _WANTED).copy()
-        if values.size in values.shape:
-            values, value = values.ravel(), np.asarray(value).ravel()
-        elif values.shape[0] != values.shape[1]:
-            raise InvalidValueError(f"{name} must be {_WANTED}, got the shape {values.shape}.")
-        elif np.count_nonzero(values != 0) == np.count_nonzero(np.diag(values) != 0):
-            values = value = np.diag(values)
-        elif has_symbols(values):
-            raise InvalidValueError(
-                f"{name} is a matrix with symbols in it. Pass its eigenvalues, or use per_sample."
-            )
-        else:
-            values, vectors = eigensystem(doubles(symmetric(values, name)))
-            value = values
-    law = as_law(value, name)
-    if law._node.is_non_negative() is False:
-        raise InvalidValueError(
-            f"{name} must have no negative eigenvalues, got {law}. If they are round-off, clip "
-            f"them at 0."
-        )
-    return law, values, vectors
+from rmtsym.laws import CompoundFreePoisson, MarchenkoPastur
+from rmtsym.laws._population import as_covariance
 
 
 def sample_covariance(population: Any, ratio: Any) -> CovarianceLaw:
@@ -50,11 +15,12 @@ def sample_covariance(population: Any, ratio: Any) -> CovarianceLaw:
     ``population`` is C, its eigenvalues, or their law, and ``ratio`` is c = columns/samples.
     The resolvent's equivalent is Q = (t·C − z)⁻¹, with t = 1 − c − c·z·m and m = tr Q/columns.
 
+    >>> import numpy as np
     >>> law = sample_covariance([1, 3, 7], 0.1)
     >>> np.round(law.support(), 3).tolist()
     [[0.6, 1.285], [1.936, 3.999], [4.928, 9.984]]
     """
-    law, *frame = _covariance(population, "population")
+    law, *frame = as_covariance(population, "population")
     return CovarianceLaw._framed((law @ MarchenkoPastur(ratio))._node, *frame)
 
 
@@ -66,12 +32,13 @@ def doubly_correlated(rows: Any, columns: Any, ratio: Any) -> CovarianceLaw:
     sizes of the first two. The resolvent's equivalent is Q = (t·C − z)⁻¹, with
     t = tr T(1 + c·e·T)⁻¹/samples and e = tr CQ/columns.
 
+    >>> import sympy as sp
     >>> doubly_correlated([0.5, 2], [1, 3], sp.Symbol("c")).var()
     17*c/2 + 25/16
     """
     ratio = positive(ratio, "ratio")
-    weighted = CompoundFreePoisson(1 / ratio, ratio * _covariance(rows, "rows")[0])
-    law, *frame = _covariance(columns, "columns")
+    weighted = CompoundFreePoisson(1 / ratio, ratio * as_covariance(rows, "rows").law)
+    law, *frame = as_covariance(columns, "columns")
     return CovarianceLaw._framed((law @ weighted)._node, *frame)
 
 
@@ -86,5 +53,5 @@ def information_plus_noise(signal: Any, ratio: Any, noise_variance: Any) -> Cova
     >>> law.mean(), len(law.support())
     (5/2, 2)
     """
-    law, *frame = _covariance(signal, "signal")
+    law, *frame = as_covariance(signal, "signal")
     return CovarianceLaw._framed(Noisy.checked(law._node, ratio, noise_variance), *frame)

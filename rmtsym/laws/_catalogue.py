@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import reduce
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from rmtsym._nodes.defined import CompoundPoisson, Jacobi, RegularTree, TwoCoins
 from rmtsym._nodes.leaves import Atomic, Flat, Projection, Wigner, Wishart
 from rmtsym._nodes.mixtures import mixture
 from rmtsym._nodes.node import Node
+from rmtsym._nodes.roundoff import listed_zeros
 from rmtsym.laws._law import Law
 
 
@@ -48,22 +50,25 @@ class MarchenkoPastur(Law):
 class Atoms(Law):
     """The spectrum of a matrix with the given eigenvalues, in equal shares or with weights.
 
-    Computed eigenvalues come with round-off. So among n floats, one that is smaller in size than
-    4·√n·2⁻⁵² times the largest counts as 0. Exact values are kept as they are.
+    The computed eigenvalues of a singular matrix have round-off in place of 0. Among n values, the
+    floats below 4·√n·2⁻⁵² times the largest count as 0 if a gap of a factor 1000 parts them from
+    the rest. So do those that a negative one among them shows to be round-off. Small positive
+    values are kept if they continue a decay, or have at most 6 digits. Exact values always are.
 
     >>> Atoms([3, 1, -2e-17, 1]).atoms()
     {0: 1/4, 1: 1/2, 3: 1/4}
+    >>> Atoms([1, 1e-20]).atoms()
+    {1/100000000000000000000: 1/2, 1: 1/2}
     """
 
     def __init__(self, values: Any, weights: Any = None) -> None:
         given = _entries(values, "values")
         points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
-        floats = {
-            k: abs(float(v)) for k, v in enumerate(given) if isinstance(v, float | np.floating)
-        }
-        sizes = (abs(point.p / point.q) for point in points if floats and point.is_Rational)
-        noise = 4 * len(given) ** 0.5 * 2.0**-52 * max(sizes, default=0)
-        points = [sp.S.Zero if floats.get(k, np.inf) < noise else p for k, p in enumerate(points)]
+        floats = np.array([isinstance(value, float | np.floating) for value in given])
+        if floats.any():
+            rounded = np.array([x.p / x.q if x.is_Rational else 0.0 for x in points])
+            for k in np.flatnonzero(floats & listed_zeros(rounded)):
+                points[k] = sp.S.Zero
         vars(self)["_node"] = Atomic.checked(points, _weights(weights, len(points)))
 
 
@@ -220,6 +225,11 @@ def as_law(value: Any, name: str) -> Law:
     """A law, from itself, from its eigenvalues, or from its one eigenvalue."""
     if isinstance(value, Law):
         return value
+    if not np.iterable(value) and not isinstance(value, Number | sp.Expr | np.ndarray):
+        raise InvalidTypeError(
+            f"{name} must be a Law or a list of eigenvalues, got {shown(value)}. For a "
+            f"distribution, pass its quantiles at (np.arange(n) + 0.5) / n."
+        )
     values = _entries(value, name) if np.iterable(value) else [value]
     for k, entry in enumerate(values):
         exact(entry, f"{name}[{k}]" if len(values) > 1 else name)

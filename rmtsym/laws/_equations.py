@@ -7,7 +7,7 @@ import sympy as sp
 
 from rmtsym._algebra.systems import projected
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import exact, symbol, without_floats
+from rmtsym._core.exact import exact, symbol, without_floats, without_randomness
 from rmtsym._nodes.implicit import MAX_DEGREE, Implicit
 from rmtsym._nodes.node import M, W, Z, specimen
 from rmtsym.laws._law import Law
@@ -117,4 +117,4 @@ def _formula(value: Any, name: str) -> sp.Expr:
             f"{name} must be one sympy expression, got {shown(value)}. Build it from "
             f"sympy.symbols, and write an equality as sympy.Eq(left, right)."
         )
-    return without_floats(value)
+    return without_floats(without_randomness(value, name))

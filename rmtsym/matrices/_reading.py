@@ -13,7 +13,7 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import listed, positive, without_floats
+from rmtsym._core.exact import listed, positive, without_floats, without_randomness
 from rmtsym._nodes.traces import Factor
 from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
 
@@ -60,6 +60,7 @@ class Reader:
 
     def scalar(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         """The leading coefficient, and the power of N."""
+        without_randomness(expression, "a coefficient or a side")
         scaled = without_floats(expression).xreplace(self._dimensions)
         coefficient, order = sp.factor_terms(scaled).as_coeff_exponent(_N)
         if coefficient.has(_N):

@@ -9,11 +9,12 @@ import numpy as np
 import sympy as sp
 
 from rmtsym import ensembles
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._numerics.graded import graded_rule
 from rmtsym.laws import Atoms, Law
+from rmtsym.laws._population import as_covariance
 from rmtsym.models._effective_ridge import EffectiveRidge, quotient
 from rmtsym.models._training import sample_count
 
@@ -22,10 +23,11 @@ from rmtsym.models._training import sample_count
 class LinearRidge(Model):
     """Ridge regression on Gaussian rows of covariance Σ (Dobriban and Wager, 2018).
 
-    ``population`` is the Law of Σ, by default the identity, and ``ratio`` is the dimension over
-    the samples. The targets are xᵀβ plus noise, where β points in a uniformly random direction
-    and ‖β‖² = ``signal``. The estimate b minimises ‖y − Xb‖²/samples + ridge·‖b‖², and its risk is
-    (b − β)ᵀΣ(b − β): the error of a new prediction, without the new noise. With t of Σ's law,
+    ``population`` is Σ, its eigenvalues or their law, and by default the identity. ``ratio`` is the
+    dimension over the samples. The targets are xᵀβ plus noise, where β points in a uniformly random
+    direction and ‖β‖² = ``signal``. The estimate b minimises ‖y − Xb‖²/samples + ridge·‖b‖², and
+    its risk is (b − β)ᵀΣ(b − β): the error of a new prediction, without the new noise. With t of
+    Σ's law,
 
         κ − ridge = ratio·κ·E[t/(t + κ)],       Δ = 1 − ratio·E[t²/(t + κ)²],
         bias = signal·κ²·E[t/(t + κ)²]/Δ,       variance = noise_variance·(1 − Δ)/Δ.
@@ -45,7 +47,7 @@ class LinearRidge(Model):
     ridge: Parameter
     noise_variance: Parameter = 0
     signal: Parameter = 1
-    population: Law | None = None
+    population: Any = None
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         "ratio": positive,
@@ -57,15 +59,12 @@ class LinearRidge(Model):
     _size = 300
 
     def __post_init__(self) -> None:
-        if not isinstance(self.population, Law | None):
-            raise InvalidTypeError(
-                f"population must be a Law or None, got {shown(self.population)}. For a covariance "
-                f"matrix, pass Atoms of its eigenvalues."
-            )
-        if self._law._node.constant == 0 or self._law._node.is_non_negative() is False:
+        if self.population is not None:
+            object.__setattr__(self, "population", as_covariance(self.population, "population").law)
+        if self._law._node.constant == 0:
             raise InvalidValueError(
-                f"population must have some positive eigenvalues and no negative ones, got "
-                f"{shown(self.population)}. Pass the law of a covariance matrix."
+                f"population must have some positive eigenvalues, got {shown(self.population)}. "
+                f"Pass a covariance that is not 0."
             )
         super().__post_init__()
 
@@ -109,8 +108,14 @@ class LinearRidge(Model):
         if self.free_symbols:
             return _formulas(self._law, self.ratio, self.ridge)
         ratio, ridge = self._doubles("risk", "ratio", "ridge")
+        if self._law.mean() == sp.oo:
+            raise InvalidValueError(
+                f"population must have a finite mean, but that of {shown(self._law)} is infinite, "
+                f"and so is the variance of the targets. Pass a law with a lighter tail, or the "
+                f"eigenvalues of one matrix."
+            )
         rank = 1 - self._law.atoms().get(0, 0)
-        values, weights = _positive_part(self._law, ridge)
+        values, weights = _positive_part(self._law, ratio, ridge)
         load = ratio / float(1 / rank)  # exactly 1 at the double nearest to the threshold
         fit = EffectiveRidge(values, weights / weights.sum(), load, ridge)
         bias = float(rank) * fit.mean(lambda _, lost: lost**2, values)
@@ -144,12 +149,13 @@ class LinearRidge(Model):
         return replace(self, ratio=float(self.ratio) * np.geomspace(1 / 4, 4, 200))
 
 
-def _positive_part(law: Law, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _positive_part(law: Law, ratio: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points and weights that stand for the law without its atom at 0."""
     # κ is at least the ridge. With none, κ is this small only within round-off of the threshold.
-    least = np.where(ridge > 0, ridge, 1e-100 * float(law.mean())).min()
+    mean = float(law.mean())
+    least, most = np.where(ridge > 0, ridge, 1e-100 * mean).min(), (ridge + ratio * mean).max()
     atoms = np.array(list(law.atoms().items()), float).reshape(-1, 2).T
-    values, weights = np.hstack([atoms, graded_rule(law._node.table, least)])
+    values, weights = np.hstack([atoms, graded_rule(law._node.table, least, most)])
     return values[values > 0], weights[values > 0]
 
 

@@ -15,6 +15,7 @@ from rmtsym._core.exact import positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym._numerics.solutions import blocks
 from rmtsym.laws import Law
+from rmtsym.laws._population import as_covariance
 from rmtsym.spikes._draws import Draw, positions, sample_count
 from rmtsym.spikes._gaps import parts, resolvent
 from rmtsym.spikes._regimes import Formulas, computed, regimes, tidy, turning_points
@@ -36,7 +37,8 @@ class Population(Spike):
     _overlaps = ("overlap", "sample_overlap")
 
     def __post_init__(self) -> None:
-        checked_law(self.population, "population", non_negative=True)
+        law = as_covariance(self.population, "population").law
+        object.__setattr__(self, "population", checked_law(law, "population", non_negative=True))
         super().__post_init__()
 
     def bulk(self) -> Law:
@@ -172,14 +174,14 @@ def _bands(bulk: Law, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     return edges, critical
 
 
-def population(population: Law, ratio: Any, value: Any, *, together: bool = False) -> Population:
+def population(population: Any, ratio: Any, value: Any, *, together: bool = False) -> Population:
     """What a sample covariance makes of one eigenvalue α, the ``value``, beside a population ν.
 
     Let ψ(α) = α + ratio·α ∫ t ν(dt)/(α − t). If α is outside ν and ψ′(α) > 0, there is an outlier
     at ψ(α) with the overlap αψ′(α)/ψ(α) (Bai & Yao 2012; Mestre 2008). α may be above the
     population, below it, or in a gap. Otherwise the eigenvalue sticks to an edge, or lies inside
     the bulk if the sampling noise has closed its gap. With ``together``, a list of values is
-    simulated in one matrix.
+    simulated in one matrix. ``population`` is a covariance matrix, its eigenvalues, or their law.
 
     >>> import rmtsym as rmt
     >>> spike = population(rmt.Atoms([1, 9]), 0.1, 4)

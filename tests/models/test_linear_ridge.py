@@ -89,7 +89,7 @@ def test_extremes_against_high_precision(ratio, ridge_value):
 @pytest.mark.parametrize("name", ["singular", "hard edge", "soft edge at 0"])
 def test_one_rule_serves_every_resolvent(name):
     law = POPULATIONS[name]
-    t, weights = graded_rule(law._node.table, 1e-20)
+    t, weights = graded_rule(law._node.table, 1e-20, np.inf)
     assert weights.min() > 0
     for k in (1e-20, 1e-5, 1, 1e9):
         expected = law.expect(lambda x, k=k: x / (x + k) ** 2)
@@ -181,7 +181,7 @@ def test_symbols_in_the_population():
     assert pickle.loads(pickle.dumps(model)).lambdify("risk", (c, size))(2, [1, 4]) == close(
         expected
     )
-    with pytest.raises(ValueError, match="no negative ones"):
+    with pytest.raises(ValueError, match="no negative eigenvalues"):
         replace(model, population=rmt.Atoms([1, 2 - size])).subs({size: 3})
 
 
@@ -198,8 +198,8 @@ def test_plot_sweeps_the_ratio():
         ({"ridge": -1}, "ridge must not be negative"),
         ({"noise_variance": [1, np.nan]}, "noise_variance must be finite"),
         ({"ratio": [1, 2], "signal": [1, 2, 3]}, "must broadcast"),
-        ({"population": np.eye(2)}, "Atoms of its eigenvalues"),
-        ({"population": rmt.Semicircle() + 1}, "no negative ones"),
+        ({"population": np.ones((3, 2))}, "population must be a law, a list of eigenvalues, or a"),
+        ({"population": rmt.Semicircle() + 1}, "no negative eigenvalues"),
         ({"population": rmt.Atoms([0])}, "some positive eigenvalues"),
         ({"ratio": 100}, "leave no samples"),
     ],
@@ -207,3 +207,21 @@ def test_plot_sweeps_the_ratio():
 def test_bad_arguments(change, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         LinearRidge(**{"ratio": 1, "ridge": 1} | change).simulate(10)
+
+
+@pytest.mark.parametrize("population", [rmt.Uniform(0, 1) ** -2, rmt.MarchenkoPastur(1) ** -1])
+def test_an_infinite_mean_is_named(population):
+    with pytest.raises(ValueError, match=r"finite mean, but that of .* is infinite"):
+        LinearRidge(2, 0.1, population=population).risk()
+
+
+@pytest.mark.parametrize("ridge", [0, 0.1, 1e6])
+def test_an_unbounded_population_with_a_finite_mean(ridge):
+    """With t = 1/x for a semicircle on [0, 4], E[t/(t + κ)] = 2/(1 + 2κ + √(1 + 4κ))."""
+    k = sp.Symbol("k")
+    kept = 2 / (1 + 2 * k + sp.sqrt(1 + 4 * k))
+    kappa = sp.nsolve(1 - ridge / k - 2 * kept, k, 1 + ridge, prec=40)
+    slope = (k - 2 * k * kept).diff(k)
+    bias, variance = (e.subs(k, kappa) for e in (-(k**2) * kept.diff(k) / slope, 1 / slope - 1))
+    model = LinearRidge(2, ridge, 1, population=(rmt.Semicircle() + 2) ** -1)
+    assert [model.bias(), model.variance()] == close([float(bias), float(variance)])

@@ -50,7 +50,7 @@ def latex(expression: sp.Basic) -> str:
     \text{50\%} + \hat{c}
     """
     expression = _with_decimals(expression)
-    unsafe = [s for s in expression.atoms(sp.Symbol) if not _is_safe(s.name)]
+    unsafe = [s for s in expression.atoms(sp.Symbol, sp.MatrixSymbol) if not _is_safe(s.name)]
     return sp.latex(expression, symbol_names={s: rf"\text{{{escaped(s.name)}}}" for s in unsafe})
 
 

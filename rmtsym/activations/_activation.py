@@ -8,7 +8,13 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.arrays import real_array
-from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
+from rmtsym._core.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+    shown,
+)
 from rmtsym._core.exact import (
     exact,
     integer,
@@ -97,6 +103,12 @@ class Activation:
     def __call__(self, t: Any) -> Any:
         """f at each entry of an array, or as a formula at an expression."""
         f = self._definition
+        if isinstance(t, sp.MatrixExpr) and t.free_symbols:
+            raise InvalidTypeError(
+                f"t must be numbers or a scalar formula, got the matrix {shown(t)}. In spectrum "
+                f"and derive, write the activation's linear equivalent from its coefficients(). "
+                f"For a matrix with explicit entries, use t.applyfunc(activation)."
+            )
         if is_formula(t):
             return f.expression.xreplace({f.variable: t})
         return f.numeric()(real_array(t, "t"))[()]

@@ -14,19 +14,38 @@ from rmtsym._nodes.node import Z
 from rmtsym._nodes.traces import Traces
 from rmtsym.laws import Law
 from rmtsym.matrices._problem import Problem
-from rmtsym.matrices._reading import Reader
+from rmtsym.matrices._reading import Reader, require_supported
 from rmtsym.matrices._system import System
 
 
 def spectrum(expression: sp.MatrixExpr, ratios: Mapping[Any, sp.Expr] | None = None) -> Law:
     """The limiting spectrum of a symmetric rational expression in random matrices.
 
-    ``ratios`` gives a symbol or a number to enough ratios of the dimensions to fix them all.
+    Parameters
+    ----------
+    expression : sympy.MatrixExpr
+        Sums, products, transposes and inverses of `GaussianMatrix`, `InvariantMatrix` and
+        sympy's Identity, normalised so that its spectrum stays bounded.
+    ratios : dict, optional
+        A symbol or a number for enough ratios of the dimensions to fix them all, as in
+        ``{d/n: 0.75}``. An entry may also be written the other way round, as in ``{c: d/n}``.
 
+    Returns
+    -------
+    Law
+        That of a new matrix, which is free from all others.
+
+    Raises
+    ------
+    ValueError
+        If the expression is not symmetric or not normalised, or an inverse is singular.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
     >>> d, n, c, m, z = sp.symbols("d n c m z")
     >>> X = rmt.GaussianMatrix("X", d, n)
-    >>> spectrum(X @ X.T / n, ratios={c: d / n}).equation(m, z).as_expr()
+    >>> spectrum(X @ X.T / n, ratios={d / n: c}).equation(m, z).as_expr()
     c*m**2*z + m*z + m*(c - 1) + 1
     """
     if not isinstance(expression, sp.MatrixExpr):
@@ -34,6 +53,7 @@ def spectrum(expression: sp.MatrixExpr, ratios: Mapping[Any, sp.Expr] | None = N
             f"expression must be a sympy matrix expression in GaussianMatrix and InvariantMatrix, "
             f"got {shown(expression)}."
         )
+    require_supported(expression)
     if expression.rows != expression.cols:
         raise InvalidValueError(
             f"expression must be square, got {expression}, of shape {expression.shape}. For its "
@@ -62,14 +82,30 @@ def derive(
 ) -> System:
     """The limits of some normalised traces of rational expressions in random matrices.
 
-    ``traces`` maps a new symbol to each. The result has their polynomial `equations`, and can
-    `solve` for them on the physical branch.
+    Parameters
+    ----------
+    traces : dict
+        A new symbol for each target, which is a formula in sympy.Trace such as ``Trace(Q)/d``.
+    ratios : dict, optional
+        As for `spectrum`.
 
+    Returns
+    -------
+    System
+        It has the targets' polynomial `equations`, and can `solve` them on the physical branch.
+
+    Raises
+    ------
+    ValueError
+        If a target is not normalised, its leading order cancels, or an inverse is singular.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
     >>> d, n, c, ridge, t = sp.symbols("d n c ridge t", positive=True)
     >>> X = rmt.GaussianMatrix("X", d, n)
     >>> Q = (X @ X.T / n + ridge * sp.Identity(d)).inv()
-    >>> system = derive({t: sp.Trace(Q) / d}, ratios={c: d / n})
+    >>> system = derive({t: sp.Trace(Q) / d}, ratios={d / n: c})
     >>> system.equations
     [c*ridge*t**2 - c*t + ridge*t + t - 1]
     >>> round(system.solve({c: 2, ridge: 1})[t] ** 2, 12)
@@ -86,6 +122,7 @@ def derive(
                 f"the value of {target} must be a formula in sympy.Trace, such as Trace(Q)/n, got "
                 f"{shown(formula)}."
             )
+        require_supported(formula)
     found = {
         t: _rotated(t.arg)
         for f in traces.values()

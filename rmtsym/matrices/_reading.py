@@ -13,17 +13,41 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import listed, positive, without_floats, without_randomness
+from rmtsym._core.exact import is_formula, listed, positive, without_floats, without_randomness
 from rmtsym._nodes.traces import Factor
+from rmtsym.matrices._operators import ROOT_ADVICE
 from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
 
 _N = sp.Dummy("N", positive=True)
 _MAX_POWER = 32
+_LEAVES = GaussianMatrix | InvariantMatrix | sp.Identity | sp.ZeroMatrix
+_OPERATIONS = sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose | sp.Adjoint
 
 
 class Sized(NamedTuple):
     word: Word
     order: sp.Expr  # the power of N
+
+
+def require_supported(expression: sp.Basic) -> None:
+    """Refuse, by its name, the first part of a matrix or of a formula that has no reading."""
+    if isinstance(expression, _LEAVES):
+        return
+    if expression.is_Matrix and not isinstance(expression, _OPERATIONS):
+        raise InvalidTypeError(
+            f"{type(expression).__name__} is not supported: {shown(expression)} is not a "
+            f"GaussianMatrix, an InvariantMatrix or an Identity, nor a sum, product, transpose or "
+            f"inverse of those. Replace it, or drop it if its rank is finite, as a centring's is."
+        )
+    if not isinstance(expression, _OPERATIONS | sp.Trace) and expression.has(sp.MatrixExpr):
+        has_variables = hasattr(expression, "variables")  # as a derivative or an integral has
+        if has_variables or any(part.is_Matrix for part in expression.args):
+            raise InvalidTypeError(
+                f"{type(expression).__name__} is not supported, got {shown(expression)}. Matrices "
+                f"enter a formula only through their traces, each taken as a number."
+            )
+    for part in expression.args:
+        require_supported(part)
 
 
 class Reader:
@@ -88,13 +112,7 @@ class Reader:
             return self._product(expression)
         if isinstance(expression, sp.MatAdd):
             return self._sum(expression)
-        if isinstance(expression, sp.MatPow):
-            return self._power(expression)
-        raise InvalidTypeError(
-            f"the {type(expression).__name__} {expression} is not a GaussianMatrix, an "
-            f"InvariantMatrix or an Identity, nor a sum, product, transpose or inverse of those. "
-            f"Replace it, or drop it if its rank is finite, as a centring's is."
-        )
+        return self._power(expression)
 
     def _letter(self, matrix: sp.MatrixSymbol) -> Sized:
         if matrix not in self.matrices:
@@ -152,7 +170,7 @@ class Reader:
         if not (k.is_Integer or (has_root and (2 * k).is_Integer)):
             raise InvalidValueError(
                 f"the exponent in {expression} must be a whole number, or half of one for an "
-                f"InvariantMatrix with no negative eigenvalues."
+                f"InvariantMatrix with no negative eigenvalues. {ROOT_ADVICE}"
             )
         if abs(k) > _MAX_POWER:
             raise TooLargeError(f"the exponent in {expression} is past the limit of {_MAX_POWER}.")
@@ -186,10 +204,11 @@ def _require_equal(first: sp.Expr, second: sp.Expr, expression: sp.Basic) -> Non
 def _checked(ratios: Any, dimensions: set[sp.Symbol]) -> list[tuple[sp.Expr, sp.Expr]]:
     """Pairs of a value and the ratio of dimensions that has it, whichever way round they came."""
     if not isinstance(ratios, Mapping | None):
-        raise InvalidTypeError(f"ratios must be a dict such as {{c: d/n}}, got {shown(ratios)}.")
+        raise InvalidTypeError(f"ratios must be a dict such as {{d/n: c}}, got {shown(ratios)}.")
     pairs = []
     for pair in (ratios or {}).items():
-        value, ratio = pair[::-1] if getattr(pair[0], "free_symbols", set()) & dimensions else pair
+        is_key = is_formula(pair[0]) and pair[0].free_symbols & dimensions
+        value, ratio = pair[::-1] if is_key or not is_formula(pair[1]) else pair
         value, ratio = positive(value, "each ratio"), positive(ratio, "each ratio")
         if not ratio.free_symbols or value.free_symbols & (dimensions | ratio.free_symbols):
             raise InvalidValueError(
@@ -236,6 +255,6 @@ def _dimensions(
     if loose := [s for s, value in found.items() if value.has(*shares.values())]:
         raise InvalidValueError(
             f"ratios does not say how {listed(loose)} compares with {unit}. Add an entry such as "
-            f"{{c: {loose[0] / unit}}}."
+            f"{{{loose[0] / unit}: c}}."
         )
     return {s: _N * value for s, value in found.items()}

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sympy as sp
 from sympy.core.symbol import Str
 
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
+from rmtsym._nodes.leaves import Atomic
+from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
 from rmtsym.laws._catalogue import as_law
+from rmtsym.matrices._operators import Guarded
 
 
 def _arguments(name: Any, **sides: Any) -> list[sp.Basic]:
@@ -25,9 +28,17 @@ def _arguments(name: Any, **sides: Any) -> list[sp.Basic]:
     return [Str(str(name)), *sides.values()]
 
 
-class GaussianMatrix(sp.MatrixSymbol):
+class GaussianMatrix(Guarded, sp.MatrixSymbol):
     """A matrix of independent N(0, 1) entries. Two with one name and shape are one matrix.
 
+    Parameters
+    ----------
+    name : str
+    rows, columns : sympy.Expr
+        Symbols for the sides, which grow without bound.
+
+    Examples
+    --------
     >>> d, n = sp.symbols("d n")
     >>> X = GaussianMatrix("X", d, n)
     >>> (X @ X.T / n).shape
@@ -51,8 +62,19 @@ class _Spectrum(sp.Atom):
     def __getnewargs__(self) -> tuple[Law]:
         return (self.law,)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Spectrum) and self.law == other.law
+
+    def __hash__(self) -> int:
+        return hash(self.law)
+
     def _hashable_content(self) -> tuple[str, int]:
+        """Only for sorting. Different laws may share both."""
         return str(self.law), hash(self.law)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return self.law.free_symbols
 
     def _xreplace(self, rule: Mapping[sp.Basic, Any]) -> tuple[_Spectrum, bool]:
         own = {symbol: rule[symbol] for symbol in self.law.free_symbols if symbol in rule}
@@ -64,15 +86,49 @@ class _Spectrum(sp.Atom):
     def _sympystr(self, printer: Any) -> str:
         return str(self.law)
 
+    def _sympyrepr(self, printer: Any) -> str:
+        """The law's own text, but with its symbols' assumptions, and no list cut short."""
 
-class InvariantMatrix(sp.MatrixSymbol):
+        names = {s: sp.Symbol(sp.srepr(s), **s.assumptions0) for s in self.free_symbols}
+        law = self.law.subs(names)
+        text = str(law)
+        for atoms in _atomic_parts(law._node):
+            columns = [*atoms.masses], [*atoms.masses.values()]
+            text = text.replace(str(atoms), f"Atoms{sp.sstr(columns, sympy_integers=True)}", 1)
+        return text
+
+
+def _atomic_parts(node: Node) -> Iterator[Atomic]:
+    if isinstance(node, Atomic):
+        yield node
+    for child in node.children:
+        yield from _atomic_parts(child)
+
+
+class InvariantMatrix(Guarded, sp.MatrixSymbol):
     """A symmetric matrix with a given spectrum, free from all other matrices.
 
-    ``law`` may be a list of eigenvalues. If none is negative, ``C**Rational(1, 2)`` is the root.
+    Its eigenvectors are random. Two with one name, law and side are one matrix.
 
+    Parameters
+    ----------
+    name : str
+    law : Law or array_like
+        The spectrum, or a list of eigenvalues that each have the same multiplicity. If none is
+        negative, ``C**Rational(1, 2)`` is the root. One number or sympy Symbol is the only
+        eigenvalue, and so gives that multiple of the identity: a Symbol never stands for an unknown
+        spectrum. For one with unknowns, put symbols in a law, as in ``Atoms([a, b])``.
+    side : sympy.Expr
+        A symbol for the side, which grows without bound.
+
+    Examples
+    --------
     >>> C = InvariantMatrix("C", [1, 4], sp.Symbol("d"))
     >>> C.T == C, C.law
     (True, Atoms([1, 4]))
+    >>> a = sp.Symbol("a")
+    >>> InvariantMatrix("C", [a, 4], sp.Symbol("d")).subs(a, 1) == C
+    True
     """
 
     def __new__(cls, name: str, law: Any, side: sp.Expr) -> InvariantMatrix:
@@ -86,7 +142,21 @@ class InvariantMatrix(sp.MatrixSymbol):
 
     @property
     def law(self) -> Law:
+        """The spectrum."""
         return self.args[1].law
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        """The matrix itself, as for any sympy.MatrixSymbol, and the symbols of its law."""
+        return {self, *self.law.free_symbols}
+
+    def _eval_derivative(self, symbol: sp.Basic) -> sp.MatrixExpr:
+        if symbol in self.law.free_symbols:
+            raise NoClosedFormError(
+                f"{self} has no derivative in {symbol}, which is a parameter of its law. Derive "
+                f"the trace first, and differentiate its equations."
+            )
+        return super()._eval_derivative(symbol)
 
     def _eval_transpose(self) -> InvariantMatrix:
         return self

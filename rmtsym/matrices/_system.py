@@ -19,6 +19,8 @@ from rmtsym._core.printing import latex, plain
 from rmtsym.matrices._equations import equations
 from rmtsym.matrices._problem import Problem
 
+_DECIMAL = 10**340  # a multiple of the denominator of any float's decimal
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class System(Model):
@@ -157,7 +159,19 @@ class System(Model):
         return self._problem.solved(dict(system._values))
 
     def lambdify(self, target: Any, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
-        """One target, by its symbol or name, as a function that broadcasts over the parameters."""
+        """One target, by its symbol or name, as a function that broadcasts over the parameters.
+
+        Parameters
+        ----------
+        target : sympy.Symbol or str
+        arguments : sequence of sympy.Symbol
+            All of `free_symbols`, in the order that the function takes them.
+
+        Returns
+        -------
+        callable
+            It calls `solve` at each point, and so has the same accuracy and the same refusals.
+        """
         names = {name: t for t in self.targets for name in (t, t.name)}
         if not isinstance(target, str | sp.Symbol) or target not in names:
             raise InvalidValueError(f"target must be one of {self.targets}, got {shown(target)}.")
@@ -201,8 +215,16 @@ class System(Model):
         lines = [rf"P &= {latex(self.pencil)}"]
         with suppress(NoClosedFormError, TooLargeError):
             unknowns = [*self.targets, *self.auxiliary]
-            lines += [rf"0 &= {latex(sp.collect(e, unknowns))}" for e in self.equations]
+            lines += [rf"0 &= {latex(sp.collect(_shortest(e), unknowns))}" for e in self.equations]
         return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
+
+
+def _shortest(equation: sp.Expr) -> sp.Expr:
+    """The multiple that prints shortest. It undoes the clearing of a long decimal's denominator."""
+    sizes = {abs(c) for c in equation.as_coefficients_dict().values()}
+    denominators = sorted(s for s in sizes if s.is_Integer and s > 10**6 and _DECIMAL % s == 0)
+    multiples = (sp.expand(equation / s) for s in denominators)
+    return min([equation, *multiples], key=lambda multiple: len(plain(multiple)))
 
 
 @dataclass(frozen=True)

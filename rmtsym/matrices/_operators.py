@@ -1,0 +1,174 @@
+"""sympy's matrix arithmetic, guarded where it would be wrong or obscure.
+
+sympy merges (A²)^½ into A, whatever the signs of A's eigenvalues. It also fails from deep inside
+on a numpy array, and even on a numpy number to the left of a matrix. So the random matrices check
+their operands, and so does every expression that operators build from them. Such an expression
+equals, hashes and prints as sympy's own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Number
+from typing import Any, NoReturn
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError
+from rmtsym._core.exact import without_floats
+
+ROOT_ADVICE = (
+    "For a function f of a symmetric A's eigenvalues, such as numpy.abs, use "
+    "spectrum(A).expect(f), or apply f to spectrum(A).eigenvalues(n)."
+)
+_ARRAY_ADVICE = (
+    "For a symmetric matrix with given eigenvalues, use InvariantMatrix(name, eigenvalues, side). "
+    "For an array of a random matrix, use spectrum(expression).matrix(n)."
+)
+
+
+def _operator(name: str, check: Callable[[Any, Any], None] | None = None) -> Callable[..., Any]:
+    """sympy's method of this name, with its operand checked and its result guarded."""
+
+    def method(self: Any, *operands: Any) -> Any:
+        if check:
+            check(self, *operands)
+        return _guarded(getattr(super(Guarded, self), name)(*operands))
+
+    method.__name__ = name
+    return method
+
+
+def _check_factor(matrix: sp.MatrixExpr, other: Any) -> None:
+    is_array = hasattr(other, "__array__") and not isinstance(other, sp.Basic | sp.MatrixBase)
+    if isinstance(other, list | tuple) or (is_array and np.ndim(other)):
+        raise InvalidTypeError(
+            f"{matrix} has sides that grow without bound, so it cannot be combined with an "
+            f"array, got one of type {type(other).__name__}. {_ARRAY_ADVICE}"
+        )
+    if isinstance(other, sp.Expr) and not (other.is_Matrix or other.is_commutative):
+        raise InvalidTypeError(
+            f"{other} is not supported, as it is neither a number nor a matrix expression. "
+            f"{ROOT_ADVICE}"
+        )
+
+
+def _check_term(matrix: sp.MatrixExpr, other: Any) -> None:
+    _check_factor(matrix, other)
+    if isinstance(other, Number) or (isinstance(other, sp.Expr) and not other.is_Matrix):
+        raise InvalidTypeError(
+            f"the number {other} cannot be added to the matrix {matrix}. Multiply it by "
+            f"sympy.Identity({matrix.rows}) first."
+        )
+
+
+def _check_exponent(matrix: sp.MatrixExpr, exponent: Any) -> None:
+    """Refuse to merge two powers where that would bring back the signs that the first removed."""
+    _check_factor(matrix, exponent)
+    if not (isinstance(matrix, sp.MatPow) and isinstance(exponent, Number | sp.Expr)):
+        return
+    inner, outer = without_floats(matrix.exp), without_floats(sp.sympify(exponent))
+    is_safe = outer.is_integer or inner.is_even is False or _is_non_negative(matrix.base)
+    if not (is_safe or ((inner * outer).is_even and _is_symmetric(matrix.base))):
+        raise InvalidValueError(
+            f"the power {exponent} of {matrix} is not supported. It is a power of {matrix.base} "
+            f"only if that has no negative eigenvalues, and then you can write it so. {ROOT_ADVICE}"
+        )
+
+
+class Guarded(sp.MatrixExpr):
+    """The operators of a random matrix, and of any expression in one."""
+
+    _op_priority = sp.MatrixExpr._op_priority + 1  # so that sympy's matrices leave them to us
+    __array_priority__ = 10_000  # and so do numpy and pandas
+
+    __add__, __radd__ = _operator("__add__", _check_term), _operator("__radd__", _check_term)
+    __sub__, __rsub__ = _operator("__sub__", _check_term), _operator("__rsub__", _check_term)
+    __mul__, __rmul__ = _operator("__mul__", _check_factor), _operator("__rmul__", _check_factor)
+    __matmul__ = _operator("__matmul__", _check_factor)
+    __rmatmul__ = _operator("__rmatmul__", _check_factor)
+    __truediv__ = _operator("__truediv__", _check_factor)
+    __pow__ = _operator("__pow__", _check_exponent)
+    __neg__, inverse, transpose = map(_operator, ("__neg__", "inverse", "transpose"))
+
+    def _eval_power(self, exponent: sp.Expr) -> sp.MatrixExpr:
+        """This is what sympy.sqrt calls."""
+        _check_exponent(self, exponent)
+        return _guarded(super()._eval_power(exponent))
+
+    def __rtruediv__(self, other: Any) -> sp.MatrixExpr:
+        return self.inverse().__rmul__(other)
+
+    def __abs__(self) -> NoReturn:
+        raise InvalidTypeError(f"abs of the matrix {self} is not supported. {ROOT_ADVICE}")
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise InvalidTypeError(
+            f"{self} has sides that grow without bound, so it is no numpy array. Use sympy's .T, "
+            f".inv() and Trace on it. {_ARRAY_ADVICE}"
+        )
+
+
+class _Compound(Guarded):
+    """A guarded twin of the sympy class with the same name."""
+
+    def __eq__(self, other: object) -> bool:
+        twin = _guarded(other)
+        return type(twin) is type(self) and twin.args == self.args
+
+    __hash__ = sp.Basic.__hash__
+
+
+class MatAdd(_Compound, sp.MatAdd): ...
+
+
+class MatMul(_Compound, sp.MatMul): ...
+
+
+class MatPow(_Compound, sp.MatPow):
+    def doit(self, **hints: Any) -> sp.MatrixExpr:
+        """A power stays guarded. Sums and products may not, as sympy flattens only its own."""
+        result = super().doit(**hints)
+        return _guarded(result) if isinstance(result, sp.MatPow) else result
+
+
+class Inverse(_Compound, sp.Inverse): ...
+
+
+class Transpose(_Compound, sp.Transpose): ...
+
+
+_TWINS: dict[type, type] = {
+    sp.MatAdd: MatAdd,
+    sp.MatMul: MatMul,
+    sp.MatPow: MatPow,
+    sp.Inverse: Inverse,
+    sp.Transpose: Transpose,
+}
+
+
+def _guarded(result: Any) -> Any:
+    twin = _TWINS.get(type(result))
+    return sp.Basic.__new__(twin, *result.args) if twin else result
+
+
+def _is_symmetric(matrix: sp.MatrixExpr) -> bool:
+    return bool(matrix.T.doit() == matrix.doit())
+
+
+def _is_non_negative(matrix: sp.MatrixExpr) -> bool:
+    """Whether its form shows that it has no negative eigenvalues, as that of XXᵀ does."""
+    if isinstance(matrix, sp.MatAdd):
+        return all(map(_is_non_negative, matrix.args))
+    if isinstance(matrix, sp.MatPow):
+        return _is_non_negative(matrix.base) or (matrix.exp.is_even and _is_symmetric(matrix.base))
+    if isinstance(matrix, sp.MatMul):
+        number, factors = matrix.as_coeff_matrices()
+        sides = {side: sp.Dummy(positive=True) for f in factors for side in f.shape}
+        while len(factors) > 1 and factors[0].T.doit() == factors[-1].doit():
+            factors = factors[1:-1]
+        middle = not factors or (len(factors) == 1 and _is_non_negative(factors[0]))
+        return bool(middle and number.xreplace(sides).is_nonnegative)
+    law = getattr(matrix, "law", None)
+    return bool(matrix.is_Identity or (law is not None and law._node.is_non_negative()))

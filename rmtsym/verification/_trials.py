@@ -20,6 +20,7 @@ def run(
     progress: bool,
 ) -> list[Result]:
     from joblib import Parallel, delayed  # slow to import
+    from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
@@ -27,7 +28,10 @@ def run(
             f"n_jobs must be a number of workers, -1 for all cores, or None, got {shown(n_jobs)}."
         )
     seeds = generator(rng).integers(2**63, size=(count, 2)).tolist()
-    results = Parallel(n_jobs, return_as="generator")(delayed(_seeded)(trial, s) for s in seeds)
+    # The multiprocessing backend gives all its results at once, so its bar fills at the end.
+    streams = get_active_backend()[0].supports_return_generator
+    parallel = Parallel(n_jobs, return_as="generator" if streams else "list")
+    results = parallel(delayed(_seeded)(trial, s) for s in seeds)
     return list(tqdm(results, total=count, unit="trial", disable=not progress))
 
 

@@ -111,3 +111,9 @@ def test_check_law_notices_a_broken_method(method, monkeypatch):
 def test_bad_input(subject, options, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         rmt.verify(subject, **options)
+
+
+def test_the_multiprocessing_backend_gives_the_serial_report():
+    alone = rmt.verify(Semicircle(), n=40, rng=3)
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        assert rmt.verify(Semicircle(), n=40, rng=3).checks == alone.checks

@@ -61,3 +61,22 @@ def test_a_float_prints_as_it_was_typed():
 def test_the_printed_law_is_the_same_law(value):
     law = rmt.Semicircle(value)
     assert sp.sympify(repr(law), {"Semicircle": rmt.Semicircle}) == law
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        rmt.activations.leaky_relu,
+        lambda value: rmt.models.LinearRidge(value, 1),
+        lambda value: rmt.models.RandomFeatures(rmt.activations.leaky_relu(value), 1, 1, 1),
+        lambda value: rmt.spikes.additive(rmt.Semicircle(), value),
+        lambda value: rmt.spikes.additive(rmt.Semicircle(value), 2),
+    ],
+)
+def test_models_and_activations_print_what_was_typed(family):
+    symbol = sp.Symbol("50%", positive=True)
+    assert r"\text{50\%}" in family(symbol)._repr_latex_()
+    subject = family(symbol).subs(symbol, 0.930469923615295)
+    assert subject == family(0.930469923615295)
+    assert "0.930469923615295" in repr(subject)
+    assert "0.930469923615295" in subject._repr_latex_()

@@ -17,6 +17,7 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import listed, substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
+from rmtsym._core.printing import latex, plain
 from rmtsym._core.sampling import checked_side
 from rmtsym._core.sizes import checked_shape
 
@@ -78,7 +79,32 @@ class Model(ABC):
         return set().union(*map(_symbols, self._fields.values()))
 
     def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
-        """The model with values for its symbols, put in simultaneously and checked anew."""
+        """The model with values for its symbols, put in simultaneously and checked anew.
+
+        Parameters
+        ----------
+        values : dict or sympy.Symbol
+            A value for each of some symbols, or one symbol whose value is ``new``.
+        new : number or sympy.Expr, optional
+            The value of that one symbol.
+
+        Returns
+        -------
+        Model
+
+        Raises
+        ------
+        ValueError
+            If the model has no such symbol, or a parameter would leave its range.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> theta = sp.Symbol("theta")
+        >>> spike = rmt.spikes.additive(rmt.Semicircle(), theta)
+        >>> print(spike.subs({theta: 2}).location(), spike.subs(theta, 4).location())
+        2.5 4.25
+        """
         given, changes = substitution(values, self.free_symbols, new), {}
         for name, value in self._fields.items():
             if own := {s: v for s, v in given.items() if s in _symbols(value)}:
@@ -236,14 +262,16 @@ def _exportable(model: Model) -> list[str]:
 def _text(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"[{' × '.join(map(str, value.shape))} array]"
-    return repr(value)
+    return plain(value) if isinstance(value, sp.Basic) else repr(value)
 
 
 def _latex(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return "[" + r" \times ".join(map(str, value.shape)) + r"\text{ array}]"
-    if isinstance(value, sp.Basic) or not hasattr(value, "_repr_latex_"):
-        return sp.latex(value)
+    if isinstance(value, sp.Basic):
+        return latex(value)
+    if not hasattr(value, "_repr_latex_"):
+        return sp.latex(value)  # an option, such as a word or a flag
     return "(" + value._repr_latex_().strip("$").removeprefix(r"\displaystyle ") + ")"
 
 

@@ -24,6 +24,7 @@ from rmtsym._core.exact import (
     positive,
     substitution,
 )
+from rmtsym._core.printing import latex, plain
 from rmtsym._core.sizes import slices
 from rmtsym.activations import _coefficients, _formulas, _inputs, _kernel
 from rmtsym.activations._coefficients import Coefficients
@@ -79,13 +80,13 @@ class Activation:
     def __repr__(self) -> str:
         f = self._definition
         if isinstance(f, ByExpression):
-            return f"Activation({f.expression}, {f.variable})"
+            return f"Activation({plain(f.expression)}, {f.variable})"
         kinks = f", kinks={list(f.function.kinks)}" if f.function.kinks else ""
         return f"Activation({f.expression.func}{kinks})"
 
     def _repr_latex_(self) -> str:
         f = self._definition
-        return rf"$\displaystyle {sp.latex(f.variable)} \mapsto {sp.latex(f.expression)}$"
+        return rf"$\displaystyle {latex(f.variable)} \mapsto {latex(f.expression)}$"
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -93,7 +94,30 @@ class Activation:
         return self._definition.parameters
 
     def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> "Activation":
-        """The activation with values, or other expressions, for its parameters."""
+        """The activation with values, or other expressions, for its parameters.
+
+        Parameters
+        ----------
+        values : dict or sympy.Symbol
+            A value for each of some parameters, or one parameter whose value is ``new``.
+        new : number or sympy.Expr, optional
+            The value of that one parameter.
+
+        Returns
+        -------
+        Activation
+
+        Raises
+        ------
+        ValueError
+            If the activation has no such parameter, or the value breaks its assumptions.
+
+        Examples
+        --------
+        >>> a, t = sp.symbols("a t")
+        >>> Activation(sp.tanh(a * t), t).subs(a, 2)
+        Activation(tanh(2*t), t)
+        """
         f, values = self._definition, substitution(values, self.free_symbols, new)
         if not values:
             return self

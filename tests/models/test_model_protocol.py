@@ -138,6 +138,7 @@ def test_subs_is_simultaneous_reaches_inside_and_checks_again():
     model = Sample(a, b, rmt.Atoms([0, a]))
     assert model.subs({a: b, b: a}) == Sample(b, a, rmt.Atoms([0, b]))
     assert model.subs({a: 2}).subs({b: 0.5}).mean() == 2.5
+    assert model.subs(a, 2).subs(b, 0.5) == model.subs({a: 2, b: 0.5})
     with pytest.raises(InvalidValueError, match="scale must be positive"):
         model.subs({b: -1})
     with pytest.raises(InvalidValueError, match="not among the symbols"):

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from rmtsym.plotting import _save_gallery
 from rmtsym.verification._formulas import FORMULAS
 from rmtsym.verification._formulas.formula import Formula
-from rmtsym.verification._report import table
+from rmtsym.verification._report import percent, table, verdict
 
 
 def _main(
@@ -39,10 +39,19 @@ def _main(
     for name, (derived, _) in results.items():
         print(f"{name}\n    {derived}")
     rows = [
-        (name, str(r.n), f"{r.statistic:.3g}", f"{r.threshold:.3g}", "ok" if r else "FAILED")
+        (
+            name,
+            str(r.n),
+            str(r.trials),
+            f"{r.statistic:.3g}",
+            f"{r.threshold:.3g}",
+            percent(r.resolution),
+            verdict(r),
+        )
         for name, r in reports.items()
     ]
-    print("\n" + table([("formula", "n", "statistic", "threshold", ""), *rows]))
+    heading = "formula", "n", "trials", "statistic", "threshold", "resolution", ""
+    print("\n" + table([heading, *rows]))
     _save_gallery(reports, options.figure, options.seed)
     print(f"\nThe figure is {options.figure}")
     return 0 if all(reports.values()) else 1

@@ -11,15 +11,39 @@ from rmtsym.verification import Report, verify
 __all__ = ["assert_verified", "check_law"]
 
 
-def assert_verified(subject: Any, *arguments: Any, **options: Any) -> Report:
+def assert_verified(
+    subject: Any, *arguments: Any, tolerance: float | None = None, **options: Any
+) -> Report:
     """Run `verify`, and raise an AssertionError with its table unless it passes.
 
+    Parameters
+    ----------
+    subject : Law or Model
+        What to verify.
+    *arguments, **options
+        Those of `verify`, such as ``n``, ``rng`` and ``against``.
+    tolerance : float, optional
+        The relative error that every check must be able to see. Without it, a pass may be weak.
+
+    Returns
+    -------
+    Report
+
+    Raises
+    ------
+    AssertionError
+        If theory and simulation disagree.
+    ValueError
+        If the tolerance is out of reach. The message says what it would take.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
-    >>> assert_verified(rmt.MarchenkoPastur(2), n=300, rng=0).passed
+    >>> assert_verified(rmt.MarchenkoPastur(2), tolerance=0.05, rng=0).resolution < 0.05
     True
     """
     __tracebackhide__ = True
-    report = verify(subject, *arguments, **options)
+    report = verify(subject, *arguments, tolerance=tolerance, **options)
     if not report.passed:
         raise AssertionError(f"theory and simulation disagree\n{report}")
     return report

@@ -124,6 +124,10 @@ class Model(ABC):
         """One random instance of size n: each prediction's name, and what was measured for it."""
         return self._for_each_case(type(self)._simulate, n, rng)
 
+    def _trial(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        """What `verify` averages: `simulate`, or the same measurements with less noise."""
+        return self.simulate(n, rng)
+
     def _for_each_case(
         self, simulate: Callable[..., dict[str, Any]], n: int, rng: Any
     ) -> dict[str, Any]:
@@ -147,6 +151,24 @@ class Model(ABC):
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """How far finite size may move the mean of a measurement from its limit."""
         return self._bias * abs(theory) / n if theory else 1e-12
+
+    def _grain(self, name: str, n: int) -> float:
+        """The step of a measurement that counts rare events, all of which a few trials may miss."""
+        return 0.0
+
+    def _scale(self, name: str) -> float | None:
+        """The size that a prediction has when it is not 0, against which an error in 0 is judged.
+
+        None stands for the smallest of the model's predictions that are not 0.
+        """
+        return None
+
+    def _work(self, n: int) -> float:
+        """The cost of a trial, where diagonalising a matrix of side n costs n³.
+
+        It is infinite at a size that cannot be simulated.
+        """
+        return float(n) ** 3
 
     @staticmethod
     def _telling(side: float, n: int) -> float:

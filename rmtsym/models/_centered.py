@@ -138,6 +138,9 @@ class Centered(Model):
     def _allowance(self, name: str, theory: float, n: int) -> float:
         return (0.2 if name in self._plotted else 0.7 * theory) / np.sqrt(n)
 
+    def _work(self, n: int) -> float:
+        return (n * float(sum(self._doubles("verify", "labelled", "unlabelled")))) ** 3
+
     def _sweep(self) -> Self:
         (unlabelled,) = self._doubles("plot", "unlabelled")
         changes: dict[str, Any] = {"unlabelled": unlabelled * np.geomspace(1 / 8, 2, 60)}

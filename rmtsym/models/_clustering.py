@@ -23,6 +23,8 @@ from rmtsym.models._clustering_classes import Classes, copies_of, require_mixtur
 from rmtsym.models._clustering_kernels import as_kernel
 from rmtsym.models._clustering_outliers import Outlier
 
+_WORK_OF_AN_ENTRY = 200  # of drawing one entry of the data, in the units of `_work`
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clustering(Model):
@@ -253,6 +255,17 @@ class Clustering(Model):
             "error": 1 / 2,
         }
         return unit * scales.get(name.rstrip(" 0123456789"), 1)
+
+    def _grain(self, name: str, n: int) -> float:
+        return float(self.ratio * self._repeats) / n if name == "error" else 0.0  # one source
+
+    def _scale(self, name: str) -> float:
+        """The bulk's width for an eigenvalue, and 1 for what has no unit."""
+        return self._cumulants[1] ** 0.5 if name.startswith(("location", "bulk mean")) else 1.0
+
+    def _work(self, n: int) -> float:
+        samples = n / float(self.ratio)
+        return samples**3 + samples * n * (samples / 8 + _WORK_OF_AN_ENTRY)
 
     @property
     def _roughness(self) -> float:

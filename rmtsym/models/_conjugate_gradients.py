@@ -198,6 +198,9 @@ class ConjugateGradients(Model):
             return size + theory / n + min(theory, n**-0.5) + 1e-6
         return size + min(self.halting_std() ** 2, 1 / n) + 1e-6
 
+    def _work(self, n: int) -> float:
+        return n * float(self.unknowns) ** 2 * float(self.samples)
+
     def _sweep(self) -> Self:
         return replace(self, tolerance=float(self.tolerance) ** np.linspace(1 / 6, 1, 6))
 

@@ -46,6 +46,10 @@ class _Bounded(Model):
     def _allowance(self, name: str, theory: float, n: int) -> float:
         return 1e-14  # round-off only, as the mean is exact
 
+    def _work(self, n: int) -> float:
+        entries = max(np.size(value) for value in self._fields.values())
+        return n * float(self._fields["k"]) * entries
+
     def _sweep(self) -> Self:
         steps = np.linspace(self._first, float(self._fields["k"]), 40)
         return replace(self, **{"k": np.unique(steps.round())})

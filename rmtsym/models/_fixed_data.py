@@ -191,6 +191,9 @@ class FixedDataFeatures(Model):
         spare = float(self.n_features) * float(self._fit(name).slope)
         return self._bias * theory / max(spare, 1) + 1e-12 * np.mean(self.y**2)
 
+    def _work(self, n: int) -> float:
+        return n * len(self.y) ** 2 * (len(self.y) + float(self.n_features))
+
     def _sweep(self) -> Self:
         return replace(self, ridge=(float(self.ridge) or 0.01) * np.logspace(-2, 2, 100))
 

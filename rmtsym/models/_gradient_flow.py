@@ -191,9 +191,13 @@ class GradientFlow(Training):
         ratio = float(self.ratio)
         if name == "outlier":  # near the edge it is off by a unit of Tracy and Widom's scale
             return 1.5 * ratio**0.5 * (1 + ratio**0.5) ** (4 / 3) / n ** (2 / 3) + theory / n
-        # A run counts whole mistakes, so it cannot see a share below one sample.
-        unseen = ratio / n if name == "train_error" else 1e-12
-        return super()._allowance(name, theory, n) + unseen
+        return super()._allowance(name, theory, n) + 1e-12
+
+    def _grain(self, name: str, n: int) -> float:
+        return float(self.ratio) / n if name == "train_error" else 0.0  # one sample
+
+    def _work(self, n: int) -> float:
+        return float(n) ** 3 * (1 + 0.25 / float(self.ratio))
 
     def _sweep(self) -> Self:
         return replace(self, t=np.geomspace(float(self.step) or 0.01, 100, 200))

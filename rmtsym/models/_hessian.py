@@ -162,7 +162,13 @@ class Hessian(Model):
         # An extreme eigenvalue stays about n^(−2/3) inside its edge, as if the ratio were smaller.
         shift = 1 + 2 * n ** (-2 / 3)
         smaller = Hessian(0, float(self.ratio) / shift, self.kind)
-        return shift * smaller.critical_energy() - theory + 1e-12
+        return shift * smaller.critical_energy() - self.critical_energy() + 1e-12
+
+    def _scale(self, name: str) -> float | None:
+        return 0.5 if name == "index" else None  # the index of a large energy
+
+    def _work(self, n: int) -> float:
+        return 4.0 * n**3
 
 
 def _angles(w: acb) -> arb:

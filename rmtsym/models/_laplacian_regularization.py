@@ -182,7 +182,7 @@ class LaplacianRegularization(Model):
 
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
         c, _, _, labelled, unlabelled, beta = self._terms
-        if n != self._size and np.ptp(c.sizes) > 1e-12 * c.sizes.max():
+        if n != self._size and self._traces_differ:
             raise InvalidValueError(
                 f"n is the dimension, and must be the mixture's {self._size} if the traces differ, "
                 f"got {n}. Build the mixture in the dimension that you want."
@@ -217,6 +217,21 @@ class LaplacianRegularization(Model):
             "midpoint": spread * growth,
         }
         return scales.get(name, theory * growth) / np.sqrt(n)
+
+    def _scale(self, name: str) -> float:
+        return (
+            1.0 if name in ("accuracy", "label_bias") else np.mean(self.scores().variances) ** 0.5
+        )
+
+    def _work(self, n: int) -> float:
+        if n != self._size and self._traces_differ:
+            return np.inf
+        return (n * float(self.labelled + self.unlabelled)) ** 2 * n
+
+    @property
+    def _traces_differ(self) -> bool:
+        sizes = self._contrast.sizes
+        return bool(np.ptp(sizes) > 1e-12 * sizes.max())
 
     def _sweep(self) -> Self:
         return replace(self, labelled=float(self.labelled) * np.geomspace(1 / 4, 4, 100))

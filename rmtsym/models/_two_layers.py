@@ -126,8 +126,11 @@ class TwoLayers(Model):
         return {k: v for k, v in solution.items() if np.isfinite(v) or k in self._plotted}
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
-        side = self._telling(min(n, *self._sizes(n)), n)
+        side = self._telling(n * float(min(1, self.phi, self.phi / self.psi)), n)
         return _BIAS[name] * theory / side if theory else 1e-20
+
+    def _work(self, n: int) -> float:
+        return float(n) ** 3 * float(1 + self.phi + self.phi / self.psi)
 
     def _sweep(self) -> Self:
         """From a quarter to four times as many features as samples."""

@@ -71,7 +71,14 @@ def plot(
         ax = spectrum(ax, subject, eigenvalues, log)
     else:
         raise InvalidTypeError(f"plot takes a law, a model or a report, got {shown(subject)}.")
-    return finished(ax, str(subject))
+    return finished(ax, _title(str(subject), report))
+
+
+def _title(name: str, report: Report | None) -> str:
+    """A report that did not simply pass says so first, where a long title is not cut short."""
+    if report is None or (report.passed and report.conclusive):
+        return name
+    return f"{'Inconclusive' if report.passed else 'FAILED'}: {name}"
 
 
 def _save_gallery(reports: Mapping[str, Report], path: Path, rng: Any) -> None:
@@ -82,5 +89,6 @@ def _save_gallery(reports: Mapping[str, Report], path: Path, rng: Any) -> None:
     rows = -(-len(reports) // columns)
     figure = Figure(figsize=(4 * columns, 2.8 * rows), layout="constrained")
     for k, (name, report) in enumerate(reports.items(), start=1):
-        plot(report, rng=rng, ax=figure.add_subplot(rows, columns, k)).set_title(name)
+        ax = plot(report, rng=rng, ax=figure.add_subplot(rows, columns, k))
+        ax.set_title(_title(name, report))
     figure.savefig(path)

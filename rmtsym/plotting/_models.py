@@ -77,10 +77,14 @@ def _visible(values: np.ndarray, log: bool) -> np.ndarray:
 
 
 def misses(ax: Axes, report: Report) -> Axes:
-    """Each check's statistic as a share of its threshold."""
-    shares = {c.name: (c.statistic or 0) / c.threshold for c in report.checks if c.threshold}
-    colours = [SIMULATION if share <= 1 else THEORY for share in shares.values()]
-    ax.barh(list(shares), list(shares.values()), color=colours)
+    """Each check's statistic as a share of its threshold. A weak check is named so, and hatched."""
+    checks = [check for check in report.checks if check.threshold]
+    ax.barh(
+        [c.name if c.conclusive else f"{c.name} (weak)" for c in checks],
+        [(c.statistic or 0) / (c.threshold or 1) for c in checks],
+        color=[SIMULATION if c.passed else THEORY for c in checks],
+        hatch=["" if c.conclusive else "///" for c in checks],
+    )
     ax.axvline(1, color="black", linewidth=1)
     ax.set_xlabel("miss, as a share of its threshold")
     ax.invert_yaxis()

@@ -9,7 +9,7 @@ import numpy as np
 from rmtsym._core.errors import InvalidValueError
 from rmtsym.laws import Law
 from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
-from rmtsym.verification._ranks import roundoff
+from rmtsym.verification._ranks import blur_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: boo
     forward, back = (np.log10, lambda t: 10**t) if log else (np.asarray, np.asarray)
     top = 0.0
     if eigenvalues is not None:
-        blur = roundoff(eigenvalues, bounded=not unbounded.any())
+        blur = blur_for(law, eigenvalues)
         jumps = law.cdf(eigenvalues + blur) - law.cdf(eigenvalues - 2 * blur)
         on_atom = jumps > 0.9 * atoms[:, 1].min(initial=2)
         rest = eigenvalues[~on_atom & (eigenvalues > blur if log else True)]

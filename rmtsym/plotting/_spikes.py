@@ -10,7 +10,7 @@ from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._spectra import spectrum
 from rmtsym.spikes._spike import Spike, remembered
 from rmtsym.verification import Report
-from rmtsym.verification._ranks import roundoff
+from rmtsym.verification._ranks import blur_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,8 @@ def spike_plot(
         return model_plot(ax, subject, report, n, rng, log)
     n = report.n if report is not None else subject._size if n is None else n
     eigenvalues = subject.simulate(n, rng)["eigenvalues"]
-    bulk, blur = remembered(subject.bulk()), roundoff(eigenvalues)
+    bulk = remembered(subject.bulk())
+    blur = blur_for(bulk, eigenvalues)
     # Clipped, so that a far outlier does not stretch the histogram's bins.
     ax = spectrum(ax, bulk, eigenvalues.clip(*bulk.ppf([0, 1])), log)
     outside = bulk.cdf(eigenvalues + blur) == bulk.cdf(eigenvalues - blur)

@@ -19,6 +19,7 @@ from rmtsym.tracy_widom import _centring, _extremes
 from rmtsym.tracy_widom._table import table
 
 _STAND_IN = 1000  # the side of the matrices that simulate the limit itself
+_WORK_OF_A_DRAW = 1e6  # a largest eigenvalue takes as long as a whole matrix of side 100
 _SHARES = {"share in the outer half": 0.5, "share in the outer 5%": 0.05}
 
 
@@ -325,6 +326,9 @@ class TracyWidom(Model):
         order = max(edge.scale() / edge.center(), min(edge._whole_sizes()) ** (-2 / 3) / 3)
         unit = {"mean": self.std(), "var": 2 * self.var()}.get(name, theory)
         return 0.7 * self.beta**0.75 * order * unit
+
+    def _work(self, n: int) -> float:
+        return n * _WORK_OF_A_DRAW
 
     def _whole_sizes(self) -> list[int]:
         sizes = {name: getattr(self, name) for name in self._rules}

@@ -6,37 +6,103 @@ from typing import Any
 
 import numpy as np
 
+CONCLUSIVE = 0.25  # the relative error that a check must be able to see, or be called weak
+
 
 @dataclass(frozen=True)
 class Check:
-    """One row of a report. A row without a threshold is there for information only."""
+    """One row of a report. A row without a threshold is there for information only.
+
+    Attributes
+    ----------
+    name : str
+        What was compared.
+    theory, simulated : float or None
+        The prediction, and the mean of its measurements.
+    statistic, threshold : float or None
+        The size of the miss, and the most that chance and finite size could explain.
+    resolution : float or None
+        The relative error that the row could have seen. If it passed, a prediction further than
+        this from the present one would have gone past the same threshold. For a spectrum it is an
+        error of scale.
+    note : str
+        What else a reader must know to interpret the row.
+
+    Examples
+    --------
+    >>> check = Check("overlap", 0.2, 0.25, statistic=0.05, threshold=0.15, resolution=1.0)
+    >>> check.passed, check.conclusive
+    (True, False)
+    """
 
     name: str
     theory: float | None = None
     simulated: float | None = None
     statistic: float | None = None
     threshold: float | None = None
+    resolution: float | None = None
+    note: str = ""
 
     @property
     def passed(self) -> bool:
+        """Whether the statistic is within the threshold."""
         return self.threshold is None or (
             self.statistic is not None and self.statistic <= self.threshold
         )
 
+    @property
+    def conclusive(self) -> bool:
+        """False if the row is weak: it could not have seen an error of 25%."""
+        return self.resolution is None or self.resolution <= CONCLUSIVE
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """What `verify` found. It is true if it passed, and prints as a table."""
+    """What `verify` found. It is true if it passed, and prints as a table.
+
+    Attributes
+    ----------
+    subject : Law or Model
+        What was verified.
+    n, trials : int
+        The size of a simulation, and how many there were.
+    checks : tuple of Check
+        The rows of the table.
+    eigenvalues : numpy.ndarray or None
+        One sorted row for each trial, if the subject has a spectrum.
+
+    Examples
+    --------
+    Six eigenvalues agree with the semicircle, but they would agree with much else.
+
+    >>> import rmtsym as rmt
+    >>> few, many = (rmt.verify(rmt.Semicircle(), n, rng=0) for n in (6, 600))
+    >>> few.passed, few.conclusive
+    (True, False)
+    >>> many.conclusive, many.resolution < 0.02
+    (True, True)
+    """
 
     subject: Any
     n: int
     trials: int
     checks: tuple[Check, ...]
-    eigenvalues: np.ndarray | None = field(default=None)  # one sorted row for each trial
+    eigenvalues: np.ndarray | None = field(default=None)
 
     @property
     def passed(self) -> bool:
+        """Whether no check saw an error. `conclusive` says whether they could have."""
         return all(check.passed for check in self.checks)
+
+    @property
+    def conclusive(self) -> bool:
+        """False if some check could not have seen an error of 25%. Its row is marked as weak."""
+        return all(check.conclusive for check in self.checks)
+
+    @property
+    def resolution(self) -> float:
+        """The relative error that even the weakest check could have seen."""
+        return max(check.resolution or 0.0 for check in self.checks)
 
     @property
     def statistic(self) -> float:
@@ -61,14 +127,40 @@ class Report:
         return self.passed
 
     def __repr__(self) -> str:
-        rows = [("", "theory", "simulated", "statistic", "threshold", "")]
+        rows = [("", "theory", "simulated", "statistic", "threshold", "resolution", "")]
         for c in self.checks:
-            verdict = "" if c.threshold is None else "ok" if c.passed else "FAILED"
-            values = (_cell(c.theory, 6), _cell(c.simulated, 6))
-            rows.append((c.name, *values, _cell(c.statistic, 3), _cell(c.threshold, 3), verdict))
-        verdict = "PASSED" if self.passed else "FAILED"
+            values = _cell(c.theory, 6), _cell(c.simulated, 6)
+            test = _cell(c.statistic, 3), _cell(c.threshold, 3), percent(c.resolution)
+            rows.append((c.name, *values, *test, "" if c.threshold is None else verdict(c)))
+        outcome = "PASSED" if self.passed else "FAILED"
+        notes = [f"{c.name}: {c.note}" for c in self.checks if c.note]
+        if self.passed and not self.conclusive:
+            outcome += " (inconclusive)"
+            notes.append(
+                f"A weak row could not have seen an error of {CONCLUSIVE:.0%}. "
+                f"Pass tolerance={CONCLUSIVE} to simulate enough, or to learn what that takes."
+            )
         trials = f"{self.trials} trial{'s' * (self.trials != 1)}"
-        return f"{verdict}: {self.subject}, n = {self.n}, {trials}\n{table(rows)}"
+        heading = f"{outcome}: {self.subject}, n = {self.n}, {trials}"
+        return "\n".join([heading, table(rows), *notes])
+
+
+def verdict(result: Check | Report) -> str:
+    """The outcome in one word, for the last column of a table."""
+    if not result.passed:
+        return "FAILED"
+    return "ok" if result.conclusive else "weak"
+
+
+def percent(resolution: float | None) -> str:
+    """A resolution, rounded up so that it claims no more than was seen."""
+    if resolution is None:
+        return ""
+    if resolution > 9.99:
+        return ">999%"
+    if resolution > 0.099:
+        return f"{np.ceil(100 * resolution):.0f}%"
+    return f"{max(np.ceil(1000 * resolution), 1) / 10:.1f}%"
 
 
 def _cell(value: float | None, digits: int) -> str:

@@ -1,24 +1,22 @@
 """The one verifier."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
-from math import prod
 from typing import Any
 
-import numpy as np
-
-from rmtsym._core.arrays import complex_array, real_array
+from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import integer
 from rmtsym._core.model import Model
-from rmtsym._core.sampling import checked_entries, checked_side
+from rmtsym._core.sampling import MAX_SIDE, checked_side
 from rmtsym.laws import Law
-from rmtsym.verification import _means, _ranks, _trials
-from rmtsym.verification._report import Report
+from rmtsym.verification import _means, _trials
+from rmtsym.verification._experiments import Experiment, Findings, LawExperiment, ModelExperiment
+from rmtsym.verification._planning import MAX_TRIALS, MAX_WORK, Plan, cheapest, ladder
+from rmtsym.verification._report import Report, percent
 
-_MAX_CASES = 32
-_MAX_TRIALS = 10**5
+_MORE_TRIALS = 1.5  # the least growth at one size, so that the data are not looked at too often
+_MOST_GROWTH = 4  # of the trials in one round, as a plan from few of them may ask for far too many
 
 
 def verify(
@@ -27,6 +25,7 @@ def verify(
     trials: int | None = None,
     rng: Any = None,
     *,
+    tolerance: float | None = None,
     against: Any = None,
     entries: str = "gaussian",
     n_jobs: int | None = None,
@@ -34,121 +33,180 @@ def verify(
 ) -> Report:
     """Check a law against simulated matrices, or each prediction of a model against its simulation.
 
-    A law gets 4 of its own matrices of side 1000 by default, and a model 12 trials.
-
-    ``against`` takes the matrices from elsewhere: another law, or a function ``(n, rng)`` that
-    returns a matrix or its eigenvalues. It may also be one matrix, one list of eigenvalues, or one
-    row of eigenvalues for each trial.
-
-    The statistic is the mean squared rank displacement: the mean over i of the square of
+    A spectrum is judged by the mean squared rank displacement: the mean over i of the square of
     n·F(λᵢ) − (i − ½), itself averaged over the trials. It is of order 1 for the true law, and of
     order n² for any other. A predicted number must be within Student's 99.9% bound of the mean of
-    the trials, plus the model's allowance for finite size. For a model, ``against`` is another
-    model, or a function like its ``simulate``.
+    the trials, plus the model's allowance for finite size.
 
+    Parameters
+    ----------
+    subject : Law or Model
+        What to verify. It must have no symbols.
+    n : int, optional
+        The size of a simulation: by default 1000 for a law, and a model's own.
+    trials : int, optional
+        The number of simulations: by default 4 for a law, and 12 for a model.
+    rng : int or numpy.random.Generator, optional
+        The source of randomness.
+    tolerance : float, optional
+        The relative error, between 0 and 1, that every check must be able to see. Whichever of
+        ``n`` and ``trials`` is not given grows from its default until they can, or until one fails.
+    against : optional
+        Where else to take the simulations from. For a law: another law, a function ``(n, rng)``
+        that returns a matrix or its eigenvalues, one matrix, one list of eigenvalues, or one row of
+        eigenvalues for each trial. For a model: another model, or a function like its ``simulate``.
+    entries : {"gaussian", "rademacher", "uniform"}
+        The distribution of the entries of a law's matrices.
+    n_jobs : int, optional
+        The number of worker processes, or −1 for all cores.
+    progress : bool
+        Whether to show a bar.
+
+    Returns
+    -------
+    Report
+        It has ``passed`` if no check saw an error, and is ``conclusive`` if each could have seen
+        one of 25%.
+
+    Raises
+    ------
+    ValueError
+        If the tolerance is out of reach. The message says what ``n`` and ``trials`` it would take.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
     >>> verify(rmt.Semicircle(), n=300, rng=0).passed
     True
     >>> verify(1.05 * rmt.Semicircle(), n=300, rng=0, against=rmt.ensembles.goe).passed
     False
+    >>> report = verify(rmt.models.LinearRidge(0.5, 0.1, 1), tolerance=0.05, rng=0)
+    >>> report.passed, report.resolution < 0.05
+    (True, True)
     """
-    run = partial(_trials.run, rng=rng, n_jobs=n_jobs, progress=progress)
     if entries != "gaussian" and not isinstance(subject if against is None else against, Law):
         raise InvalidValueError(f"entries={shown(entries)} applies only to the matrices of a law.")
+    n = None if n is None else checked_side(n)
+    trials = None if trials is None else _checked_trials(trials)
+    tolerance = None if tolerance is None else _checked_tolerance(tolerance)
+    run = partial(_trials.run, rng=generator(rng), n_jobs=n_jobs, progress=progress)
     if isinstance(subject, Model):
-        return _verify_model(subject, n, trials, against, run)
+        return _conducted(ModelExperiment(subject, against), n, trials, tolerance, run)
     if not isinstance(subject, Law):
         raise InvalidTypeError(f"verify takes a law or a model, got {shown(subject)}.")
-    n = checked_side(1000 if n is None else n)
-    trials = _checked_trials(4 if trials is None else trials)
-    subject._require_numbers("verify")
-    source = subject if against is None else against
-    if isinstance(source, Law):
-        source = partial(source.eigenvalues, entries=checked_entries(entries))
-    if callable(source):
-        rows = run(partial(_trial, source, n), trials)
-        if len(sizes := {len(row) for row in rows}) > 1:
-            raise InvalidValueError(f"against must give one size every time, got {sorted(sizes)}.")
-        eigenvalues = np.array(rows)
-    else:
-        eigenvalues = np.atleast_2d(_spectra(source, rows_allowed=True))
-    trials, n = eigenvalues.shape
-    return Report(subject, n, trials, _ranks.compare(subject, eigenvalues), eigenvalues)
+    experiment = LawExperiment(subject, against, entries)
+    if (data := experiment.data) is None:
+        return _conducted(experiment, n, trials, tolerance, run)
+    trials, n = data.shape
+    return _conducted(experiment, n, trials, tolerance, lambda trial, count: list(data))
 
 
-def _verify_model(
-    model: Model, n: int | None, trials: int | None, against: Any, run: Callable[..., list[Any]]
+def _conducted(
+    experiment: Experiment,
+    given_n: int | None,
+    given_trials: int | None,
+    tolerance: float | None,
+    run: Callable[..., list[Any]],
 ) -> Report:
-    n = checked_side(model._size if n is None else n)
-    trials = _checked_trials(12 if trials is None else trials)
-    model._require_numbers("verify")
-    source = model if against is None else against
-    source = source.simulate if isinstance(source, Model) else source
-    if not callable(source):
-        raise InvalidTypeError(
-            f"against must be a model, or a function like its simulate, got {shown(against)}."
+    """Simulate, and then simulate more until a check fails or all of them meet the tolerance.
+
+    Every round raises n or the trials, and both have limits, so it ends. Each takes half of the
+    chance of a false alarm that is left, so all of them together risk no more than one verdict.
+    """
+    n, trials = given_n or checked_side(experiment.size), given_trials or experiment.trials
+    runs: list[Any] = []
+    level = _means.FALSE_ALARM
+    is_final = tolerance is None or bool(given_n and given_trials)
+    while True:
+        level = level if is_final else level / 2
+        runs += run(partial(experiment.trial, n), trials - len(runs))
+        findings = experiment.judge(n, runs, level)
+        report = findings.report
+        if tolerance is None or not report.passed or report.resolution <= _goal(tolerance):
+            return report
+        sizes = [n] if given_n else list(ladder(n, experiment.size))
+        counts = [trials] if given_trials else list(ladder(experiment.trials, 1))
+        plan = _plan(experiment, findings, n, tolerance, sizes, counts)
+        if plan is None or not _is_allowed(plan) or plan.work > MAX_WORK:
+            raise _out_of_reach(experiment, findings, n, tolerance)
+        runs = runs if plan.n == n else []
+        n, trials = plan.n, min(plan.trials, _MOST_GROWTH * trials)
+
+
+def _goal(tolerance: float) -> float:
+    """The resolution to reach. A prediction 25% above the truth is off by only 20% of itself."""
+    return tolerance / (1 + tolerance)
+
+
+def _plan(
+    experiment: Experiment,
+    findings: Findings,
+    size: int,
+    tolerance: float,
+    sizes: Sequence[int],
+    counts: Sequence[int],
+) -> Plan | None:
+    """The cheapest simulations that should meet the tolerance, and go beyond those of this size."""
+    checks = sorted(findings.forecasts, key=lambda check: check.resolution or 0, reverse=True)
+    search = partial(
+        cheapest, [findings.forecasts[c] for c in checks], _goal(tolerance), experiment.work
+    )
+    more = [count for count in counts if count >= _MORE_TRIALS * findings.report.trials]
+    plans = [search([n for n in sizes if n > size], counts), search([size], more) if more else None]
+    return min(
+        filter(None, plans), key=lambda plan: (not _is_allowed(plan), plan.work), default=None
+    )
+
+
+def _is_allowed(plan: Plan) -> bool:
+    return plan.n <= MAX_SIDE and plan.trials <= MAX_TRIALS
+
+
+def _out_of_reach(
+    experiment: Experiment, findings: Findings, size: int, tolerance: float
+) -> Exception:
+    """The error that says what a tolerance would take, with both n and trials free to grow."""
+    report = findings.report
+    weakest = max(report.checks, key=lambda check: check.resolution or 0)
+    so_far = (
+        f"tolerance = {tolerance:g} is out of reach. With n = {size} and trials = {report.trials} "
+        f"all checks passed, but {weakest.name} has a resolution of {percent(weakest.resolution)}."
+    )
+    sizes, counts = list(ladder(size, experiment.size)), list(ladder(experiment.trials, 1))
+    plan = _plan(experiment, findings, size, tolerance, sizes, counts)
+    if plan is None:
+        return TooLargeError(
+            f"{so_far} No n and no number of trials would do, as the allowance for finite size "
+            f"stays too wide. Pass a larger tolerance."
         )
-    if prod(model.shape) > _MAX_CASES:
-        raise TooLargeError(
-            f"the parameters have the shape {model.shape}, and the limit for verify is "
-            f"{_MAX_CASES} cases. Pass a few of the values."
+    needed = f"{so_far} It would take about n = {plan.n} and trials = {plan.trials}"
+    if not _is_allowed(plan):
+        return TooLargeError(
+            f"{needed}, and the limits are {MAX_SIDE} and {MAX_TRIALS}. Pass a larger tolerance."
         )
-    theories = {index: model._case(index)._theory() for index in np.ndindex(model.shape)}
-    runs = run(partial(source, n), trials)
-    checks, spectra = [], None
-    for index, predictions in theories.items():
-        for name, theory in predictions.items():
-            if not all(isinstance(r, Mapping) and name in r for r in runs):
-                raise InvalidValueError(
-                    f"against must give a dict with {name!r}, got {shown(runs[0])}."
-                )
-            measured = real_array([np.asarray(r[name])[index] for r in runs], name)
-            label = f"{name}{list(index) or ''}"
-            if isinstance(theory, Law):
-                checks.append(
-                    replace(_ranks.compare(theory, np.sort(measured))[0], name=f"{label}, ranks")
-                )
-                spectra = np.sort(measured) if name == model._plotted[0] and not index else spectra
-            else:
-                allowance = model._case(index)._allowance(name, float(theory), n)
-                checks.append(_means.compare(label, float(theory), measured, allowance))
-    return Report(model, n, trials, tuple(checks), spectra)
+    if plan.work > MAX_WORK:
+        return TooLargeError(
+            f"{needed}, which is {plan.work / MAX_WORK:.1f} times the limit on the work that "
+            f"verify takes on unasked. Pass both to run them anyway, or pass a larger tolerance."
+        )
+    return InvalidValueError(
+        f"{needed}. Supply that much, or leave n and trials for verify to choose."
+    )
 
 
 def _checked_trials(trials: Any) -> int:
-    if (count := integer(trials, "trials", least=1)) > _MAX_TRIALS:
+    if (count := integer(trials, "trials", least=1)) > MAX_TRIALS:
         raise TooLargeError(
-            f"trials is {count}, and the limit is {_MAX_TRIALS}. A larger n gives more power."
+            f"trials is {count}, and the limit is {MAX_TRIALS}. A larger n gives more power."
         )
     return count
 
 
-def _trial(source: Callable[..., Any], n: int, rng: np.random.Generator) -> np.ndarray:
-    return _spectra(source(n, rng), rows_allowed=False)
-
-
-def _spectra(data: Any, rows_allowed: bool) -> np.ndarray:
-    """Sorted eigenvalues, from eigenvalues or from a symmetric or Hermitian matrix."""
-    array = complex_array(data, "against")
-    array = array if array.imag.any() else array.real
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    square = array.ndim == 2 and array.shape[0] == array.shape[1]
-    if not array.size or not (array.ndim == 1 or square or (array.ndim == 2 and rows_allowed)):
+def _checked_tolerance(tolerance: Any) -> float:
+    value = real_array(tolerance, "tolerance")
+    if value.ndim or not 0 < value < 1:
         raise InvalidValueError(
-            f"against must give eigenvalues or a square matrix, got the shape {array.shape}."
+            f"tolerance must be one relative error between 0 and 1, got {shown(tolerance)}. "
+            f"For 5%, pass 0.05."
         )
-    tolerance = 1e-5 * np.abs(array).max()
-    if square:
-        if (skew := np.abs(array - array.conj().T).max()) > tolerance:
-            raise InvalidValueError(
-                f"against must give a symmetric matrix, got one that differs from its transpose "
-                f"by {skew:.3g}. Symmetrise it, or pass its eigenvalues."
-            )
-        single = np.array_equal(array, array.astype(np.complex64))
-        return np.linalg.eigvalsh(array).astype(np.float32 if single else float).astype(float)
-    if (stray := np.abs(array.imag).max()) > tolerance:
-        raise InvalidValueError(
-            f"against must give real eigenvalues, got imaginary parts up to {stray:.3g}."
-        )
-    return np.sort(array.real)
+    return float(value)

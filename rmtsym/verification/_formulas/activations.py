@@ -88,6 +88,9 @@ class _Equivalent(Model):
     def _allowance(self, name: str, theory: float, n: int) -> float:
         return 0.6 / np.sqrt(n)  # ReLU with a contrast of 2 gives about 0.45 for n from 50 to 400
 
+    def _scale(self, name: str) -> float:
+        return 1.0  # the error is relative already
+
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
         shift = float(self.contrast) / np.sqrt(n)
         variances = 1 + shift + np.linspace(-0.8, 0.8, n)

@@ -12,7 +12,7 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError
 from rmtsym._core.exact import exact, integer
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.laws import Law
-from rmtsym.spikes._draws import Draw, positions, unit
+from rmtsym.spikes._draws import Draw, Outliers, inner, positions, unit, updated
 from rmtsym.spikes._gaps import Resolvent, Shore, parts
 from rmtsym.spikes._regimes import Pair
 from rmtsym.spikes._secular import Secular
@@ -117,6 +117,12 @@ class Additive(_Perturbation):
         eigenvalues, vectors = np.linalg.eigh(np.diag(spectrum) + u * self._strengths() @ u.T)
         return Draw(eigenvalues, ranks, {"overlap": u.T @ vectors[:, ranks]})
 
+    def _redraw(self, n: int, count: int, rng: np.random.Generator) -> Outliers:
+        (spectrum, _, (rank,)), (strength,) = self._frame(n, rng), self._strengths()
+        u = unit(rng.standard_normal((n, count)))
+        locations, vectors = updated(spectrum, abs(strength) ** 0.5 * u, np.sign(strength), rank)
+        return Outliers(locations, {"overlap": inner(u, vectors)})
+
 
 def _above_minus_one(value: Any, name: str) -> sp.Expr:
     if ((result := exact(value, name)) + 1).is_positive is False:
@@ -187,6 +193,21 @@ class Multiplicative(_Perturbation):
             "product_overlap": u.T @ unit(power(-0.5) @ vectors),
         }
         return Draw(eigenvalues, ranks, cosines)
+
+    def _redraw(self, n: int, count: int, rng: np.random.Generator) -> Outliers:
+        """On the side of the samples the matrix is A^½ S A^½ = A + θwwᵀ, with w = A^½u."""
+        (spectrum, _, (rank,)), (strength,) = self._frame(n, rng), self._strengths()
+        half, u = np.sqrt(spectrum.clip(min=0))[:, None], unit(rng.standard_normal((n, count)))
+        w = abs(strength) ** 0.5 * half * u
+        locations, samples = updated(spectrum, w, np.sign(strength), rank)
+        product = half * samples
+        features = product + (np.sqrt(1 + strength) - 1) * inner(u, product) * u
+        cosines = {
+            "overlap": inner(u, unit(features)),
+            "sample_overlap": inner(unit(w), samples),
+            "product_overlap": inner(u, unit(product)),
+        }
+        return Outliers(locations, cosines)
 
 
 def additive(

@@ -16,7 +16,7 @@ from rmtsym._core.model import Parameter, Rule
 from rmtsym._numerics.solutions import blocks
 from rmtsym.laws import Law
 from rmtsym.laws._population import as_covariance
-from rmtsym.spikes._draws import Draw, positions, sample_count
+from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated
 from rmtsym.spikes._gaps import parts, resolvent
 from rmtsym.spikes._regimes import Formulas, computed, regimes, tidy, turning_points
 from rmtsym.spikes._spike import Numbers, Spike, checked_law, remembered, sampling_noise
@@ -138,6 +138,26 @@ class Population(Spike):
         cosine = vectors[:count, ranks.clip(max=n - 1)]
         scores = cosine * np.sqrt(eigenvalues[ranks].clip(min=0) / matrix.diagonal()[:count, None])
         return Draw(eigenvalues, ranks, {"overlap": cosine, "sample_overlap": scores})
+
+    def _redraw(self, n: int, count: int, rng: np.random.Generator) -> Outliers:
+        """The spike's column w of the data adds wwᵀ to the Gram matrix of the other columns."""
+        (value,), samples = self._strengths(), sample_count(n, self.ratio, 1)
+        rest = self.population.eigenvalues(n - 1, rng).clip(min=0)
+        noise = ensembles.wishart(n - 1, self.ratio * (n - 1) / n, rng)
+        others = np.r_[0, np.linalg.eigvalsh(np.sqrt(rest)[:, None] * noise * np.sqrt(rest))]
+        # Of the Gram matrix's kernel only w's length in it matters, so one axis stands for it all.
+        column, absent = rng.standard_normal((n, count)), max(n - samples, 0)
+        column[:absent] = 0
+        if samples > n:
+            column[0] = np.sqrt(rng.chisquare(float(samples - n + 1), count))
+        column *= np.sqrt(value * float(self.ratio) / n)
+        rank = max(np.searchsorted(rest, value * (1 + 1e-12)), absent)
+        locations, vectors = updated(np.sort(others), column, 1, int(rank))
+        cosines = {
+            "overlap": inner(column, vectors) / np.sqrt(locations),
+            "sample_overlap": inner(unit(column), vectors),
+        }
+        return Outliers(locations, cosines)
 
 
 def _nearest(intervals: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.laws import Law
-from rmtsym.spikes._draws import Draw, positions, sample_count, unit
+from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated
 from rmtsym.spikes._gaps import Resolvent
 from rmtsym.spikes._regimes import Pair
 from rmtsym.spikes._secular import Secular
@@ -109,6 +109,19 @@ class SignalPlusNoise(Secular):
         vectors = vectors[:, ranks]
         cosines = {"overlap": u.T @ vectors, "sample_overlap": v.T @ unit(data @ vectors)}
         return Draw(eigenvalues, ranks, cosines)
+
+    def _redraw(self, n: int, count: int, rng: np.random.Generator) -> Outliers | None:
+        """Gaussian noise lets v be the first sample, whose row r adds rrᵀ to the others' YᵀY."""
+        if self.noise is not None:
+            return None
+        (snr,), samples = self._strengths(), sample_count(n, self.ratio, 1)
+        divisor = float(n / self.ratio)
+        others = ensembles.laguerre_eigenvalues(n, Fraction(n, samples - 1), rng=rng)
+        u = unit(rng.standard_normal((n, count)))
+        row = rng.standard_normal((n, count)) / np.sqrt(divisor) + np.sqrt(snr) * u
+        locations, vectors = updated(others * (samples - 1) / divisor, row, 1, n - 1)
+        scores = inner(row, vectors) / np.sqrt(locations)
+        return Outliers(locations, {"overlap": inner(u, vectors), "sample_overlap": scores})
 
 
 def signal_plus_noise(

@@ -17,10 +17,13 @@ from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, _Exported
 from rmtsym._core.sampling import checked_side
 from rmtsym.laws import Law, MarchenkoPastur
-from rmtsym.spikes._draws import Draw
+from rmtsym.spikes._draws import Draw, Outliers
 from rmtsym.spikes._regimes import Formulas
 
 Numbers = dict[str, np.ndarray]
+
+_MOST_DIRECTIONS = 512  # in one trial, which keeps its arrays small
+_ALONE = 1 / 3  # a lone outlier's bias over (σ/distance)²/n: twice the largest that was measured
 
 
 class _StandIn(sp.Dummy):
@@ -172,10 +175,7 @@ class Spike(Model):
 
     def _measured(self, n: int, rng: np.random.Generator) -> Numbers:
         strengths = self._strengths()
-        if n <= 2 * len(strengths):
-            raise InvalidValueError(
-                f"n must be more than twice the number of spikes, {len(strengths)}, got {n}."
-            )
+        _require_room(n, len(strengths))
         eigenvalues, ranks, cosines = self._draw(n, rng)
         equal = strengths[:, None] == strengths
         location = equal @ eigenvalues[ranks] / equal.sum(axis=1)
@@ -189,6 +189,43 @@ class Spike(Model):
     @abstractmethod
     def _draw(self, n: int, rng: np.random.Generator) -> Draw:
         """A matrix with all of `_strengths` in it."""
+
+    def _trial(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        if self.together:
+            return self.simulate(n, rng)
+        return self._for_each_case(Spike._averaged, n, rng)
+
+    def _averaged(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        """The measurements over many directions of the spike, with the rest of the matrix kept.
+
+        An outlier owes its fluctuation of order 1/√n to the direction alone, since the bulk is
+        rigid. So one bulk measures σ as well as hundreds of matrices would. Without an outlier the
+        bulk's edge decides, and a trial is one matrix.
+        """
+        _require_room(n, 1)
+        count = int(np.clip(n // 4, 2, _MOST_DIRECTIONS))
+        if not self.overlap() or (found := self._redraw(n, count, rng)) is None:
+            measured = self._simulate(n, rng)
+            return {name: value for name, value in measured.items() if name != "eigenvalues"}
+        return {
+            "location": found.locations.mean(),
+            **{name: np.mean(cosine**2) for name, cosine in found.cosines.items()},
+            "fluctuation": np.sqrt(np.pi * n / 2)
+            * np.abs(found.locations - self.location()).mean(),
+        }
+
+    def _redraw(self, n: int, count: int, rng: np.random.Generator) -> Outliers | None:
+        """So many outliers beside one bulk, or None if the spike is no update of rank one."""
+        return None
+
+    def _scale(self, name: str) -> float:
+        if name in self._overlaps:
+            return 1.0
+        width = np.ptp(remembered(self.bulk()).ppf([0.1, 0.9]))
+        return float(width or abs(self.location()) or 1)
+
+    def _work(self, n: int) -> float:
+        return float(n) ** 3 / (1 if self.together or not self.overlap() else 4)  # no eigenvectors
 
     def _theory(self) -> dict[str, Any]:
         names = "location", *self._overlaps, *(() if self.together else ["fluctuation"])
@@ -208,8 +245,11 @@ class Spike(Model):
         near = {"location": drift, "fluctuation": drift * n**0.5}.get(name, 1.5 * rank ** (-1 / 3))
         far = np.inf
         if distance and self.overlap():
-            share = crowd * ((self.fluctuation() / distance) ** 2 + self._bias) / n
+            square = (self.fluctuation() / distance) ** 2 * (1 if self.together else _ALONE)
+            share = crowd * (square + self._bias) / n
             far = share * (distance if name == "location" else 2 * theory)
+            if name == "fluctuation":  # it is Gaussian only if many eigenvalues contribute
+                far += theory / (n * float(1 - max(bulk.atoms().values(), default=0)) or n)
         return min(near, far) + 1e-11 * (1 if name in self._overlaps else abs(location))
 
 
@@ -235,6 +275,13 @@ def sampling_noise(ratio: Any) -> Law:
     if isinstance(ratio, np.ndarray):
         raise InvalidValueError(f"a bulk needs one ratio, got an array of shape {ratio.shape}.")
     return MarchenkoPastur(ratio)
+
+
+def _require_room(n: int, spikes: int) -> None:
+    if n <= 2 * spikes:
+        raise InvalidValueError(
+            f"n must be more than twice the number of spikes, {spikes}, got {n}."
+        )
 
 
 def _sound(name: str, values: np.ndarray) -> Any:

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.stats import norm, ttest_ind
 
 import rmtsym as rmt
 from rmtsym.spikes import additive, multiplicative, population, signal_plus_noise
+from rmtsym.spikes._draws import updated
 
 MP, WIGNER = rmt.MarchenkoPastur, rmt.Semicircle()
 PAIR = rmt.Atoms([1, 9])
@@ -120,8 +122,6 @@ def rectangular(rng, beta, trials, n):
 )
 def test_the_fluctuation_of_real_and_complex_data(spike, draw, beta):
     """On matrices built from their definitions. The other β is off by √2, and fails."""
-    from scipy.stats import norm
-
     n, trials = 40, 1000
     top = np.linalg.eigvalsh(draw(np.random.default_rng(0), beta, trials, n))[:, -1]
     spread = np.sqrt(n) * top.std()
@@ -180,3 +180,40 @@ def test_a_sweep_and_a_report_plot_too():
     labels = rmt.plot(report, rng=0, ax=axes()).get_legend_handles_labels()[1]
     assert "theory" in labels
     assert "predicted outlier" not in labels
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("rank", [0, 3, 7])
+def test_an_update_of_rank_one_against_a_dense_matrix(sign, rank):
+    rng = np.random.default_rng(0)
+    diagonal, columns = np.sort(rng.standard_normal(8)), rng.standard_normal((8, 5))
+    for value, vector, w in zip(
+        *(a.T for a in (*updated(diagonal, columns, sign, rank), columns)), strict=True
+    ):
+        values, vectors = np.linalg.eigh(np.diag(diagonal) + sign * np.outer(w, w))
+        assert value == pytest.approx(values[rank], abs=1e-13)
+        assert abs(vector @ vectors[:, rank]) == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "spike",
+    [
+        additive(CLUSTERS, -3, gap=0),
+        multiplicative(MP(2), 3),
+        signal_plus_noise(1.5, 3),
+        population(PAIR, 0.1, 4),
+        population(PAIR, 2, 30),
+    ],
+    ids=str,
+)
+def test_many_directions_measure_what_whole_matrices_do(spike):
+    """At a size so small that the limit is no guide, and with a number of samples to round."""
+    rng = np.random.default_rng(0)
+    dense = [spike.simulate(13, rng) for _ in range(300)]
+    quick = [spike._trial(13, rng) for _ in range(100)]
+    for name in quick[0]:
+        assert ttest_ind([r[name] for r in dense], [r[name] for r in quick]).pvalue > 1e-3
+
+
+def test_an_outlier_is_conclusive_by_default():
+    assert rmt.verify(additive(WIGNER, 3), rng=0).conclusive

@@ -109,6 +109,19 @@ class AlphaBetaKernel(Clustering):
         (ratio,) = map(float, self._doubles("outliers", "ratio"))
         return self._spiked(*self.coefficients(), ratio).outliers()
 
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        """Centring the data takes 2β·ratio/√p from α, which matters if the ratio is large.
+
+        The eigenvectors and the skewness owe most of their bias to β's share of the noise.
+        """
+        (alpha, beta), omega = self.coefficients(), self._classes.second_moment
+        variance = alpha**2 + 2 * omega * beta**2
+        drift = 2 * float(self.ratio) * abs(alpha * beta) * omega**0.5 / variance
+        factor = max(1, drift / Clustering._bias)
+        if not name.startswith(("location", "bulk mean", "bulk deviation")):
+            factor *= 1 - (1 - Clustering._bias / self._bias) * alpha**2 / variance
+        return factor * super()._allowance(name, theory, n)
+
     def _spiked(self, alpha: float, beta: float, ratio: float) -> Spiked:
         classes = self._classes
         T = classes.contrasts * np.sqrt(self._size * np.outer(classes.shares, classes.shares))

@@ -13,10 +13,14 @@ from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact
 from rmtsym.laws import Law
 from rmtsym.models import _clustering_kernels as kernels
+from rmtsym.models import _graph
 from rmtsym.models._clustering import Clustering
 from rmtsym.models._clustering_classes import Classes, for_distances
 from rmtsym.models._clustering_outliers import Outlier, Spiked, gram_law
 from rmtsym.models._clustering_unequal import Unequal
+
+_EQUAL_TRACES = 1e-12  # relatively, which leaves room for round-off only
+_SECOND_ORDER = 2.5  # the constant in the bias of order 1/p, measured on random mixtures
 
 
 class Expansion(NamedTuple):
@@ -36,7 +40,8 @@ class LaplacianClustering(Clustering):
     K = f(‖xᵢ − xⱼ‖²/p) keeps its diagonal, d = K1 and D = diag(d). The n samples come from
     ``mixture``, whose dimension is p = ratio·n. Its means differ by order 1 and its traces by order
     √p, so all ‖xᵢ − xⱼ‖²/p are near τ = 2 tr C°/p, with C° the pooled covariance. The ``kernel`` f
-    is a sympy expression or Lambda with f(τ) > 0 and f′(τ) ≠ 0. Errors are of order 1/√p.
+    is a sympy expression or Lambda with f(τ) > 0 and f′(τ) ≠ 0. Errors are of order 1/√p,
+    or 1/p if the traces are equal.
 
     >>> import rmtsym as rmt
     >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
@@ -138,6 +143,61 @@ class LaplacianClustering(Clustering):
             found = Unequal(classes, ratio, signal).outliers()
         mapped = [o._mapped(scale, shift) for o in found if self._clears_the_atom(o, ratio)]
         return sorted(mapped, key=lambda outlier: -outlier.location)
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        """With equal traces, the terms of order 1/√p have mean 0, and the bias is of order 1/p."""
+        usual = super()._allowance(name, theory, n)
+        if np.ptp(self._classes.sizes) > _EQUAL_TRACES or name == "alignment":
+            return usual
+        return min(usual, self._second_order(name, theory, n))
+
+    def _second_order(self, name: str, theory: float, n: int) -> float:
+        """The squares of the dropped terms, and what one eigenvalue does among all the samples."""
+        classes, roughness = self._classes, self._roughness
+        p, one_sample = classes.effective_dimension * n / self._size, float(self.ratio) / n
+        unit = _SECOND_ORDER * (roughness**2 / p + one_sample) + self._past_quadratic(p)
+        # The distance between the means adds to τ, which rescales and shifts the whole spectrum.
+        separation = classes.shares @ np.sum(classes.means**2, axis=1) / classes.variance
+        drift = unit + roughness * separation / n
+        mean, deviation = self._cumulants[0], self._cumulants[1] ** 0.5
+        kind, _, number = name.partition(" ")
+        if kind == "bulk":
+            removed = one_sample * np.abs(self._outliers() - mean).sum()
+            bend = abs(self.coefficients().shape_weight) * classes.second_moment**0.5
+            return {
+                "mean": 2 * drift * deviation + removed,
+                "deviation": drift * deviation,
+                "skewness": unit * (1 + abs(theory)) * (1 + bend),
+            }[number]
+        outlier = self._found[int(number)] if kind in ("location", "alignment") else self._best
+        # An outlier mixes with its nearest neighbour, in second-order perturbation theory.
+        gap = max(self._gap(outlier) / deviation, np.finfo(float).eps)
+        if kind == "location":
+            return drift * (abs(theory - mean) + deviation / gap)
+        mixing = unit * (1 + gap**-2) / 2
+        return mixing * (theory**0.5 + mixing) / 2 if kind == "error" else mixing
+
+    def _gap(self, outlier: Outlier) -> float:
+        """The distance to the rest of the spectrum."""
+        others = [other.location for other in self._found if other is not outlier]
+        return float(np.abs(np.r_[self._landmarks, others] - outlier.location).min())
+
+    @cached_property
+    def _landmarks(self) -> np.ndarray:
+        bulk = self._bulk()
+        return np.array([*np.ravel(bulk.support()), *bulk.atoms()], float)
+
+    def _past_quadratic(self, p: float) -> float:
+        """What the kernel's Taylor polynomial misses, over its linear term, two standard
+        deviations from the mean squared distance.
+        """
+        tau = self.coefficients().distance
+        f, slope, curvature = _graph.taylor(self.kernel, tau)
+        steps = np.array([-2, 2]) * tau * np.sqrt(2 / p)
+        rest = (
+            _graph.evaluate(self.kernel, tau + steps) - f - steps * (slope + curvature * steps / 2)
+        )
+        return float(np.abs(rest / (slope * steps)).max())
 
     @property
     def _roughness(self) -> float:

@@ -114,6 +114,12 @@ class SubspaceClustering(Clustering):
                 found.append(Outlier._of(location, shares, cosines, masses, 0, rank))
         return found
 
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        """The mean of K exceeds f(2) by 2f″·tr C°²/p², which shifts every eigenvalue."""
+        shift = abs(1 + self._rescaling[1]) * self._classes.second_moment / n**0.5
+        is_eigenvalue = name.startswith(("location", "bulk mean"))
+        return super()._allowance(name, theory, n) + (shift if is_eigenvalue else 0)
+
     @property
     def _roughness(self) -> float:
         """The diagonal of K adds shift/n to each degree, which moves all by √p·scale·shift²/n."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -196,7 +197,28 @@ class System(Model):
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """For real matrices the first correction is of the order of 1 over the smallest side."""
-        return 4 * (abs(theory) if abs(theory) > 1e-12 else 1) / self._telling(n / self._aspect, n)
+        return 4 * (self._scale(name) or abs(theory)) / self._telling(n / self._aspect, n)
+
+    def _scale(self, name: str) -> float | None:
+        return self._scales.get(name)
+
+    @cached_property
+    def _scales(self) -> dict[str, float]:
+        """For each target with the limit 0, how far it moves if no eigenvalues cancel in a trace.
+
+        One trace at a time, and then all, grow by the root mean square singular value in one draw.
+        """
+        if not (zeros := [target for target, value in self.solve().items() if not value]):
+            return {}
+        values, rng = dict(self._values), np.random.default_rng(0)
+        drawn = self._problem.traces.rebuilt(values).draw(40 / min(self._shares), rng, "gaussian")
+        matrices = [np.atleast_2d(matrix) for matrix in drawn]
+        means = np.array([np.trace(m) / len(m) for m in matrices])
+        steps = np.copysign([np.linalg.norm(m) / len(m) ** 0.5 for m in matrices], means)
+        start, *moved = (
+            self._problem.evaluated(means + step, values) for step in (0, steps, *np.diag(steps))
+        )
+        return {t.name: max(abs(at[t] - start[t]) for at in moved) for t in zeros}
 
     @property
     def _aspect(self) -> float:

@@ -278,6 +278,11 @@ class Traces:
                 "a coefficient of the expression is not real at these values, so it has no real "
                 "matrices. Check the signs under its square roots."
             ) from error
+        except np.linalg.LinAlgError as error:
+            raise InvalidValueError(
+                "an inverse inside another is singular, so the expression has a limit but no "
+                "matrices. Write it without the inner inverse, or add a ridge to that."
+            ) from error
 
 
 def _ball(number: sp.Expr) -> acb:

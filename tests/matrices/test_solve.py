@@ -131,6 +131,13 @@ def test_a_singular_matrix_that_is_not_symmetric_is_named(matrix):
         trace(sp.Transpose(matrix.inv()))
 
 
+def test_a_singular_inverse_that_another_cancels():
+    found = system((invariant([0, 1]).inv() + ONE).inv())
+    assert found.solve()[t] == close(1 / 4)
+    with pytest.raises(rmt.RmtsymError, match="limit but no matrices"):
+        found.simulate(20, rng=0)
+
+
 @pytest.mark.parametrize("formula", [Trace(W - ONE), Trace(G @ G) / d, Trace(W) - d], ids=str)
 def test_a_leading_order_that_cancels(formula):
     with pytest.raises(ValueError, match=r"leading order .* cancels"):

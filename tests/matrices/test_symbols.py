@@ -59,6 +59,10 @@ def test_sympy_sees_the_law(law):
 
 def test_a_symbol_for_a_law_is_its_one_eigenvalue():
     assert rmt.InvariantMatrix("C", a, d).law == rmt.Atoms([a])
+    for wrong in (None, "Sigma", sp.MatrixSymbol("Sigma", d, d)):
+        with pytest.raises(InvalidTypeError, match="law must be") as caught:
+            rmt.InvariantMatrix("C", wrong, d)
+        assert "sympy.Symbol" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

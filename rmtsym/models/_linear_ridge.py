@@ -143,7 +143,7 @@ class LinearRidge(Model):
         ratio = float(self.ratio)
         shift = 1 + 2 * ratio / n
         nearby = getattr(replace(self, ratio=[ratio / shift, ratio * shift]), name)()
-        return super()._allowance(name, theory, n) + np.abs(nearby - theory).min()
+        return super()._allowance(name, theory, n) + np.abs(nearby - getattr(self, name)()).min()
 
     def _sweep(self) -> Self:
         return replace(self, ratio=float(self.ratio) * np.geomspace(1 / 4, 4, 200))

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import ceil
 from typing import Any
+
+import numpy as np
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
@@ -15,8 +18,9 @@ from rmtsym.verification._experiments import Experiment, Findings, LawExperiment
 from rmtsym.verification._planning import MAX_TRIALS, MAX_WORK, Plan, cheapest, ladder
 from rmtsym.verification._report import Report, percent
 
-_MORE_TRIALS = 1.5  # the least growth at one size, so that the data are not looked at too often
-_MOST_GROWTH = 4  # of the trials in one round, as a plan from few of them may ask for far too many
+# The least and the most by which a round multiplies the trials. Less would look at the data too
+# often, and more would trust a spread that was estimated from few of them.
+_GROWTH = 1.5, 4
 
 
 def verify(
@@ -130,7 +134,9 @@ def _conducted(
         if plan is None or not _is_allowed(plan) or plan.work > MAX_WORK:
             raise _out_of_reach(experiment, findings, n, tolerance)
         runs = runs if plan.n == n else []
-        n, trials = plan.n, min(plan.trials, _MOST_GROWTH * trials)
+        # A plan errs on the safe side, so a round that nearly sufficed gets a short sequel.
+        growth = np.clip((report.resolution / _goal(tolerance)) ** 4, *_GROWTH)
+        n, trials = plan.n, min(plan.trials, ceil(growth * trials))
 
 
 def _goal(tolerance: float) -> float:
@@ -151,7 +157,7 @@ def _plan(
     search = partial(
         cheapest, [findings.forecasts[c] for c in checks], _goal(tolerance), experiment.work
     )
-    more = [count for count in counts if count >= _MORE_TRIALS * findings.report.trials]
+    more = [count for count in counts if count >= _GROWTH[0] * findings.report.trials]
     plans = [search([n for n in sizes if n > size], counts), search([size], more) if more else None]
     return min(
         filter(None, plans), key=lambda plan: (not _is_allowed(plan), plan.work), default=None

@@ -9,7 +9,7 @@ from rmtsym.verification._formulas.formula import Formula
 
 u, w = sp.symbols("u w")
 c, s, alpha, beta = sp.symbols("c s alpha beta", positive=True)
-_P = 100
+_P = 144
 
 
 def _two_classes(distance: float, contrast: float) -> GaussianMixture:
@@ -29,25 +29,26 @@ def _outlier(model: SubspaceClustering) -> str:
     return f"bulk = {model.bulk()}, alignment = {isolated.expr}, if {isolated.cond}"
 
 
+# A bias of order 1/√p needs thousands of dimensions, and a large ratio keeps the samples few.
 FORMULAS = {
     "laplacian-clustering": Formula(
-        lambda: LaplacianClustering(sp.Lambda(u, sp.exp(-u / (2 * s))), _two_classes(16, 0), c),
+        lambda: LaplacianClustering(sp.Lambda(u, sp.exp(-u / (2 * s))), _two_classes(14, 0), c),
         {s: 1, c: 2},
         _expansion,
-        n=400,
+        n=6 * _P,
     ),
     "subspace-clustering": Formula(
-        lambda: SubspaceClustering(sp.exp(-((u - 2) ** 2)), _two_classes(0, 2.5), c, 2),
-        {c: 1},
+        lambda: SubspaceClustering(2 + sp.cos(sp.pi * u), _two_classes(0, 5.9), c),
+        {c: 8},
         _outlier,
-        n=300,
+        n=40 * _P,
     ),
     "alpha-beta-kernel": Formula(
         lambda: AlphaBetaKernel(
-            sp.Lambda(u, alpha * u / sp.sqrt(_P) + beta * u**2), _two_classes(8, 2.5), c
+            sp.Lambda(u, alpha * u / sp.sqrt(_P) + beta * u**2), _two_classes(12.5, 3), c
         ),
-        {alpha: 1, beta: 1, c: 1},
+        {alpha: 1, beta: 0.125, c: 4},
         lambda model: f"R(w) = {model.bulk().r_transform(w)}",
-        n=300,
+        n=25 * _P,
     ),
 }

@@ -17,7 +17,7 @@ def _steps(model: SGD) -> str:
 
 
 def _stopped() -> GradientFlow:
-    model = GradientFlow(0.5, 4, 0.1)
+    model = GradientFlow(0.5, 2, 0.1)
     return replace(model, t=model.optimal_time())
 
 
@@ -33,7 +33,7 @@ FORMULAS = {
         lambda: SGD(Atoms([1, 6]) @ MarchenkoPastur(0.5), 0.5, step, 0.5, t=20),
         {step: 0.5},
         lambda model: f"limit loss = {model.limit_loss()}",
-        n=60,
+        n=80,
     ),
     "gradient-flow-stopping": Formula(_stopped, {}, _error, n=150),
     "gradient-flow-limit": Formula(
@@ -43,6 +43,6 @@ FORMULAS = {
         n=150,
     ),
     "gradient-descent-decay": Formula(
-        lambda: GradientFlow(1, 2.25, 0.1, weight_decay=0.5, step=0.1, t=2), {}, _error, n=150
+        lambda: GradientFlow(0.5, 1, 0.1, weight_decay=0.5, step=0.1, t=2), {}, _error, n=150
     ),
 }

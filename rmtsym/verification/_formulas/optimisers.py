@@ -42,16 +42,16 @@ FORMULAS = {
         lambda: LeastSquares(Atoms([1, 10]) @ MarchenkoPastur(r), r, noise),
         {r: 0.1, noise: 0.5},
         _optimal,
-        n=300,
+        n=1000,
     ),
     "cg-halting-time": Formula(
-        lambda: ConjugateGradients(n, d, epsilon), {n: 100, d: 125, epsilon: 0.01}, _halting, n=10
+        lambda: ConjugateGradients(n, d, epsilon), {n: 100, d: 125, epsilon: 0.01}, _halting, n=60
     ),
     "cg-universality": Formula(
         lambda: ConjugateGradients(n, d, epsilon, entries="rademacher"),
         {n: 100, d: 200, epsilon: 1e-4},
         lambda model: f"mean squared residual = {model.mean_residual_squared(2)}",
-        n=10,
+        n=200,
     ),
     "power-method": Formula(
         lambda: PowerMethod(ensembles.wishart(50, 1, rng=0), k), {k: 5}, _bound, n=400

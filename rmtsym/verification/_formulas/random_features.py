@@ -35,6 +35,6 @@ FORMULAS = {
         n=400,
     ),
     "tangent-kernel": Formula(
-        lambda: NeuralTangentKernel(relu, 1, 0.5, 0.01, 0.25), {}, _test_error, n=250
+        lambda: NeuralTangentKernel(relu, 1, 0.5, 0.01, 0.25), {}, _test_error, n=400
     ),
 }

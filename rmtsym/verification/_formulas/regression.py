@@ -43,9 +43,9 @@ FORMULAS = {
         n=4,
     ),
     "hessian-product-wishart": Formula(
-        lambda: Hessian(epsilon, phi), {epsilon: 1, phi: 0.5}, _hessian, n=200
+        lambda: Hessian(epsilon, phi), {epsilon: 50, phi: 0.05}, _hessian, n=400
     ),
     "hessian-wigner": Formula(
-        lambda: Hessian(epsilon, phi, "wigner"), {epsilon: 0.1, phi: 0.5}, _hessian, n=200
+        lambda: Hessian(epsilon, phi, "wigner"), {epsilon: 0.5, phi: 0.1}, _hessian, n=400
     ),
 }

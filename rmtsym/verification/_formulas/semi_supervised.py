@@ -28,14 +28,14 @@ FORMULAS = {
     "laplacian-regularization": Formula(
         lambda: LaplacianRegularization(
             sp.Lambda(u, sp.exp(-u / width)),
-            GaussianMixture(_MEANS, [1, 1.1], [2, 3]),
+            GaussianMixture(np.outer([0, 0.05], np.ones(1200)), [1, 1.05], [2, 3]),
             c_l,
             c_u,
             beta,
         ),
-        {width: 2, c_l: 1, c_u: 1, beta: -1},
+        {width: 2, c_l: 0.5, c_u: 0.75, beta: -2},
         _laplacian,
-        n=100,
+        n=1200,
     ),
     "centered-kernel": Formula(
         lambda: CenteredKernelRegularization(S, c_l, c_u),

@@ -22,11 +22,11 @@ def _placement(edge: TracyWidom) -> str:
 
 FORMULAS = {
     **{
-        f"tracy-widom-{beta}": Formula(partial(TracyWidom, beta), {}, _moments, n=120)
+        f"tracy-widom-{beta}": Formula(partial(TracyWidom, beta), {}, _moments, n=500)
         for beta in (1, 2, 4)
     },
-    "wishart-edge": Formula(lambda: TracyWidom.wishart(p, n), {p: 500, n: 1500}, _placement, n=120),
-    "wigner-edge": Formula(lambda: TracyWidom.wigner(n), {n: 50}, _placement, n=120),
+    "wishart-edge": Formula(lambda: TracyWidom.wishart(p, n), {p: 500, n: 1500}, _placement, n=500),
+    "wigner-edge": Formula(lambda: TracyWidom.wigner(n), {n: 50}, _placement, n=500),
     "circular": Formula(lambda: CircularLaw(r), {r: 1}, lambda law: f"pdf = {law.pdf(z)}", n=200),
     "unit-circle": Formula(UnitCircleLaw, {}, lambda law: f"angles: {law.angles()}", n=120),
 }

@@ -1,12 +1,16 @@
 """Assertions for users' own tests."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
-from rmtsym._core.errors import InvalidTypeError, shown
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._core.exact import listed, substitution
 from rmtsym.laws import Law
 from rmtsym.verification import Report, verify
+from rmtsym.verification._regimes import Comparison
 
 __all__ = ["assert_verified", "check_law"]
 
@@ -49,19 +53,59 @@ def assert_verified(
     return report
 
 
-def check_law(law: Law) -> None:
+def check_law(law: Law, *, at: Iterable[Mapping[sp.Symbol, Any]] = ()) -> None:
     """Raise an AssertionError unless a law's exact and numerical answers agree with each other.
 
-    It checks the total mass, the sign of Im m, the decay of m, m against the integral of the
-    density, cdf against ppf and, for a bounded law, the first six moments by series against
-    quadrature. It draws nothing.
+    For a law without symbols it checks the total mass, the sign of Im m, the decay of m, m against
+    the integral of the density, cdf against ppf and, for a bounded law, the first six moments by
+    series against quadrature.
 
+    For a law with symbols it takes each formula that the law gives: three moments, the variance,
+    the support, the atoms, the density and the three transforms. It compares them with the numbers
+    that the law has after `subs`, on both sides of every transition and on it, and for both signs
+    of a symbol that may have either. It draws no matrices.
+
+    Parameters
+    ----------
+    law : Law
+        The law to check.
+    at : list of dict, optional
+        More values of all the symbols, at which to compare the formulas too.
+
+    Raises
+    ------
+    AssertionError
+        If two answers differ. The message gives both, and the values of the symbols.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
     >>> check_law(rmt.Atoms([-1, 1]) + rmt.Semicircle(0.5))
+    >>> c = sp.Symbol("c")
+    >>> check_law(rmt.MarchenkoPastur(c) ** -1, at=[{c: 0.99}])
     """
     __tracebackhide__ = True
     if not isinstance(law, Law):
         raise InvalidTypeError(f"check_law takes a law, got {shown(law)}.")
+    given = [
+        substitution(values, law.free_symbols)
+        for values in ([at] if isinstance(at, Mapping) else at)
+    ]
+    if not law.free_symbols:
+        return _check_numbers(law)
+    comparison = Comparison(law)
+    if not (members := [*((values, law.subs(values)) for values in given), *comparison.members()]):
+        raise InvalidValueError(
+            f"no values of {listed(law.free_symbols)} were found at which {law} is a law. Pass "
+            f"some as at=."
+        )
+    for values, member in members:
+        comparison.check(values, member)
+    return None
+
+
+def _check_numbers(law: Law) -> None:
+    __tracebackhide__ = True
     node = law._numeric("check_law")
 
     def require(holds: Any, what: str) -> None:

@@ -1,6 +1,6 @@
 """The branches of a curve P(m, z) = 0 that look like a Stieltjes transform at infinity."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
@@ -11,6 +11,7 @@ import sympy as sp
 from rmtsym._algebra import series
 from rmtsym._algebra.radicals import roots
 from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored
+from rmtsym._algebra.walls import singular_parts
 
 _U, _T = sp.Dummy("u"), sp.Dummy("t")
 
@@ -36,6 +37,16 @@ class Branch:
         rows[0][0] = rows[1][0] = sp.S.Zero
         rest = series.fixed_point(*rows, order=order + 1 - len(self.prefix))
         return [*self.prefix, *rest[1:]][: order + 1]
+
+    def replaced(self, values: Mapping[sp.Symbol, sp.Expr]) -> "Branch":
+        """With values for some symbols."""
+        prefix, *rows = (tuple(c.xreplace(values) for c in r) for r in (self.prefix, *self.rows))
+        return Branch(prefix, tuple(rows))
+
+    @property
+    def transitions(self) -> list[sp.Expr]:
+        """Expressions that vanish or are singular where this branch meets another at infinity."""
+        return [self.rows[1][0], *singular_parts(sp.Tuple(*self.prefix))]
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,7 @@ def _follow(
     )
     leading = sum(row[0] * _U**i for i, row in enumerate(zoomed))
     for factor, _ in factor_list(leading, _U):
-        for root in (roots(factor, _U, tidy=True) or []) if factor.has(_U) else []:
+        for root in (roots(factor, _U, tidy=True, ordered=False) or []) if factor.has(_U) else []:
             if not wanted((*prefix, root)):
                 continue
             shifted = sum(

@@ -10,8 +10,9 @@ from math import prod
 
 import sympy as sp
 
-from rmtsym._algebra.radicals import in_order, roots
+from rmtsym._algebra.radicals import in_order, roots, shortest, square_root
 from rmtsym._algebra.ring import coefficients, factor_list, factored
+from rmtsym._algebra.walls import denominators, sign_at
 from rmtsym._core.errors import NoClosedFormError
 
 Expansion = Callable[[int], Sequence[sp.Expr]]  # so many terms of a series
@@ -32,7 +33,7 @@ def root_at_zero(equation: sp.Expr, y: sp.Symbol, w: sp.Symbol, taylor: Expansio
     square, others = _square_and_rest(b**2 - 4 * a * c, w)
     order, lowest = next((k, v) for k, v in enumerate(coefficients(square, w)) if v != 0)
     series = sum(term * w**k for k, term in enumerate(taylor(order + 1)))
-    leading = factored(coefficients(2 * a * series + b, w)[order] / lowest)
+    leading = shortest(coefficients(2 * a * series + b, w)[order] / lowest)
     radicand = sp.Mul(*others)
     root = (
         leading
@@ -54,8 +55,8 @@ class StieltjesForm:
             (sp.S.One, []) if self.a == 0 else _square_and_rest(self.b**2 - 4 * self.a * self.c, z)
         )
 
-    def _roots(self, factor: sp.Expr, what: str) -> list[sp.Expr]:
-        if (found := roots(factor, self.z)) is None:
+    def _roots(self, factor: sp.Expr, what: str, ordered: bool = True) -> list[sp.Expr]:
+        if (found := roots(factor, self.z, ordered=ordered)) is None:
             raise NoClosedFormError(
                 f"the {what} are roots of a polynomial of degree {sp.degree(factor, self.z)} that "
                 f"square roots do not solve. See equation(), or give the symbols values with subs."
@@ -63,10 +64,17 @@ class StieltjesForm:
         return found
 
     @cached_property
-    def support(self) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
+    def _edges(self) -> list[sp.Expr]:
+        """The finite ones, in order."""
         edges = [edge for factor in self._branching for edge in self._roots(factor, "edges")]
-        edges = in_order(edges) if len(self._branching) > 1 else edges
-        return tuple(zip(edges[::2], edges[1::2], strict=True))
+        if any(part.has(sp.Abs) for part in denominators(sp.Tuple(*edges))):
+            # Min and Max of two plain fractions are far shorter than these.
+            return in_order([e for f in self._branching for e in self._roots(f, "edges", False)])
+        return in_order(edges) if len(self._branching) > 1 else edges
+
+    @cached_property
+    def support(self) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
+        return tuple(zip(self._edges[::2], self._edges[1::2], strict=True))
 
     @cached_property
     def amplitude(self) -> sp.Expr:
@@ -81,12 +89,21 @@ class StieltjesForm:
     @cached_property
     def root(self) -> sp.Expr:
         """S. Each square root is cut exactly along one interval, and is real off it."""
-        z = self.z
-        if self.a == 0:
-            return self.b
-        return self.amplitude * prod(
-            (z - lo) * sp.sqrt((z - hi) / (z - lo)) for lo, hi in self.support
-        )
+        return self.b if self.a == 0 else self.amplitude * self._cuts
+
+    @cached_property
+    def _cuts(self) -> sp.Expr:
+        z, above = self.z, sp.im(COMPLEX) >= 0
+
+        def cut(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
+            """Imaginary on the interval, where it is the limit from above."""
+            if lo == -sp.oo:
+                return (
+                    sp.Piecewise((sp.I, above), (-sp.I, True)) if hi == sp.oo else sp.sqrt(z - hi)
+                )
+            return (z - lo) * sp.sqrt((-1 if hi == sp.oo else z - hi) / (z - lo))
+
+        return sp.Mul(*(cut(*ends) for ends in self.support))
 
     @cached_property
     def stieltjes(self) -> sp.Expr:
@@ -124,76 +141,61 @@ class StieltjesForm:
 
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
-        """The poles of m and their masses, each with the regime in which it is there."""
+        """The poles of m and their masses, which are 0 where a pole is on the other root."""
         denominator = self.b if self.a == 0 else self.a
-        poles = [
-            (pole, order)
+        return {
+            pole: self._mass(pole, order)
             for factor, order in factor_list(denominator, self.z)
             if factor.has(self.z)
-            for pole in self._roots(factor, "atoms")
-        ]
-        masses = {pole: self._mass(pole, order) for pole, order in poles}
-        return {pole: mass for pole, mass in masses.items() if mass != 0}
+            for pole in self._roots(factor, "atoms", ordered=False)
+        }
 
     def _mass(self, pole: sp.Expr, order: int) -> sp.Expr:
+        """Put m = μ/(pole − z) in the equation, where a has a zero of this order."""
+
         def taylor(polynomial: sp.Expr, k: int) -> sp.Expr:
+            if k < 0:
+                return sp.S.Zero
             return factored(polynomial.diff(self.z, k).subs(self.z, pole) / sp.factorial(k))
 
-        if self.a == 0:
-            return factored(taylor(self.c, 0) / taylor(self.b, 1))
-        # Near the pole the masses of the two roots solve a μ² − b μ + c = 0, and S picks one.
-        a, b = taylor(self.a, order), taylor(self.b, order - 1)
-        c = taylor(self.c, order - 2) if order > 1 else 0
-        middles = (sp.expand(2 * pole - lo - hi) for lo, hi in self.support)
-        side = taylor(self.amplitude, order - 1) * prod(middles)
-        if c != 0:
-            return (b - sp.sign(factored(side)) * sp.sqrt(factored(b**2 - 4 * a * c))) / (2 * a)
-        if b == 0 or (mass := factored(b / a)).is_nonpositive:
-            return sp.S.Zero
-        return sp.Piecewise((sp.expand(mass), _is_negative(side * b)), (0, True))
+        lowest = next((k for k in range(order + 1) if taylor(self.b, k) != 0), order)
+        if self.a == 0 or lowest < order - 1:
+            # The other root, if any, has a higher pole than a law can have. So b·m + c ≈ 0.
+            return factored(taylor(self.c, lowest - 1) / taylor(self.b, lowest))
+        # The masses of the two roots solve a μ² − b μ + c = 0, and the sign of S picks one.
+        a, b, c = taylor(self.a, order), taylor(self.b, order - 1), taylor(self.c, order - 2)
+        sides = (
+            -1 if hi == sp.oo else 1 if lo == -sp.oo else 2 * pole - _sum(lo, hi)
+            for lo, hi in self.support
+        )
+        sign = prod(map(_sign, [taylor(self.amplitude, order - 1), *sides]))
+        return (b - sign * square_root(b**2 - 4 * a * c)) / (2 * a)
 
 
 class UnboundedForm(StieltjesForm):
-    """The same for a law with a tail and no symbols. One value of m fixes the sign of S."""
+    """The same for a law with a tail. One value of m, at one value of any symbols, fixes the sign
+    of S as long as the discriminant keeps its degree.
+    """
 
     def __init__(
         self, equation: sp.Expr, m: sp.Symbol, z: sp.Symbol, witness: Mapping[sp.Symbol, sp.Expr]
     ) -> None:
         super().__init__(equation, m, z, lambda count: [])
-        self._at, self._m = dict.fromkeys((z, COMPLEX), witness[z]), witness[m]
-
-    @cached_property
-    def _discriminant(self) -> sp.Expr:
-        return self.b**2 - 4 * self.a * self.c
+        self._at, self._m = {**witness, COMPLEX: witness[z]}, witness[m]
+        self._leading = coefficients(self.b**2 - 4 * self.a * self.c, z)[-1]
 
     @cached_property
     def support(self) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
-        edges = in_order([edge for f in self._branching for edge in self._roots(f, "edges")])
-        upper = bool(coefficients(self._discriminant, self.z)[-1] < 0)
-        edges = [-sp.oo] * ((len(edges) + upper) % 2) + edges + [sp.oo] * upper
+        upper = sign_at(self._leading, self._at) == -1
+        edges = [-sp.oo] * ((len(self._edges) + upper) % 2) + self._edges + [sp.oo] * upper
         return tuple(zip(edges[::2], edges[1::2], strict=True))
 
     @cached_property
-    def root(self) -> sp.Expr:
-        z, above = self.z, sp.im(COMPLEX) >= 0
-
-        def cut(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
-            """Imaginary on the interval, where it is the limit from above, and real off it."""
-            if lo.is_finite:
-                return (
-                    (z - lo) * sp.sqrt((z - hi) / (z - lo))
-                    if hi.is_finite
-                    else (z - lo) * sp.sqrt(-1 / (z - lo))
-                )
-            return sp.sqrt(z - hi) if hi.is_finite else sp.Piecewise((sp.I, above), (-sp.I, True))
-
-        size = (
-            sp.sqrt(abs(coefficients(self._discriminant, z)[-1]))
-            / coefficients(self._square, z)[-1]
-        )
-        root = size * self._square * prod(cut(*ends) for ends in self.support)
-        agreement = ((2 * self.a * self._m + self.b) / root).xreplace(self._at)
-        return root if complex(agreement).real > 0 else -root
+    def amplitude(self) -> sp.Expr:
+        size = square_root(sign_at(self._leading, self._at) * self._leading)
+        amplitude = size / coefficients(self._square, self.z)[-1] * self._square
+        agreement = ((2 * self.a * self._m + self.b) / (amplitude * self._cuts)).xreplace(self._at)
+        return amplitude if complex(agreement).real > 0 else -amplitude
 
     @cached_property
     def stieltjes(self) -> sp.Expr:
@@ -202,12 +204,27 @@ class UnboundedForm(StieltjesForm):
     @cached_property
     def pdf(self) -> sp.Expr:
         inside = sp.Or(*(sp.And(self.z > lo, self.z < hi) for lo, hi in self.support))
-        density = sp.sqrt(factored(-self._discriminant)) / (2 * sp.pi * abs(factored(self.a)))
-        return sp.Piecewise((density, inside), (0, True))
+        return sp.Piecewise((density(self.a, self.b, self.c), inside), (0, True))
 
 
-def _is_negative(expression: sp.Expr) -> sp.Basic:
-    """The condition, without the factors whose sign is known."""
-    factors = [f for f, k in factor_list(expression) if k % 2]
-    unknown = sp.Mul(*(f for f in factors if not (f.is_positive or f.is_negative)))
-    return unknown > 0 if sum(bool(f.is_negative) for f in factors) % 2 else unknown < 0
+def _sum(low: sp.Expr, high: sp.Expr) -> sp.Expr:
+    """The sum of two edges, which needs no Min and Max if they are of the same two values."""
+    is_pair = isinstance(low, sp.Min) and isinstance(high, sp.Max) and low.args == high.args
+    return sp.Add(*low.args) if is_pair and len(low.args) == 2 else low + high
+
+
+def _sign(expression: sp.Expr) -> sp.Expr:
+    """The sign of a real expression, without its squares and its square roots."""
+    factors = factor_list(sp.S(expression))
+    return sp.sign(sp.Mul(*(f for f, k in factors if k % 2 and not f.is_Pow)))
+
+
+def density(a: sp.Expr, b: sp.Expr, c: sp.Expr) -> sp.Expr:
+    """Im m/π where the roots of a m² + b m + c are not real. It is the same on either branch."""
+    return square_root((4 * a * c - b**2) / a**2) / (2 * sp.pi)
+
+
+def has_odd_edges(equation: sp.Expr, m: sp.Symbol, z: sp.Symbol) -> bool:
+    """Whether the roots of a quadratic equation branch at infinity, so that the law has a tail."""
+    c, b, a = [*coefficients(equation, m), sp.S.Zero][:3]
+    return len(coefficients(b**2 - 4 * a * c, z)) % 2 == 0

@@ -9,30 +9,35 @@ from collections.abc import Sequence
 import sympy as sp
 
 from rmtsym._algebra.numbers import to_rational
-from rmtsym._algebra.ring import coefficients, factor_list, factored
+from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored
 
 
-def square_root(expression: sp.Expr) -> sp.Expr:
-    """The non-negative root, with square factors taken out."""
+def square_root(expression: sp.Expr, signed: bool = False) -> sp.Expr:
+    """The non-negative root, with square factors taken out. A ``signed`` one may be either root,
+    and needs no absolute values.
+    """
     if expression.is_number:
         return sp.sqrt(sp.expand(expression))
     factors = factor_list(expression)
     constant = sp.Mul(*(f**k for f, k in factors if f.is_Rational))
     factors = [(f, k) for f, k in factors if not f.is_Rational]
     whole = sp.sqrt(abs(constant)).as_coeff_Mul()[0] or sp.S.One
-    outside = whole * sp.Mul(*(sp.Abs(f) ** (k // 2) for f, k in factors))
+    outside = whole * sp.Mul(*((f if signed else sp.Abs(f)) ** (k // 2) for f, k in factors))
     return outside * sp.sqrt(constant / whole**2 * sp.Mul(*(f for f, k in factors if k % 2)))
 
 
-def roots(polynomial: sp.Expr, x: sp.Symbol, tidy: bool = False) -> list[sp.Expr] | None:
+def roots(
+    polynomial: sp.Expr, x: sp.Symbol, *, tidy: bool = False, ordered: bool = True
+) -> list[sp.Expr] | None:
     """The roots of an irreducible polynomial that may be real, or None if they have no formula.
 
-    If all of them are real, they are in increasing order. ``tidy`` prefers isolated roots to nested
-    radicals, whose powers sympy cannot reduce.
+    If all of them are real, they are in increasing order. Two that need not be ``ordered`` are
+    each analytic in the symbols. ``tidy`` prefers isolated roots to nested radicals, whose powers
+    sympy cannot reduce.
     """
     *lower, leading = coefficients(polynomial, x)
     monic = [c / leading for c in lower]
-    found = _monic_roots(monic) if len(monic) in (1, 2) else None
+    found = _monic_roots(monic, ordered) if len(monic) in (1, 2) else None
     found = _quartic_roots(monic) if len(monic) == 4 else found
     rational = all(c.is_Rational for c in monic)
     if found is not None and not (tidy and rational and len(monic) > 2):
@@ -42,11 +47,11 @@ def roots(polynomial: sp.Expr, x: sp.Symbol, tidy: bool = False) -> list[sp.Expr
     return None
 
 
-def _monic_roots(lower: Sequence[sp.Expr]) -> list[sp.Expr]:
+def _monic_roots(lower: Sequence[sp.Expr], ordered: bool = True) -> list[sp.Expr]:
     if len(lower) == 1:
         return [factored(-lower[0])]
     middle = -lower[1] / 2
-    half = square_root(middle**2 - lower[0])
+    half = square_root(middle**2 - lower[0], signed=not ordered)
     return [factored(middle - half), factored(middle + half)]
 
 
@@ -84,3 +89,75 @@ def in_order(values: Sequence[sp.Expr]) -> list[sp.Expr]:
             else:
                 ordered[k - 1 : k + 1] = (f(low, high, evaluate=False) for f in (sp.Min, sp.Max))
     return ordered
+
+
+def shortest(formula: sp.Expr) -> sp.Expr:
+    """The shortest of a few forms of a formula. Equal fractions come out alike.
+
+    >>> c = sp.Symbol("c")
+    >>> shortest((c + sp.sqrt(c**2 + 1)) ** 2 - 1)
+    2*c*(c + sqrt(c**2 + 1))
+    """
+    product = factored(formula)
+    forms = [*_reduced(product), sp.expand(product, deep=False), product]
+    return min(map(_unsigned, forms), key=sp.count_ops)
+
+
+def _unsigned(product: sp.Expr) -> sp.Expr:
+    """c/(1 − c)³ for −c/(c − 1)³: a leading minus sign goes into a difference."""
+    coefficient, factors = product.as_coeff_mul()
+    for k, factor in enumerate(factors if coefficient < 0 else ()):
+        base, exponent = factor.as_base_exp()
+        if exponent.is_odd and base.is_Add and any(t.as_coeff_Mul()[0] < 0 for t in base.args):
+            return sp.Mul(-coefficient, (-base) ** exponent, *factors[:k], *factors[k + 1 :])
+    return product
+
+
+def _reduced(formula: sp.Expr) -> list[sp.Expr]:
+    """The forms p + q·√D and p + qD/√D, if the formula has one such root of a sum."""
+    powers = [p for p in formula.atoms(sp.Pow) if p.base.is_Add and not p.exp.is_Integer]
+    if len({p.base for p in powers}) != 1 or not all((2 * p.exp).is_Integer for p in powers):
+        return []
+    radicand, t = powers[0].base, sp.Dummy("t")
+    rational = formula.xreplace({p: t ** (2 * p.exp) for p in powers})
+    ring = Ring([rational], [t])
+    if any(g.has(t) for g in ring.generators[1:]):
+        return []
+
+    def parts(polynomial: sp.Expr) -> list[sp.Expr]:
+        terms = coefficients(polynomial, t)
+        return [sp.Add(*(c * radicand**k for k, c in enumerate(terms[j::2]))) for j in (0, 1)]
+
+    (a, b), (c, d) = (parts(ring.expression(part)) for part in ring.fraction(rational))
+    norm, root = c**2 - d**2 * radicand, sp.sqrt(radicand)
+    if factored(norm) == 0:
+        return []
+    p, q = factored((a * c - b * d * radicand) / norm), factored((b * c - a * d) / norm)
+    sums = [p + q * root, p + factored(q * radicand) / root]
+    return [*map(factored, sums), *sums]
+
+
+def completed(polynomial: sp.Expr) -> sp.Expr:
+    """A polynomial as a square plus the rest, if that is shorter.
+
+    >>> a, b = sp.symbols("a b", positive=True)
+    >>> completed(a**2 + 2*a*b - 2*a + b**2 + 2*b + 1), completed(a + 2*sp.sqrt(a) + b + 1)
+    (4*b + (a + b - 1)**2, b + (sqrt(a) + 1)**2)
+    """
+    ring, forms = Ring([polynomial]), [polynomial]
+    p, denominator = ring.fraction(polynomial)
+    is_plain = denominator == 1 and all(g.as_base_exp()[0].is_Symbol for g in ring.generators)
+    for k in range(len(ring.generators) if is_plain else 0):
+        if p.degrees()[k] == 2:
+            square, divisor = p.derivative(k) ** 2, 2 * p.derivative(k).derivative(k)
+            if square % divisor == 0:
+                parts = square / divisor, p - square / divisor
+                forms.append(sp.Add(*(sp.Mul(*(f**j for f, j in ring.factors(q))) for q in parts)))
+    return min(forms, key=sp.count_ops)
+
+
+def with_squares_completed(formula: sp.Basic) -> sp.Basic:
+    """The same formula with each radicand and each denominator `completed`."""
+    powers = (p for p in formula.atoms(sp.Pow) if p.base.is_Add and p.base.free_symbols)
+    forms = {p: completed(p.base) ** p.exp for p in powers if p.exp.is_Rational and p.exp < 1}
+    return formula.xreplace({p: form for p, form in forms.items() if form != p})

@@ -174,4 +174,7 @@ def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     degrees = range(max(rows, default=0) + 1)
     found = [ring.expression(context.from_dict(rows.get(k, {}))) for k in degrees]
     plain = all(isinstance(g, sp.Symbol | sp.CRootOf) for g in ring.generators)
-    return found if plain else [*map(sp.expand, found)]
+    found = found if plain else [*map(sp.expand, found)]
+    while len(found) > 1 and found[-1] == 0:  # it cancelled by a relation such as (√2)² = 2
+        found.pop()
+    return found

@@ -69,3 +69,11 @@ def generator(rng: Any) -> np.random.Generator:
         raise InvalidTypeError(message) from error
     except ValueError as error:
         raise InvalidValueError(message) from error
+
+
+def probabilities(value: Any, name: str) -> np.ndarray:
+    """An array of numbers from 0 to 1."""
+    array = real_array(value, name, finite=False)
+    if (outside := (array < 0) | (array > 1)).any():
+        raise InvalidValueError(f"{name} must be between 0 and 1, got {array[outside][0]}.")
+    return array

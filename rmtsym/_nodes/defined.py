@@ -55,6 +55,13 @@ class Defined(Node):
     def may_be_quadratic(self) -> bool:
         return self.definition.may_be_quadratic
 
+    @property
+    def has_regimes(self) -> bool:
+        return self.definition.has_regimes
+
+    def transitions(self) -> list[sp.Expr]:
+        return self.definition.transitions()
+
     def moments(self, order: int) -> list[sp.Expr]:
         return self.definition.moments(order)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
@@ -28,10 +28,11 @@ from rmtsym._core.errors import (
     TooLargeError,
 )
 from rmtsym._nodes.expression_atoms import landmarks
+from rmtsym._nodes.generic import Anchored, specimen
 from rmtsym._nodes.implicit import Implicit
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.maps import affine
-from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
 from rmtsym._nodes.traces import Factor, Traces
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.blocks import Unavailable
@@ -63,8 +64,11 @@ class Worded(Node):
     def parameters(self) -> Iterable[sp.Expr]:
         return [
             *words.coefficients(self.word),
-            *(s for f in self.factors for s in (f.rows, f.columns)),
+            *self.domain(),
         ]
+
+    def domain(self) -> list[sp.Expr]:
+        return [side for factor in self.factors for side in (factor.rows, factor.columns)]
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,18 @@ class Expression(Worded):
     @property
     def is_polynomial(self) -> bool:
         return not any(isinstance(part, Inverted) for part in words.parts(self.word))
+
+    @property
+    def has_regimes(self) -> bool:
+        return not self.is_polynomial or super().has_regimes
+
+    def transitions(self) -> list[sp.Expr]:
+        if self.is_polynomial or not self.free_symbols:
+            return super().transitions()
+        own = [wall for branch in self._branches for wall in branch.transitions]
+        # A Gram matrix is singular where its factor is square, which the whole may not show.
+        shapes = [factor.rows - factor.columns for factor in self.factors]
+        return [*super().transitions(), *own, *shapes]
 
     # ---- Algebra
 
@@ -107,8 +123,19 @@ class Expression(Worded):
 
         return specimen(self.free_symbols, accepted, tries=12)
 
+    @property
+    def _anchored(self) -> dict[sp.Symbol, sp.Symbol]:
+        return {s.free: s for s in self.free_symbols if isinstance(s, Anchored)}
+
+    @property
+    def _shared(self) -> Expression:
+        """The same without its anchors. All regimes share its elimination and its branches."""
+        return _unanchored(self.traces.rebuilt({s: free for free, s in self._anchored.items()}))
+
     @cached_property
     def curve(self) -> sp.Expr:
+        if self._anchored:  # `_is_own` checks the curve in each regime
+            return self._shared.curve.xreplace(self._anchored)
         for child in self.children:
             child.curve  # noqa: B018  (one that has none says why)
         too_large = TooLargeError(
@@ -136,23 +163,30 @@ class Expression(Worded):
         )
 
     @cached_property
-    def implicit(self) -> Implicit | None:
-        """The same law as a branch of its curve, if that is small enough to be of use."""
+    def _branches(self) -> list[Branch]:
+        """Those of the curve that look like a law at infinity, if it is small enough to use."""
+        if self._anchored:
+            return [branch.replaced(self._anchored) for branch in self._shared._branches]
         if self.degree_bound > _WORTH_TRYING and any(child.masses for child in self.children):
-            return None
+            return []
         with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
             if sp.degree(self.curve, M) * sp.degree(self.curve, Z) <= _MAX_SIZE:
-                matches = [b for b in branches(self.curve, M, Z)[0] if self._is_own(b)]
-                if len(matches) == 1:
-                    return Implicit(self.curve, None, self.curve, matches[0])
+                return branches(self.curve, M, Z)[0]
+        return []
+
+    @cached_property
+    def implicit(self) -> Implicit | None:
+        """The same law as a branch of its curve. With symbols, that of their regime."""
+        with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
+            if len(matches := [b for b in self._branches if self._is_own(b)]) == 1:
+                return Implicit(self.curve, None, self.curve, matches[0])
         return None
 
     def _is_own(self, branch: Branch) -> bool:
         values, trial = self._specimen
         count = len(branch.prefix) + 1
-        prefix, *rows = (
-            tuple(c.xreplace(values) for c in row) for row in (branch.prefix, *branch.rows)
-        )
+        branch = branch.replaced(values)
+        prefix, *rows = branch.prefix, *branch.rows
         if not self.is_polynomial:
             prefix, *rows = (tuple(map(_rounded, row)) for row in (prefix, *rows))
         moments = Branch(prefix, tuple(rows)).moments(count if self.is_polynomial else 12)
@@ -287,6 +321,10 @@ class Expression(Worded):
         exact = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
         return tabulate(self.resolvent, exact)
 
+    @property
+    def is_bounded(self) -> bool:
+        return True  # a singular inverse is refused
+
     def is_non_negative(self) -> bool | None:
         return None if self.free_symbols else self.chart.ends[0] >= 0
 
@@ -322,10 +360,16 @@ class _Anonymous(Expression):
     """An expression at trial values of its symbols."""
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
-        return self
+        traces = self.traces.rebuilt(values, fresh)
+        return _Anonymous(traces.words[0], traces.factors)
 
     def text(self, show: Printer) -> str:
         return "this expression"
+
+
+@lru_cache(8)
+def _unanchored(traces: Traces) -> Expression:
+    return _Anonymous(traces.words[0], traces.factors)
 
 
 @dataclass(frozen=True)

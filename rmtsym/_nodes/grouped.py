@@ -34,9 +34,10 @@ from rmtsym._nodes.arrays import (
 from rmtsym._nodes.convolutions import free_product
 from rmtsym._nodes.defined import CompoundPoisson, Defined
 from rmtsym._nodes.draws import scatter
+from rmtsym._nodes.generic import specimen
 from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, counts, point
 from rmtsym._nodes.mixtures import mixture
-from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, specimen
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
 from rmtsym._numerics import dyson_table
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.blocks import BlockSystem, Unavailable
@@ -148,6 +149,9 @@ class Grouped(Leaf):
 
     def conditions(self) -> None:
         return None
+
+    def domain(self) -> list[sp.Expr]:
+        return [*self.sizes] if self.is_dense else [*self.parameters]
 
     @cached_property
     def parts(self) -> list[Grouped]:

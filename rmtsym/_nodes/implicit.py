@@ -9,14 +9,16 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra import series
 from rmtsym._algebra.branches import Branch, Tail, branches, tails
 from rmtsym._algebra.eliminate import curves, resultant
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.printing import plain
+from rmtsym._nodes.generic import specimen
 from rmtsym._nodes.leaves import Leaf
-from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call, specimen
+from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
 from rmtsym._nodes.sheet import NotALawError, Sheet
 from rmtsym._numerics.branch import BranchSystem
 from rmtsym._numerics.table import Table
@@ -74,6 +76,26 @@ class Implicit(Leaf):
 
     def conditions(self) -> None:
         return None
+
+    @cached_property
+    def has_regimes(self) -> bool:
+        """Each solution with m ~ −1/z may be the law somewhere."""
+        if not self.free_symbols:
+            return isinstance(self.branch, Tail)
+        counts = (branches(curve, M, Z) for curve in _curves(self.equation))
+        return sum(len(regular) + others for regular, others in counts) > 1
+
+    @cached_property
+    def has_several_curves(self) -> bool:
+        """Whether the factor of the equation that the law solves may change with the symbols."""
+        return bool(self.free_symbols) and len({c for c, _ in _candidates(self.equation)}) > 1
+
+    def transitions(self) -> list[sp.Expr]:
+        if not (self.free_symbols and self.has_regimes):
+            return []
+        found = [branch for _, branch in _candidates(self.equation) if isinstance(branch, Branch)]
+        variances = [series.cumulants_from_moments(branch.moments(2))[1] for branch in found]
+        return [*variances, *(wall for branch in found for wall in branch.transitions)]
 
     @cached_property
     def constant(self) -> sp.Expr | None:

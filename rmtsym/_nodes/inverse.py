@@ -18,10 +18,11 @@ from rmtsym._algebra.ring import factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._nodes.convolutions import Product
 from rmtsym._nodes.defined import Defined
+from rmtsym._nodes.generic import anchors
 from rmtsym._nodes.leaves import Flat, point
 from rmtsym._nodes.maps import Affine, Derived, Function, affine
 from rmtsym._nodes.mixtures import Mixture
-from rmtsym._nodes.node import POWER, M, Node, Printer, Values, W, Z, specimen
+from rmtsym._nodes.node import POWER, M, Node, Printer, Values, W, Z
 from rmtsym._nodes.powers import Power
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import Chart
@@ -52,6 +53,13 @@ class Inverse(Function, Derived):
 
     def conditions(self) -> None:
         return None
+
+    @property
+    def has_regimes(self) -> bool:
+        return not self.masses
+
+    def transitions(self) -> list[sp.Expr]:
+        return [*super().transitions(), *_crossings(self.inner, sp.S.Zero)]
 
     def moved(self, masses: Mapping[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
         return {1 / x: mass for x, mass in masses.items()}
@@ -126,44 +134,61 @@ def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
     return _from_the_curve(affine(node, sp.S.One, -pole), order)
 
 
+def _crossings(node: Node, pole: sp.Expr) -> list[sp.Expr]:
+    """Expressions that vanish where the spectrum reaches a pole. See `_negative_moments`."""
+    if not node.free_symbols | pole.free_symbols:
+        return []
+    if node.masses:
+        return [x - pole for x in node.masses]
+    match node:
+        case Affine(inner, scale, offset):
+            return _crossings(inner, (pole - offset) / scale)
+        case Flat(a, b):
+            return [a - pole, b - pole]
+        case Defined() if isinstance(node.definition, Product | Affine):
+            return _crossings(node.definition, pole)
+        case Inverse(inner):
+            return [] if pole == 0 else [pole, *_crossings(inner, 1 / pole)]
+        case Mixture() | Power() | Product() if pole == 0 or isinstance(node, Mixture):
+            return [wall for part in node.children for wall in _crossings(part, pole)]
+    if node.degree_bound > _MAX_DEGREE:
+        raise _no_formula(node)
+    found = branches(Inverse(affine(node, sp.S.One, -pole)).curve, M, Z)[0]
+    return [wall for branch in found for wall in branch.transitions]
+
+
 _remembered = lru_cache(16)(inverse)  # with its table, which each order of moment needs again
 
 
 def _from_the_curve(node: Node, order: int) -> list[sp.Expr]:
     """The branch at infinity of the inverse's curve that agrees with quadrature.
 
-    With symbols, one branch serves for all their values only if 0 stays on one side of the law.
+    Any symbols must be anchored, for the branch depends on the gap of the law that 0 lies in.
     """
-
-    def bounded(values: Values) -> Node:
-        (law := _remembered(node.rebuilt(values) if values else node)).require_moment(
-            order if values else 0
-        )
-        return law
-
-    refusal = NoClosedFormError(
-        f"the moments of the inverse of {node} have no one formula. Give the symbols "
-        f"values with subs, or declare them positive if that keeps the spectrum above 0."
-    )
-    if node.free_symbols and not node.is_non_negative():
-        raise refusal
-    try:
-        values, law = specimen(node.free_symbols, bounded, tries=10)
-    except InvalidValueError as error:
-        raise refusal from error
+    values = anchors(node.free_symbols)
+    if len(values) < len(node.free_symbols):
+        raise _no_formula(node)
+    law = _remembered(node.at_anchors)
     if branch := _own_branch(node, law, tuple(values.items())):
         return [*map(factored, branch.moments(order))]
-    if node.free_symbols:
-        raise refusal
+    if values:
+        raise _no_formula(node)
     return [sp.S.One, *(sp.Float(law.numerical_moment(k)) for k in range(1, order + 1))]
+
+
+def _no_formula(node: Node) -> NoClosedFormError:
+    return NoClosedFormError(
+        f"the moments of the inverse of {node} have no formula. Give the symbols values with subs."
+    )
 
 
 @lru_cache(16)
 def _own_branch(node: Node, inverted: Node, values: tuple) -> Branch | None:
     """``inverted`` is the node's inverse at some values of its symbols."""
-    if not inverted.system.bounded or node.degree_bound > _MAX_DEGREE:
+    if not inverted.is_bounded or node.degree_bound > _MAX_DEGREE:
         return None
-    size, integral = float(max(map(abs, inverted.system.hull))), cache(inverted.numerical_moment)
+    size = float(max(map(abs, inverted.chart.ends)))
+    integral = cache(lambda k: inverse(inverted).numerical_moment(-k))  # the easier table
 
     def agrees(moments: Sequence[sp.Expr]) -> bool:
         numbers = (complex(moment.xreplace(dict(values))) for moment in moments)

@@ -317,7 +317,8 @@ def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
     masses: dict[sp.Expr, sp.Expr] = {}
     for value, weight in pairs:
         masses[value] = masses[value] + weight if value in masses else weight
-    return {value: weight for value, weight in masses.items() if not weight.is_zero}
+    # sympy can take minutes to find that it cannot tell whether a formula with cases is 0.
+    return {x: w for x, w in masses.items() if w.has(sp.Piecewise, sp.Max) or not w.is_zero}
 
 
 @dataclass(frozen=True)

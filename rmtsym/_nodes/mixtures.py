@@ -204,6 +204,9 @@ class Companion(Overlay):
     def conditions(self) -> list[sp.Basic]:
         return [self.ratio > 0, self.ratio <= 1]  # above 1 it depends on the atom
 
+    def domain(self) -> list[sp.Expr]:
+        return [self.ratio]
+
     def derived_system(self) -> System:
         if isinstance(inner := self.inner.system, Unavailable):
             hull = (min(inner.hull[0], fmpq(0)), max(inner.hull[1], fmpq(0)))

@@ -7,12 +7,11 @@ apart.
 
 from __future__ import annotations
 
-import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any
 
@@ -29,12 +28,11 @@ from rmtsym._core.errors import (
     ConvergenceError,
     InvalidValueError,
     NoClosedFormError,
-    RmtsymError,
     TooLargeError,
 )
-from rmtsym._core.exact import listed, substitution
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._nodes.generic import Values, anchors, specimen
 from rmtsym._numerics import pointwise
 from rmtsym._numerics.blocks import Unavailable
 from rmtsym._numerics.chart import INFINITY, Chart
@@ -47,7 +45,8 @@ from rmtsym._numerics.table import Table
 # The variables of every stored formula. Being dummies, they clash with no symbol of a user's.
 M, Z, W = sp.Dummy("m"), sp.Dummy("z", real=True), sp.Dummy("w")
 
-Values = Mapping[sp.Symbol, sp.Expr]
+_HIGH_ORDER = 10**6  # of a moment that diverges in every tail that follows a power law
+
 Printer = Callable[[sp.Expr], str]
 SUM, PRODUCT, POWER, SINGLE = range(4)  # how tightly a printed node binds
 
@@ -98,6 +97,26 @@ class Node(ABC):
     def conditions(self) -> list[sp.Basic] | None:
         """The inequalities that this node's symbols must meet, or None if no list says it all."""
         return []
+
+    def domain(self) -> list[sp.Expr]:
+        """Expressions that are positive at all accepted values of the symbols, or 0 at a few."""
+        relations = self.conditions() or []
+        return [r.gts - r.lts for r in relations if isinstance(r, sp.Gt | sp.Ge | sp.Lt | sp.Le)]
+
+    @property
+    def has_regimes(self) -> bool:
+        """Whether the branch of the curve that the law lies on may change with the symbols."""
+        return any(child.has_regimes for child in self.children)
+
+    def transitions(self) -> list[sp.Expr]:
+        """Expressions whose zeros and singular points include all ends of those regimes."""
+        return [wall for child in self.children for wall in child.transitions()]
+
+    @cached_property
+    def at_anchors(self) -> Node:
+        """The law at the values of its anchored symbols. Equal laws share what they solve."""
+        values = anchors(self.free_symbols)
+        return _shared(self.rebuilt(values)) if values else self
 
     @property
     def masses(self) -> Mapping[sp.Expr, sp.Expr] | None:
@@ -167,6 +186,11 @@ class Node(ABC):
             raise NoClosedFormError(
                 f"the {name}-transform of {self} is a root of a polynomial of degree "
                 f"{degree}, and has no closed form. Use equation() or free_cumulant()."
+            )
+        if degree == 2 and self.heavy_tails(_HIGH_ORDER):
+            raise NoClosedFormError(
+                f"{self} has a heavy tail, so its {name}-transform has no series at 0 to choose a "
+                f"branch by. See equation()."
             )
         return root_at_zero(equation, y, W, taylor)
 
@@ -252,9 +276,18 @@ class Node(ABC):
     def chart(self) -> Chart:
         return self.table.chart
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the spectrum is. A chart that is known in advance spares the system."""
+        if self.is_charted:
+            return max(map(abs, self.chart.ends)) < INFINITY
+        return self.system.bounded
+
     def heavy_tails(self, order: int) -> list[int]:
         """The sides, −1 or 1, on which ∫ |x|ᵏ μ(dx) diverges."""
-        if self.free_symbols or self.system.bounded:
+        if self.has_regimes and anchors(self.free_symbols):
+            return self.at_anchors.heavy_tails(order)
+        if self.free_symbols or self.masses or self.is_bounded:
             return []
         ends = [(x, g) for s in self.chart.spans for x, g in ((s.low, s.start), (s.high, s.end))]
         heavy = {x for x, g in ends if abs(x) == INFINITY and g.k + g.q * (order + 1) <= 0}
@@ -279,7 +312,7 @@ class Node(ABC):
                 return system.hull[0] >= 0
             return self.chart.ends[0] >= 0
         with suppress(NoClosedFormError):
-            if self.moments(1)[1].is_nonpositive:
+            if not self.has_regimes and self.moments(1)[1].is_nonpositive:
                 return False
         return None
 
@@ -342,34 +375,12 @@ class Node(ABC):
         return call(name, [self.text(show), show(argument)], show)
 
 
+@lru_cache(32)
+def _shared(node: Node) -> Node:
+    return node
+
+
 def call(name: str, arguments: Iterable[str], show: Printer) -> str:
     """A constructor with its arguments, in print."""
     inner = ", ".join(arguments)
     return f"{name}({inner})" if show is plain else rf"\operatorname{{{name}}}\left({inner}\right)"
-
-
-def specimen(
-    symbols: Iterable[sp.Symbol], build: Callable[[Values], Any], tries: int = 300
-) -> tuple[Values, Any]:
-    """Unremarkable values of some symbols that ``build`` accepts, and what it makes of them."""
-    symbols, draw = sorted(symbols, key=sp.default_sort_key), random.Random(0)
-    for attempt in range(tries):
-        values = {}
-        for symbol in symbols:
-            size = draw.uniform(0.05, 0.45) * 10 ** draw.uniform(-attempt / 50, min(attempt / 3, 2))
-            value = (
-                sp.Integer(draw.randint(3, 99)) if symbol.is_integer else sp.Rational(f"{size:.7g}")
-            )
-            flip = symbol.is_nonpositive or (
-                attempt > 3 and not symbol.is_nonnegative and draw.random() < 0.3
-            )
-            values[symbol] = -value if flip else value
-        try:
-            return values, build(substitution(values, symbols))
-        except RmtsymError as error:
-            if not symbols:
-                raise
-            reason = error
-    if isinstance(reason, TooLargeError):
-        raise reason
-    raise InvalidValueError(f"no values of {listed(symbols)} that were tried will do: {reason}")

@@ -80,6 +80,9 @@ class Noisy(Leaf):
     def conditions(self) -> None:
         return None
 
+    def domain(self) -> list[sp.Expr]:
+        return [self.ratio, self.variance]
+
     @cached_property
     def curve(self) -> sp.Expr:
         b = 1 + self.variance * self.ratio * M

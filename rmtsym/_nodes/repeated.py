@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
 import sympy as sp
 
@@ -15,12 +16,12 @@ from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._nodes.convolutions import Product, Sum, free_product, free_sum
-from rmtsym._nodes.inverse import Inverse
+from rmtsym._nodes.inverse import Inverse, inverse
 from rmtsym._nodes.leaves import Leaf
-from rmtsym._nodes.literal import Asymmetric, Literal, Polynomial, sandwich, simplest
-from rmtsym._nodes.maps import Affine, affine
+from rmtsym._nodes.literal import Asymmetric, Literal, Monomial, Polynomial, sandwich, simplest
+from rmtsym._nodes.maps import Affine, Function, affine
 from rmtsym._nodes.node import Node
-from rmtsym._nodes.powers import Power
+from rmtsym._nodes.powers import Power, power
 
 
 def added(left: Node, right: Node) -> Node:
@@ -40,6 +41,32 @@ def multiplied(left: Node, right: Node) -> Node:
         factors, laws = _read(left, right)
         return simplest(Times(sp.S.One, factors), laws)
     return free_product(left, right)
+
+
+def raised(node: Node, exponent: int) -> Node:
+    """A whole power. It may be symmetric though the matrix is not, as a commutator's square is."""
+    result = power(node, abs(exponent))
+    if isinstance(result, Power) and isinstance(_core(result), Asymmetric):
+        (word,), laws = _read(result)
+        if not isinstance(whole := simplest(word, laws), Asymmetric):
+            result = whole
+    return inverse(result) if exponent < 0 else result
+
+
+def transposed(node: Node) -> Node:
+    """Only a product of matrices differs from its transpose."""
+    if not any(isinstance(part, Product | Monomial | Asymmetric) for part in _opened(node)):
+        return node
+    match node:
+        case Product(left, right):
+            return Product(transposed(right), transposed(left))
+        case Sum(left, right):
+            return Sum(transposed(left), transposed(right))
+        case Literal():
+            word = words.transposed(node.word, lambda index: True)
+            return simplest(word, [*map(transposed, node.children)])
+    assert isinstance(node, Function)
+    return replace(node, inner=transposed(node.inner))
 
 
 def solvable(node: Node) -> Node:
@@ -67,9 +94,12 @@ def _has_doubles(node: Node) -> bool:
 
 def _is_literal(node: Node) -> bool:
     """Whether a node may have no law of its own for a convolution to start from."""
-    while isinstance(node, Affine | Power | Inverse):
-        node = node.inner
-    return isinstance(node, Asymmetric | Polynomial)
+    return isinstance(_core(node), Asymmetric | Polynomial)
+
+
+def _core(node: Node) -> Node:
+    """The matrix that a node is a rational function of."""
+    return _core(node.inner) if isinstance(node, Affine | Power | Inverse) else node
 
 
 def _identity(node: Node) -> Hashable:

@@ -14,6 +14,7 @@ from flint import fmpq
 
 INFINITY = fmpq(2**900)  # an exact number that stands for it, and sorts after every edge
 _SAME = fmpq(1, 2**80)  # computed edges that are this close, relatively, are one edge
+_CANCELLED = fmpq(1, 2**108)  # a shift that leaves so little of a computed edge has moved it to 0
 
 
 def as_float(x: fmpq) -> float:
@@ -85,8 +86,13 @@ class Chart:
         return low, high if high > low else low + (abs(low) or 1)
 
     def affine(self, scale: fmpq, offset: fmpq) -> "Chart":
+        edges = {x for span in self.spans for x in (span.low, span.high)}
+
         def image(x: fmpq, side: int) -> fmpq:
-            return scale * x + offset if abs(x) < INFINITY else x if scale > 0 else -x
+            if abs(x) == INFINITY:
+                return x if scale > 0 else -x
+            moved = scale * x + offset
+            return fmpq(0) if x in edges and abs(moved) < _CANCELLED * abs(offset) else moved
 
         return self._mapped(image, lambda x, growth: growth.raised(1))
 

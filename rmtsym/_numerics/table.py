@@ -81,9 +81,7 @@ class Table:
         self._start = np.maximum.accumulate(self.cells.start)
         self.panels = np.flatnonzero(self._density[0])  # the cells that are not gaps
         every = np.arange(len(self._start))
-        ends = self.cells.below + self._signed_mass(every, self.cells.high)
-        self._first = np.minimum(self.cells.below, ends)
-        self._last = np.maximum.accumulate(np.maximum(self.cells.below, ends))
+        self._masses = self._signed_mass(every, self.cells.high)
 
     def affine(self, scale: fmpq, offset: fmpq, weight: fmpq | int = 1) -> "Table":
         """That of scale·x + offset, for a bounded law, mixed with 1 − weight of an atom at 0."""
@@ -114,6 +112,9 @@ class Table:
     def ppf(self, p: np.ndarray) -> np.ndarray:
         return in_blocks(lambda part: self.position(*self.quantile(part)), p)
 
+    def isf(self, p: np.ndarray) -> np.ndarray:
+        return in_blocks(lambda part: self.position(*self.quantile(part, upper=True)), p)
+
     def position(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The x at u in cell i."""
         cells = self.cells
@@ -140,14 +141,18 @@ class Table:
         other._density[:, self.panels] = coefficients(values / u ** self.cells.k[i]).T
         return other
 
-    def quantile(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The cell and the u of the least x with cdf(x) ≥ p."""
+    def quantile(self, p: np.ndarray, upper: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The cell and the u of the least x with cdf(x) ≥ p, or if ``upper`` with sf(x) ≤ p."""
         cells = self.cells
-        i = np.clip(np.searchsorted(self._last, p), 1, len(self._last) - 1)
+        # −sf rises as the cdf does, and keeps its digits at the top.
+        level, p = (-cells.above, -p) if upper else (cells.below, p)
+        first = np.minimum(level, level + self._masses)
+        last = np.maximum.accumulate(np.maximum(level, level + self._masses))
+        i = np.clip(np.searchsorted(last, p), 1, len(last) - 1)
         rightward = cells.length[i] * cells.q[i] > 0
-        u = np.where(rightward == (p <= self._first[i]), cells.low[i], cells.high[i])
+        u = np.where(rightward == (p <= first[i]), cells.low[i], cells.high[i])
         u = np.where(self._density[0, i] == 0, 0, u)
-        (j,) = np.nonzero((self._first[i] < p) & (p < self._last[i]) & (self._density[0, i] > 0))
+        (j,) = np.nonzero((first[i] < p) & (p < last[i]) & (self._density[0, i] > 0))
         if not len(j):
             return i, u
         from scipy.optimize.elementwise import find_root  # slow to import
@@ -158,7 +163,7 @@ class Table:
                 self._series(self._mass, i, u)
             ) ** root - wanted**root
 
-        wanted = np.abs(p[j] - cells.below[i[j]])
+        wanted = np.abs(p[j] - level[i[j]])
         bracket = (cells.low[i[j]], cells.high[i[j]])
         result = find_root(excess, bracket, args=(i[j], wanted))
         # No sign change means that p is within round-off of the cell's far end.

@@ -25,8 +25,8 @@ from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym._nodes.noise import Noisy
 from rmtsym._nodes.powers import Power
 from rmtsym._numerics.chart import as_float
-from rmtsym.laws._closed_form import ClosedForm
 from rmtsym.laws._edges import edge_factors
+from rmtsym.laws._formulas.closed_form import closed_form
 
 _MAX_TERMS = 60  # of a polynomial that is written out
 _MAX_ITEMS = 8  # of a list of atoms or intervals
@@ -146,7 +146,8 @@ class _Writer:
         step = ["Let ", title, ". ", *self.rule(node, names)]
         for letter in dict.fromkeys(filter(None, (own, transform))):
             with suppress(RmtsymError):
-                formula = node.r_transform() if letter == "R" else node.s_transform()
+                closed = closed_form(node)
+                formula = closed.r_transform() if letter == "R" else closed.s_transform()
                 step += [f"Its {letter}-transform is", self.math(_of(letter, name)(W), formula)]
         self.steps.append([*step, *self.equation(node)])
         return name
@@ -220,7 +221,7 @@ class _Writer:
             case Grouped():
                 return self.dyson_equation()
         if node.masses and len(node.masses) <= _MAX_ITEMS:
-            return ["Summing over its atoms,", math(M, ClosedForm(node).stieltjes(Z))]
+            return ["Summing over its atoms,", math(M, closed_form(node).stieltjes(Z))]
         return ["Its transform is a sum over its atoms. "] if node.masses else []
 
     def dyson_equation(self) -> Step:
@@ -238,7 +239,7 @@ class _Writer:
 
     def equation(self, node: Node) -> Step:
         try:
-            curve = node.curve
+            curve = closed_form(node).curve()
         except NoClosedFormError:
             return ["No polynomial equation holds, so the rule is solved as it stands."]
         except TooLargeError:
@@ -265,10 +266,11 @@ class _Writer:
         return [f"{lead} of degree {degree}, whose {terms} terms are left out here. "]
 
     def branch(self, node: Node, name: str) -> Step:
-        far = -1 / Z
-        with suppress(NoClosedFormError):
-            node.require_moment(2)
-            far = -sp.Add(*(moment / Z ** (k + 1) for k, moment in enumerate(node.moments(2))))
+        far, closed = -1 / Z, closed_form(node)
+        with suppress(RmtsymError):
+            moments = sp.Tuple(*map(closed.moment, range(3)))
+            if not moments.has(sp.oo, -sp.oo, sp.Piecewise):
+                far = -sp.Add(*(moment / Z ** (k + 1) for k, moment in enumerate(moments)))
         series = self.math(M, far)
         step: list[str | Math] = [
             "The transform of ", self.math(sp.Symbol(name), inline=True),
@@ -278,7 +280,6 @@ class _Writer:
         ]  # fmt: skip
         with suppress(NoClosedFormError, TooLargeError):
             if node.may_be_quadratic or node.free_symbols:
-                closed = ClosedForm(node)
                 formulas = closed.stieltjes(Z), closed.pdf(self.x)
                 density = formulas[1].args[0].expr if formulas[1].is_Piecewise else None
                 step += ["That fixes the sign of each root:", self.math(M, formulas[0])]
@@ -307,7 +308,7 @@ class _Writer:
         if not step and not node.masses:
             step.append("At a soft edge the inverse function of the transform is stationary. ")
         with suppress(NoClosedFormError, TooLargeError):
-            closed = ClosedForm(node)
+            closed = closed_form(node)
             intervals = (
                 closed.support() if node.free_symbols or node.is_quadratic else _intervals(node)
             )

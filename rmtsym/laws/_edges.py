@@ -19,7 +19,8 @@ from rmtsym._algebra.ring import Ring, coefficients, factor_list
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.exact import listed, substitution, symbol
 from rmtsym._core.precision import precision
-from rmtsym._nodes.node import M, Node, Values, Z, specimen
+from rmtsym._nodes.generic import specimen
+from rmtsym._nodes.node import M, Node, Values, Z
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.chart import INFINITY
 

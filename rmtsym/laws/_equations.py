@@ -8,8 +8,9 @@ import sympy as sp
 from rmtsym._algebra.systems import projected
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact, symbol, without_floats, without_randomness
+from rmtsym._nodes.generic import specimen
 from rmtsym._nodes.implicit import MAX_DEGREE, Implicit
-from rmtsym._nodes.node import M, W, Z, specimen
+from rmtsym._nodes.node import M, W, Z
 from rmtsym.laws._law import Law
 
 _MAX_WRITTEN_DEGREE = 40

@@ -18,7 +18,7 @@ from rmtsym._core.sizes import slices
 from rmtsym._nodes.node import Node, Z
 from rmtsym._nodes.repeated import solvable
 from rmtsym.laws import _evaluate
-from rmtsym.laws._closed_form import ClosedForm
+from rmtsym.laws._formulas.closed_form import closed_form
 
 _QUANTITIES = ("pdf", "cdf", "sf", "stieltjes")
 _REMEMBERED = 64  # laws, with their tables
@@ -92,7 +92,7 @@ class Exported:
         wanted = self._quantity in ("pdf", "stieltjes") and self._symbols and not node.masses
         if not wanted or None in conditions or not node.may_be_quadratic:
             return None
-        closed, arguments = ClosedForm(node), [Z, *self._symbols]
+        closed, arguments = closed_form(node), [Z, *self._symbols]
         with suppress(NoClosedFormError):
             form = closed.form
             parts = (
@@ -100,7 +100,7 @@ class Exported:
                 if self._quantity == "pdf"
                 else [form.root, *map(factored, (form.a, form.b, form.c))]
             )
-            functions = [vectorised(arguments, closed.restored(part)) for part in parts]
+            functions = [vectorised(arguments, closed.family.restored(part)) for part in parts]
             checks = [c for some in conditions for c in some or ()] + declared(self._symbols)
             checks += [
                 sp.Abs(p) < sp.oo for part in node.walk() for p in part.parameters if p.is_Pow

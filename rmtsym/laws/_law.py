@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.arrays import complex_array, generator, real_array
+from rmtsym._core.arrays import complex_array, generator, probabilities, real_array
 from rmtsym._core.errors import (
     InvalidTypeError,
     InvalidValueError,
@@ -25,31 +25,41 @@ from rmtsym._core.sampling import checked_entries, checked_side
 from rmtsym._core.sizes import checked_shape
 from rmtsym._nodes import orthogonal
 from rmtsym._nodes.defined import compression
-from rmtsym._nodes.inverse import Inverse, inverse
+from rmtsym._nodes.inverse import Inverse
 from rmtsym._nodes.leaves import Flat
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import M, Node, W, Z
-from rmtsym._nodes.powers import power
-from rmtsym._nodes.repeated import added, multiplied, solvable
+from rmtsym._nodes.repeated import added, multiplied, raised, solvable, transposed
 from rmtsym._numerics.chart import as_float
 from rmtsym.laws import _digits, _edges, _evaluate
-from rmtsym.laws._closed_form import ClosedForm
 from rmtsym.laws._derivation import Derivation, derivation
 from rmtsym.laws._export import Exported
-from rmtsym.laws._series import Series
+from rmtsym.laws._formulas.closed_form import ClosedForm, closed_form
 from rmtsym.laws._source import source
+from rmtsym.laws._statistics import Statistics
 
 _MAX_DEPTH = 200  # well within Python's limit on recursion
 
 
-class Law:
+class _NotAScalarError(InvalidTypeError, sp.SympifyError):
+    """sympy's operators catch its own error, and so leave c*A to the law."""
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
+class Law(Statistics):
     """The limiting spectrum of a random symmetric matrix.
 
     Build one with `Semicircle`, `MarchenkoPastur`, `Atoms`, `RankOne`, `from_r_transform` or
     `from_equation`, and combine them: ``A + B`` and ``A - B`` are free sums, ``A @ B`` is the free
     product, and ``a*A + b`` is an affine map. Symbols in give formulas out, and numbers in give
     numpy out. The Stieltjes transform is m(z) = ∫ μ(dt)/(t − z).
+
+    ``==`` and ``hash`` compare laws, and ignore which matrix each is. So `functools.cache` cannot
+    tell f(A, A) from f(A, B) if B is an independent matrix with A's law. `copy` gives such a
+    matrix, while ``copy.deepcopy`` and pickling give the same one.
 
     >>> import rmtsym as rmt
     >>> c = sp.Symbol("c")
@@ -139,6 +149,29 @@ class Law:
         """An independent matrix with the same law, free from this one and from all others."""
         return self._of(self._node.rebuilt({}, fresh=True))
 
+    @property
+    def T(self) -> Law:
+        """The transposed matrix, which is the same one unless it is a product such as A @ B.
+
+        Returns
+        -------
+        Law
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> A, B = rmt.Semicircle(), rmt.Semicircle()
+        >>> (A @ B + (A @ B).T).var()
+        2
+        """
+        return Law._of(transposed(self._node))
+
+    def __float__(self) -> NoReturn:  # sympy's functions ask for it too
+        raise _NotAScalarError(
+            f"{self} is a law, and cannot stand for a number. Write a power of its matrix as "
+            f"law**k, and the mean of a function of its eigenvalues as law.expect(f)."
+        )
+
     def __add__(self, other: Any) -> Law:
         if isinstance(other, Law):
             return Law._of(added(self._node, other._node))
@@ -182,8 +215,7 @@ class Law:
         k = exact(exponent, "the exponent")
         if not k.is_Integer:
             raise InvalidValueError(f"the exponent must be a whole number, got {exponent}.")
-        node = power(self._node, abs(int(k)))
-        return Law._of(inverse(node) if k < 0 else node)
+        return Law._of(raised(self._node, int(k)))
 
     def mobius(self, a: Any, b: Any, c: Any, d: Any) -> Law:
         """The law of (a·A + b)(c·A + d)⁻¹.
@@ -234,6 +266,9 @@ class Law:
     def equation(self, m: sp.Symbol, z: sp.Symbol) -> sp.Poly:
         """The irreducible polynomial in (m, z) that the Stieltjes transform is a root of.
 
+        With symbols it is irreducible at generic values. At special ones it may factor or vanish,
+        so put those in with `subs` first.
+
         >>> import rmtsym as rmt
         >>> rmt.Semicircle().equation(*sp.symbols("m z")).as_expr()
         m**2 + m*z + 1
@@ -243,7 +278,7 @@ class Law:
                 f"m and z must be two symbols that the law does not use "
                 f"({listed(self.free_symbols)}), got {m} and {z}."
             )
-        return sp.Poly(self._node.curve.xreplace({M: m, Z: z}), m, z)
+        return sp.Poly(self._closed.curve().xreplace({M: m, Z: z}), m, z)
 
     def edge_polynomial(self, x: sp.Symbol) -> sp.Poly:
         """A polynomial in x that has all finite edges among its roots.
@@ -289,10 +324,10 @@ class Law:
         return derivation(self._node)
 
     @cached_property
-    def _series(self) -> Series:
+    def _series(self) -> ClosedForm:
         # The moments of an inverse may need its density.
         inverted = any(isinstance(part, Inverse) for part in self._node.walk())
-        return Series(self._solvable if inverted and not self.free_symbols else self._node)
+        return closed_form(self._solvable) if inverted and not self.free_symbols else self._closed
 
     def moment(self, order: int) -> sp.Expr:
         """∫ xᵏ μ(dx), exactly. A heavy tail makes it ±oo."""
@@ -312,11 +347,11 @@ class Law:
 
     def r_transform(self, w: Any) -> Any:
         """R(w), where R(−m) − 1/m = z, on the branch that is analytic around w = 0."""
-        return self._at(self._node.r_transform(), w, "r_transform")
+        return self._at(self._closed.r_transform(), w, "r_transform")
 
     def s_transform(self, w: Any) -> Any:
         """S(w), where S·R(w·S) = 1, on the branch with S(0) = 1/mean."""
-        return self._at(self._node.s_transform(), w, "s_transform")
+        return self._at(self._closed.s_transform(), w, "s_transform")
 
     def _at(self, formula: sp.Expr, w: Any, method: str) -> Any:
         if self._wants_formula(w):
@@ -335,7 +370,7 @@ class Law:
 
     @cached_property
     def _closed(self) -> ClosedForm:
-        return ClosedForm(self._node)
+        return closed_form(self._node)
 
     def _wants_formula(self, argument: Any) -> bool:
         return is_formula(argument) or (isinstance(argument, sp.Expr) and bool(self.free_symbols))
@@ -395,9 +430,7 @@ class Law:
 
     def ppf(self, p: Any) -> Any:
         """The least point of the spectrum with cdf(x) ≥ p."""
-        levels = _numbers_only(p, "p", "ppf")
-        if (outside := (levels < 0) | (levels > 1)).any():
-            raise InvalidValueError(f"p must be between 0 and 1, got {levels[outside][0]}.")
+        levels = probabilities(_numbers_only(p, "p", "ppf"), "p")
         return self._numeric("ppf").table.ppf(levels)[()]
 
     def expect(self, f: Callable[..., Any] | sp.Expr) -> Any:
@@ -422,6 +455,9 @@ class Law:
     def support(self) -> tuple[tuple[Any, Any], ...]:
         """The intervals of the continuous part, in order: exact if there is a closed form.
 
+        With symbols, a regime that has fewer intervals than another ends with empty ones, (0, 0).
+        See `edges` for floats.
+
         >>> import rmtsym as rmt
         >>> rmt.MarchenkoPastur(0.25).support()
         ((1/4, 9/4),)
@@ -437,11 +473,21 @@ class Law:
     def atoms(self) -> dict[Any, Any]:
         """Each atom's location and its mass, exactly.
 
+        With symbols, a mass is 0 in the regimes that have no such atom. Two locations may be equal
+        at special values, and their masses then add up.
+
+        Returns
+        -------
+        dict
+            The mass at each location.
+
+        Examples
+        --------
         >>> import rmtsym as rmt
         >>> rmt.MarchenkoPastur(sp.Symbol("c")).atoms()
         {0: Piecewise((1 - 1/c, c > 1), (0, True))}
         """
-        return self._closed.atoms() if self.free_symbols else dict(self._node.atoms)
+        return self._closed.atoms()
 
     def lambdify(self, quantity: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
         """The "pdf", "cdf", "sf" or "stieltjes", as a function that broadcasts over its arguments.

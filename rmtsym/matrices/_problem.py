@@ -17,7 +17,8 @@ from rmtsym._algebra.words import Word
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, RmtsymError
 from rmtsym._core.exact import substitution
 from rmtsym._core.printing import plain
-from rmtsym._nodes.node import Values, specimen
+from rmtsym._nodes.generic import specimen
+from rmtsym._nodes.node import Values
 from rmtsym._nodes.traces import DIGITS, Accurate, Traces
 
 _ERROR = 1e-6  # the most that a target's relative error may be

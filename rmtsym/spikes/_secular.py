@@ -58,24 +58,35 @@ class Secular(Spike):
 
     def _formulas(self, strength: sp.Symbol) -> Formulas:
         try:
-            x, g = self._inverse(strength)
-            rational = x.is_rational_function(strength)
-            if not rational and self._atoms() and self.bulk().support():
-                raise NoClosedFormError("it changes branch at an atom. See the law's equation().")
+            inverse = sp.Tuple(*self._inverse(strength))
+            # The bulk's transform may have one formula for each regime of its symbols.
+            transform = max(inverse.atoms(sp.Piecewise), key=sp.count_ops, default=None)
+            if transform is None:
+                return self._regime_formulas(strength, *inverse)
+            pieces = [
+                (self._regime_formulas(strength, *inverse.xreplace({transform: piece})), condition)
+                for piece, condition in transform.args
+            ]
         except NoClosedFormError as error:
             raise NoClosedFormError(
                 f"this outlier of {self.bulk()} has no closed form. For its values, use subs or "
                 f"lambdify. The reason: {error}"
             ) from error
+        return {name: sp.Piecewise(*((own[name], c) for own, c in pieces)) for name in pieces[0][0]}
+
+    def _regime_formulas(self, strength: sp.Symbol, x: sp.Expr, g: sp.Expr) -> Formulas:
+        """From the outlier's location x, and G there."""
+        if not x.is_rational_function(strength) and self._atoms() and self.bulk().support():
+            raise NoClosedFormError("it changes branch at an atom. See the law's equation().")
         r = Resolvent(x, g, x * g - 1, -g.diff(strength) / x.diff(strength) - g**2)
         outlier = {k: tidy(v, strength) for k, v in {"location": x, **self._rule(r)}.items()}
         thresholds, edges = turning_points(x, strength), None
         with suppress(NoClosedFormError):
-            if intervals := self.bulk().support():
-                edges = sp.sympify((intervals[0][0], intervals[-1][1]))
-            else:
+            if not (intervals := self.bulk().support()):
                 edges = sp.Min(*self._atoms()), sp.Max(*self._atoms())
                 thresholds = sp.S.Zero, sp.S.Zero
+            elif len(intervals) == 1 or not sp.Tuple(*intervals[-1]).has(sp.Piecewise):
+                edges = sp.sympify((intervals[0][0], intervals[-1][1]))
         thresholds = thresholds or self._computed("threshold")
         return regimes(strength, outlier, thresholds, edges or self._computed("edge"))
 

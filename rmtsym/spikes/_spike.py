@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
@@ -12,10 +12,17 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.arrays import generator
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
+from rmtsym._core.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+    shown,
+)
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, _Exported
 from rmtsym._core.sampling import checked_side
+from rmtsym._nodes.generic import StandIn
 from rmtsym.laws import Law, MarchenkoPastur
 from rmtsym.spikes._draws import Draw, Outliers
 from rmtsym.spikes._regimes import Formulas
@@ -26,14 +33,7 @@ _MOST_DIRECTIONS = 512  # in one trial, which keeps its arrays small
 _ALONE = 1 / 3  # a lone outlier's bias over (σ/distance)²/n: twice the largest that was measured
 
 
-class _StandIn(sp.Dummy):
-    """A symbol of our own, which an error message calls by its plain name."""
-
-    def _sympystr(self, printer: Any) -> str:
-        return self.name
-
-
-_STRENGTH, _RATIO = _StandIn("strength", real=True), _StandIn("ratio", real=True)
+_STRENGTH, _RATIO = StandIn("strength", real=True), StandIn("ratio", real=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -308,13 +308,34 @@ def _derived(spike: Spike) -> Formulas:
     for symbol in spike.free_symbols:
         try:
             spike.subs({symbol: sp.Dummy(negative=True)})
-            stand_ins[symbol] = _StandIn(symbol.name, **{**symbol.assumptions0, "real": True})
+            stand_ins[symbol] = StandIn(symbol.name, **{**symbol.assumptions0, "real": True})
         except InvalidValueError:
-            stand_ins[symbol] = _StandIn(symbol.name, positive=True)
+            stand_ins[symbol] = StandIn(symbol.name, positive=True)
     known = spike.subs(stand_ins)
     formulas = known._formulas(getattr(known, spike._strength))
     originals = {stand_in: symbol for symbol, stand_in in stand_ins.items()}
-    return {name: formula.xreplace(originals) for name, formula in formulas.items()}
+    formulas = {name: formula.xreplace(originals) for name, formula in formulas.items()}
+    for condition, special in _borders(spike, formulas["location"]):
+        for name, usual in formulas.items():
+            formulas[name] = sp.Piecewise((special.get(name, sp.nan), condition), (usual, True))
+    return formulas
+
+
+def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formulas]]:
+    """The formulas on the borders of the bulk's domain, such as where a weight is 0.
+
+    A root of the strength is a root of a square there, and would pass to the other branch.
+    """
+    if not any(p.base.has(_STRENGTH) and not p.exp.is_Integer for p in location.atoms(sp.Pow)):
+        return
+    family = spike.bulk()._closed.family
+    for wall in family.walls(family.borders):
+        try:
+            yield wall.equation, _derived(spike.subs(wall.values)) if wall.values else {}
+        except NoClosedFormError:
+            yield wall.equation, {}
+        except InvalidValueError:
+            continue
 
 
 @lru_cache(maxsize=256)

@@ -10,11 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.arrays import generator, real_array
+from rmtsym._core.arrays import generator, probabilities, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import exact, integer, is_formula
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sizes import checked_shape
+from rmtsym._core.statistics import chosen_statistics
 from rmtsym.tracy_widom import _centring, _extremes
 from rmtsym.tracy_widom._table import table
 
@@ -188,7 +189,7 @@ class TracyWidom(Model):
         array([-3.1804,  0.9793])
         """
         self._require_numbers("interval")
-        tail = (1 - _probabilities(confidence, "confidence")) / 2
+        tail = (1 - probabilities(confidence, "confidence")) / 2
         return self.ppf(tail), self.isf(tail)
 
     def mean(self) -> Any:
@@ -232,19 +233,9 @@ class TracyWidom(Model):
         >>> np.round(TracyWidom(2).stats("mvsk"), 4)
         array([-1.7711,  0.8132,  0.2241,  0.0934])
         """
-        if not isinstance(moments, str) or not moments or set(moments) - set("mvsk"):
-            raise (InvalidValueError if isinstance(moments, str) else InvalidTypeError)(
-                f'moments must be a string of letters from "mvsk", got {shown(moments)}.'
-            )
         self._require_numbers("stats")
-        statistics = {
-            "m": self.mean,
-            "v": self.var,
-            "s": lambda: self._standardised_moment(3),
-            "k": lambda: self._standardised_moment(4) - 3,
-        }
-        chosen = tuple(statistic() for letter, statistic in statistics.items() if letter in moments)
-        return chosen if len(chosen) > 1 else chosen[0]
+        shape = [lambda: self._standardised_moment(3), lambda: self._standardised_moment(4) - 3]
+        return chosen_statistics(moments, [self.mean, self.var, *shape])
 
     def _standardised_moment(self, order: int) -> Any:
         weights = table(self.beta).weights
@@ -264,9 +255,7 @@ class TracyWidom(Model):
         if is_formula(value):
             raise NoClosedFormError(f"{method} has no formula in {value}. Pass numbers for {name}.")
         self._require_numbers(method)
-        array = (
-            _probabilities(value, name) if name == "p" else real_array(value, name, finite=False)
-        )
+        array = probabilities(value, name) if name == "p" else real_array(value, name, finite=False)
         array = self._broadcast(array, name)
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
             return f(array)[()]
@@ -335,13 +324,6 @@ class TracyWidom(Model):
         if not all(size.is_integer for size in sizes.values()):
             raise InvalidValueError(f"sizes must be whole numbers to draw a matrix, got {sizes}.")
         return [int(size) for size in sizes.values()]
-
-
-def _probabilities(value: Any, name: str) -> np.ndarray:
-    array = real_array(value, name, finite=False)
-    if (outside := (array < 0) | (array > 1)).any():
-        raise InvalidValueError(f"{name} must be between 0 and 1, got {array[outside][0]}.")
-    return array
 
 
 def _size(value: Any, name: str) -> sp.Expr:

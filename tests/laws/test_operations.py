@@ -207,8 +207,6 @@ def test_elimination_does_not_invent_a_law():
         (lambda: MarchenkoPastur(0.5).companion(2), "atom of at least 1/2"),
         (lambda: Mixture([Semicircle(), 1]), "list of one or more laws"),
         (lambda: Mixture([Semicircle(), Uniform()], [1, 1]), "sum to 1"),
-        (lambda: ((Semicircle(v) + x) ** -1).mean(), "no one formula"),
-        (lambda: (Semicircle(v) ** -1).support(), "no one formula"),
         (lambda: rmt.from_equation([m - e, m * z + 1], m, z), "one for each auxiliary"),
         (lambda: rmt.from_equation([m - e * z, 2 * m - 2 * e * z], m, z, [e]), "do not determine"),
     ],

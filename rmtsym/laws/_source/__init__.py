@@ -13,8 +13,8 @@ from rmtsym._algebra.ring import factored
 from rmtsym._core.errors import NoClosedFormError
 from rmtsym._nodes.node import Node, Z
 from rmtsym._numerics.table import Table
-from rmtsym.laws._closed_form import ClosedForm
 from rmtsym.laws._export import declared
+from rmtsym.laws._formulas.closed_form import closed_form
 from rmtsym.laws._source import runtime
 from rmtsym.laws._source.equations import Equations, describe, function
 from rmtsym.laws._source.names import Names
@@ -95,7 +95,7 @@ def _checks(node: Node, names: Names) -> list[str]:
 
 def _closed_forms(node: Node, names: Names) -> dict[str, list[str]]:
     """The bodies of pdf and stieltjes, if one formula holds wherever the checks pass."""
-    code, closed = names.code, ClosedForm(node)
+    code, closed = names.code, closed_form(node)
     if node.constant is not None:
         return {
             "pdf": [
@@ -119,7 +119,7 @@ def _closed_forms(node: Node, names: Names) -> dict[str, list[str]]:
             ends = [[names.factor(end) for end in pair] for pair in closed.support()]
             density = code(closed.pdf(Z).args[0].expr, x=Z)
             amplitude, *abc = (
-                code(closed.restored(e), upper=Z)
+                code(closed.family.restored(e), upper=Z)
                 for e in (form.amplitude, *map(factored, (form.a, form.b, form.c)))
             )
             cuts = (f"np.sqrt(upper - {end})" for pair in ends for end in pair)

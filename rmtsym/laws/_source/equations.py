@@ -7,13 +7,14 @@ an argument that the other matrices' h set.
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import sympy as sp
 
 from rmtsym._algebra import series
 from rmtsym._algebra.branches import Branch, Tail
-from rmtsym._algebra.ring import Ring
+from rmtsym._algebra.ring import Ring, factored
 from rmtsym._core.errors import NoClosedFormError
 from rmtsym._nodes.convolutions import Product, Sum
 from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
@@ -26,6 +27,7 @@ from rmtsym._nodes.mixtures import Overlay
 from rmtsym._nodes.node import M, Node, Z
 from rmtsym._nodes.noise import Noisy
 from rmtsym._nodes.powers import Power
+from rmtsym.laws._formulas.closed_form import closed_form
 from rmtsym.laws._source.names import Names
 
 
@@ -90,12 +92,12 @@ class Equations:
         if node.masses:
             return self._atoms(node, list(node.masses), list(node.masses.values()))
         if isinstance(node, Expression) and node.implicit:
-            return self._polynomial(node.implicit)
+            return self._polynomial(node, node.implicit.branch)
         if isinstance(node, Implicit) or (
             isinstance(node, Inverse | Power)
             and any(isinstance(n, Implicit | Expression) for n in node.walk())
         ):
-            return self._polynomial(node)
+            return self._polynomial(node, node.branch if isinstance(node, Implicit) else None)
         match node:
             case Wigner(v):
                 return self._unknown(node, 2 * sp.sqrt(v), lambda w, h: f"{f(v)} / ({w} - {h})")
@@ -214,26 +216,36 @@ class Equations:
 
         return self._unknown(node, 2 * signal.size + 2 * v * (1 + sp.sqrt(c)) ** 2, image)
 
-    def _polynomial(self, node: Node) -> Part:
+    def _polynomial(self, node: Node, branch: Branch | Tail | None) -> Part:
         """A series at infinity picks the branch, and Newton's map stands for the equation."""
-        h, code = sp.Dummy("h"), self._names.code
-        equation = node.curve.xreplace({M: 1 / (h - Z)})
+        h, code, closed = sp.Dummy("h"), self._names.code, closed_form(node)
+        equation = closed.curve().xreplace({M: 1 / (h - Z)})
         ring = Ring([equation], [h])
         p = sp.collect(ring.expression(ring.numerator(equation)), h)
-        branch = node.branch if isinstance(node, Implicit) else None
         if isinstance(branch, Tail) and not node.free_symbols:
             size = 10**6 * sp.Float(float(max(map(abs, node.system.hull))))
             far = branch.centre + sp.S(branch.amplitude) * Z ** sp.Float(branch.exponent)
         else:
-            moments = node.moments(max(4, len(branch.prefix) if isinstance(branch, Branch) else 0))
-            far = sp.Add(*(c / Z**k for k, c in enumerate(series.self_energy(moments))))
-            size = 100 * abs(moments[4]) ** sp.Rational(1, 4)
+            order = max(4, len(branch.prefix) if isinstance(branch, Branch) else 0)
+            series_of = cache(partial(_start_series, order=order))
+            *terms, fourth = (
+                closed.derived(lambda node, k=k: series_of(node)[k])  # type: ignore[misc]
+                for k in range(order + 1)
+            )
+            far = sp.Add(*(term / Z**k for k, term in enumerate(terms)))
+            size = 100 * abs(fourth) ** sp.Rational(1, 4)
 
         def image(w: str, own: str) -> str:
             texts = [code(e, **{w: Z, own: h}) for e in (far, p, p.diff(h))]
             return f"{texts[0]} + 0 * {w} if starting else {own} - ({texts[1]}) / ({texts[2]})"
 
         return self._unknown(node, size, image)
+
+
+def _start_series(node: Node, order: int) -> list[sp.Expr]:
+    """The first coefficients of h in powers of 1/z, and then the fourth moment, in one regime."""
+    moments = node.moments(order)
+    return [*map(factored, [*series.self_energy(moments), moments[4]])]
 
 
 def function(name: str, arguments: Sequence[str], body: Sequence[str]) -> str:

@@ -1,0 +1,1 @@
+"""A law's exact results, each right at all the values that its symbols can take."""

@@ -1,0 +1,197 @@
+"""The methods that users of scipy.stats expect of a law. They give floats and arrays."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.arrays import probabilities
+from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.statistics import chosen_statistics
+from rmtsym._nodes.node import Node
+from rmtsym._numerics.chart import as_float
+
+
+class Statistics:
+    """The part of `Law` that follows from its moments, its density and its table."""
+
+    @abstractmethod
+    def moment(self, order: int) -> sp.Expr: ...
+
+    @abstractmethod
+    def free_cumulant(self, order: int) -> sp.Expr: ...
+
+    @abstractmethod
+    def pdf(self, x: Any) -> Any: ...
+
+    @abstractmethod
+    def _numeric(self, method: str) -> Node: ...
+
+    def std(self) -> Any:
+        """The standard deviation.
+
+        Returns
+        -------
+        float or sympy.Expr
+            The root of `var`: a float, or a formula if that has symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> print(rmt.MarchenkoPastur(0.25).std())
+        0.5
+        """
+        return _rounded(sp.sqrt(self.free_cumulant(2)))
+
+    def stats(self, moments: str = "mv") -> Any:
+        """Some of the mean, the variance, the skewness and the excess kurtosis.
+
+        Parameters
+        ----------
+        moments : str
+            Letters among "m", "v", "s" and "k", which choose from these four.
+
+        Returns
+        -------
+        tuple, float or sympy.Expr
+            Those chosen, always in the order above, as in scipy. One alone is not in a tuple. Each
+            is a float, or a formula if it has symbols.
+
+        Raises
+        ------
+        ValueError
+            For the skewness or the kurtosis, if the variance is 0 or infinite.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> np.array(rmt.Semicircle().stats("mvsk"))
+        array([ 0.,  1.,  0., -1.])
+        """
+        statistics = [
+            lambda: _rounded(self.moment(1)),
+            lambda: _rounded(self.free_cumulant(2)),
+            lambda: _rounded(self._standardised(3)),
+            lambda: _rounded(self._standardised(4) - 1),  # the fourth central moment is κ₄ + 2κ₂²
+        ]
+        return chosen_statistics(moments, statistics)
+
+    def _standardised(self, order: int) -> sp.Expr:
+        """A free cumulant, in units of the standard deviation."""
+        if (variance := self.free_cumulant(2)) == 0 or variance is sp.oo:
+            raise InvalidValueError(
+                f"{self} has the variance {variance}, so it has no skewness or kurtosis. Ask for "
+                f'the moments "mv" only.'
+            )
+        if (moment := self.moment(order)).is_infinite:
+            return moment
+        return self.free_cumulant(order) / variance ** sp.Rational(order, 2)
+
+    def median(self) -> Any:
+        """The least point of the spectrum with cdf(x) ≥ ½.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> print(f"{rmt.MarchenkoPastur(1).median():.6f}")
+        0.652776
+        """
+        return self._numeric("median").table.ppf(np.array(0.5))[()]
+
+    def isf(self, p: Any) -> Any:
+        """The least point of the spectrum with sf(x) ≤ p.
+
+        It is ``ppf(1 - p)``, and stays accurate where p is too small to take from 1.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities from 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            The points, in the shape of ``p``.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.Uniform(0, 8).isf([0, 0.25])
+        array([8., 6.])
+        """
+        return self._numeric("isf").table.isf(probabilities(p, "p"))[()]
+
+    def interval(self, confidence: Any) -> tuple[Any, Any]:
+        """The interval that holds a given share of the eigenvalues, with equal shares on its sides.
+
+        Parameters
+        ----------
+        confidence : array_like
+            Probabilities from 0 to 1.
+
+        Returns
+        -------
+        low, high : float or ndarray
+            The ends of the interval, in the shape of ``confidence``.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> np.round(rmt.Semicircle().interval(0.95), 4)
+        array([-1.7567,  1.7567])
+        """
+        tail = np.asarray((1 - probabilities(confidence, "confidence")) / 2)
+        table = self._numeric("interval").table
+        return table.ppf(tail)[()], table.isf(tail)[()]
+
+    def logpdf(self, x: Any) -> Any:
+        """The logarithm of `pdf`, which is −inf outside the support.
+
+        Parameters
+        ----------
+        x : array_like or sympy.Expr
+            The points, or a symbol.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The log-density, in the shape of ``x``.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.Semicircle().logpdf([0, 3]).round(4)
+        array([-1.1447,    -inf])
+        """
+        if isinstance(density := self.pdf(x), sp.Basic):
+            pieces = density.args if density.is_Piecewise else [(density, True)]
+            return sp.Piecewise(*((sp.log(f) if f != 0 else -sp.oo, c) for f, c in pieces))
+        with np.errstate(divide="ignore"):
+            return np.log(density)
+
+    def edges(self) -> np.ndarray:
+        """The intervals of the continuous part, as floats. `support` gives them exactly.
+
+        Returns
+        -------
+        ndarray
+            The two ends of each interval, in order, with the shape (intervals, 2). An end of an
+            unbounded interval is ±inf.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.MarchenkoPastur(0.25).edges()
+        array([[0.25, 2.25]])
+        """
+        intervals = self._numeric("edges").table.intervals
+        return np.array([[*map(as_float, ends)] for ends in intervals], dtype=float).reshape(-1, 2)
+
+
+def _rounded(value: sp.Expr) -> Any:
+    return value if value.free_symbols else np.float64(value.evalf(20))

@@ -1,0 +1,173 @@
+"""A formula is right wherever `subs` accepts the values, or carries its condition."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rmtsym as rmt
+from rmtsym import Atoms, MarchenkoPastur, Semicircle
+from rmtsym._algebra.cells import Cells
+from rmtsym._algebra.conditions import simplified
+from rmtsym.testing import check_law
+
+R = sp.Rational
+a, b, d, n, v, w, x, z, m = sp.symbols("a b d n v w x z m")
+c, lam = sp.symbols("c lam", positive=True)
+X = rmt.GaussianMatrix("X", d, n)
+KERNEL = sp.Piecewise((1 - 1 / c, c > 1), (0, True))
+
+
+def resolvent(shift):
+    return rmt.spectrum((X @ X.T / n + shift * sp.Identity(d)).inv(), {c: d / n})
+
+
+def test_an_inverse_wishart_matrix_has_no_atom():
+    law = MarchenkoPastur(c) ** -1
+    assert law.atoms() == {}
+    assert "There are no atoms" in " ".join(law.derivation().text().split())
+    assert (law.mean(), law.var()) == (1 / (1 - c), c / (1 - c) ** 3)
+
+
+def test_a_resolvent_has_the_kernel_as_its_one_atom():
+    assert resolvent(lam).atoms() == {1 / lam: KERNEL}
+    assert resolvent(-lam).atoms() == {-1 / lam: KERNEL}
+    assert ((MarchenkoPastur(c) + lam) ** -1).atoms() == {1 / lam: KERNEL}
+    assert resolvent(lam).support() == (
+        (1 / (lam + (sp.sqrt(c) + 1) ** 2), 1 / (lam + (sp.sqrt(c) - 1) ** 2)),
+    )
+
+
+def test_the_mean_of_a_resolvent_has_a_formula_on_each_side_of_the_spectrum():
+    mean = resolvent(-lam).mean()
+    assert [piece.cond for piece in mean.args] == [
+        lam < (sp.sqrt(c) - 1) ** 2,
+        lam > (sp.sqrt(c) + 1) ** 2,
+    ]
+    assert mean.subs({c: R(1, 4), lam: 1}) is sp.nan
+
+
+@pytest.mark.parametrize(("ratio", "shift"), [(0.25, 0.1), (0.25, 3), (4, 0.5), (4, 10)])
+def test_a_resolvent_against_matrices(ratio, shift):
+    law, at = resolvent(-lam), {c: ratio, lam: shift}
+    values = 1 / (MarchenkoPastur(ratio).eigenvalues(2000, rng=0) - shift)
+    mean, variance = (float(formula.subs(at)) for formula in (law.mean(), law.var()))
+    assert (mean, variance) == pytest.approx((values.mean(), values.var()), rel=0.02)
+    transform = complex(law.stieltjes(z).subs(at).subs(z, 0.3 + 1j))
+    assert transform == pytest.approx(np.mean(1 / (values - 0.3 - 1j)), rel=0.01)
+    exec(law.to_source(), module := {})
+    assert module["stieltjes"](0.3 + 1j, ratio, shift) == pytest.approx(transform, rel=1e-9)
+    # The twin: the formula of the other regime, at the same values.
+    others = [float(f.subs(at)) for f, condition in law.mean().args if not condition.subs(at)]
+    assert others != [pytest.approx(values.mean(), rel=0.02)]
+
+
+def test_a_transform_where_an_edge_is_at_infinity():
+    point = R(3, 11) + sp.I / 5
+    formula = (MarchenkoPastur(c) ** -1).stieltjes(z)
+    value = complex(formula.subs({c: 1, z: point}))
+    assert value == pytest.approx(0.935 + 0.950j, abs=1e-3)
+    assert value == pytest.approx((MarchenkoPastur(1) ** -1).stieltjes(complex(point)), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("law", "at", "atoms"),
+    [
+        (Atoms([a, 1]) @ Atoms([0, 1]), {a: 1}, {0: R(1, 2), 1: R(1, 2)}),
+        (Atoms([a, 1]) @ Atoms([0, 1]), {a: 2}, {0: R(1, 2)}),
+        (Atoms([a, 1]) + Atoms([0, 3]), {a: 1}, {1: R(1, 2), 4: R(1, 2)}),
+        (Semicircle(v) + 2, {v: 0}, {2: 1}),
+        (a * MarchenkoPastur(2) + 1, {a: 0}, {1: 1}),
+        (a * MarchenkoPastur(2) + 1, {a: -1}, {1: R(1, 2)}),
+    ],
+)
+def test_atoms_at_special_values(law, at, atoms):
+    found = {place.subs(at): mass.subs(at) for place, mass in law.atoms().items()}
+    assert {place: mass for place, mass in found.items() if mass} == atoms
+
+
+def test_an_edge_that_a_shift_moves_exactly_to_0():
+    for variance in R(49, 100), 2:
+        law = (Semicircle(variance) + 2 * sp.sqrt(variance)) ** -1
+        assert law.support() == ((1 / (4 * sp.sqrt(variance)), sp.oo),)
+        assert float(law.mean()) == pytest.approx(variance**-0.5, rel=1e-12)
+        assert law.var() == sp.oo
+
+
+def test_an_equation_whose_law_changes_branch():
+    law = rmt.from_equation(((Semicircle() + a) ** -1).equation(m, z).as_expr(), m, z)
+    for shift in -3, 3:
+        assert float(law.mean().subs(a, shift)) == pytest.approx(
+            np.sign(shift) * (3 - 5**0.5) / 2, rel=1e-12
+        )
+
+
+def test_the_spike_of_a_bulk_with_regimes():
+    spike = rmt.spikes.multiplicative((Semicircle() + a) ** -1, 5)
+    expected = rmt.spikes.multiplicative((Semicircle() + 3) ** -1, 5).location()
+    assert float(spike.location().subs(a, 3)) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        MarchenkoPastur(a) ** -1,
+        a * MarchenkoPastur(2) + 1,
+        rmt.Uniform(a, 2) ** -1,
+        Atoms([a, 1]) @ Atoms([0, 1]),
+        pytest.param((Semicircle() + a) ** -1, marks=pytest.mark.slow),
+        pytest.param(MarchenkoPastur(c).mobius(1, 0, 1, a), marks=pytest.mark.slow),
+        pytest.param(resolvent(a), marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_check_law_accepts_right_formulas(law):
+    check_law(law)
+
+
+@pytest.mark.parametrize(
+    ("method", "twin"),
+    [
+        ("atoms", lambda law: {sp.S.Zero: 1 - 1 / c}),  # right for c > 1 only
+        ("var", lambda law: sp.Max(c, 1)),
+        ("support", lambda law: (((1 - sp.sqrt(c)) * abs(1 - sp.sqrt(c)), (1 + sp.sqrt(c)) ** 2),)),
+        ("r_transform", lambda law, w: 1 / (1 - c * w * 1.001)),
+        ("moment", lambda law, k: sp.Piecewise((2, sp.Eq(c, 1)), (law._series.moment(k), True))),
+    ],
+)
+def test_check_law_catches_a_formula_of_one_regime(monkeypatch, method, twin):
+    monkeypatch.setattr(rmt.Law, method, twin)
+    with pytest.raises(AssertionError, match=f"the formula for {method}"):
+        check_law(MarchenkoPastur(c))
+
+
+def test_check_law_takes_values():
+    with pytest.raises(ValueError, match="ratio must be positive"):
+        check_law(MarchenkoPastur(a), at=[{a: -1}])
+    with pytest.raises(ValueError, match="needs numbers"):
+        check_law(MarchenkoPastur(a, b), at={a: 1})
+
+
+small = st.integers(-3, 3)
+conics = st.builds(lambda p, q, r, s: p * a * b + q * a**2 + r * b + s, small, small, small, small)
+points = st.fractions(-9, 9, max_denominator=7)
+
+
+@settings(max_examples=25)
+@given(conics, conics, points, points)
+def test_cells_have_a_point_for_each_pattern_of_signs(first, second, p, q):
+    def signs(point):
+        return sp.sign(first.subs(point)), sp.sign(second.subs(point))
+
+    own = signs({a: R(p), b: R(q)})
+    assert 0 in own or own in map(signs, Cells([first, second], [], [a, b]).points)
+
+
+@settings(max_examples=15)
+@given(conics, small, points, points)
+def test_a_simplified_formula_keeps_its_values(conic, k, p, q):
+    real = dict(zip((a, b), sp.symbols("a b", real=True), strict=True))
+    formula = sp.Max(0, conic.xreplace(real)) + abs(real[a] - k)
+    point = {real[a]: R(p), real[b]: R(q)}
+    assert simplified(formula, []).subs(point) == formula.subs(point)

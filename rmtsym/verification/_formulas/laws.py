@@ -68,6 +68,9 @@ FORMULAS = {
     "fuss-catalan": Formula(lambda: FussCatalan(2), {}, equation, n=300),
     "compound-poisson": Formula(lambda: CompoundFreePoisson(c, [-1, 2]), {c: 3}, equation, n=300),
     "inverse-wishart": Formula(lambda: MarchenkoPastur(c) ** -1, {c: 0.25}, equation),
+    "resolvent": Formula(
+        lambda: (Semicircle(v) - x) ** -1, {v: 1, x: 3}, lambda law: f"mean = {law.mean()}"
+    ),
     "squared-wigner": Formula(lambda: (Semicircle(v) + 1) ** 2, {v: 0.5}, equation),
     "mixture": Formula(
         lambda: Mixture([Semicircle(v), MarchenkoPastur(c)]), {v: 1, c: 0.25}, equation

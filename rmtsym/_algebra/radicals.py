@@ -147,6 +147,7 @@ def completed(polynomial: sp.Expr) -> sp.Expr:
     ring, forms = Ring([polynomial]), [polynomial]
     p, denominator = ring.fraction(polynomial)
     is_plain = denominator == 1 and all(g.as_base_exp()[0].is_Symbol for g in ring.generators)
+    forms += [ring.expression(p)] if is_plain else []
     for k in range(len(ring.generators) if is_plain else 0):
         if p.degrees()[k] == 2:
             square, divisor = p.derivative(k) ** 2, 2 * p.derivative(k).derivative(k)
@@ -158,6 +159,6 @@ def completed(polynomial: sp.Expr) -> sp.Expr:
 
 def with_squares_completed(formula: sp.Basic) -> sp.Basic:
     """The same formula with each radicand and each denominator `completed`."""
-    powers = (p for p in formula.atoms(sp.Pow) if p.base.is_Add and p.base.free_symbols)
+    powers = (p for p in formula.atoms(sp.Pow) if p.base.has(sp.Add) and p.base.free_symbols)
     forms = {p: completed(p.base) ** p.exp for p in powers if p.exp.is_Rational and p.exp < 1}
     return formula.xreplace({p: form for p, form in forms.items() if form != p})

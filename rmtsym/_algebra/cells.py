@@ -26,7 +26,7 @@ _BITS = 300  # of a root
 _SAME = fmpq(1, 2**80)  # roots that are relatively so near are one, split by a rounded constant
 
 
-class Cells:
+class Decomposition:
     """The regions of a domain in which some expressions keep their signs.
 
     The domain is where all of ``positive`` are positive, and the symbols are as they declare.

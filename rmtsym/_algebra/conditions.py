@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from rmtsym._algebra.cells import Cells
+from rmtsym._algebra.cells import Decomposition
 from rmtsym._algebra.radicals import completed, roots, shortest
 from rmtsym._algebra.ring import coefficients
 from rmtsym._algebra.walls import Point, options, sign_at
@@ -35,7 +35,7 @@ class Conditions:
     (c > 2) | (c < 1)
     """
 
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Decomposition) -> None:
         self._cells = cells
 
     @cached_property
@@ -121,7 +121,7 @@ def simplified(formula: sp.Expr, positive: Sequence[sp.Expr], *, gaps: bool = Fa
     if not (symbols := sp.Tuple(*switches).free_symbols):
         return formula
     with suppress(TooLargeError):
-        cells = Cells(switches, *bearing_on(symbols, positive))
+        cells = Decomposition(switches, *bearing_on(symbols, positive))
         pieces: dict[sp.Expr, set[int]] = {}
         for k, point in enumerate(cells.points):
             if not (piece := near(formula, point)).has(sp.nan):

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.eliminate import Witness, selected_curve
+from rmtsym._algebra.eliminate import WitnessSource, selected_curve
 from rmtsym._algebra.systems import projected
 
 _expand = np.frompyfunc(sp.expand, 1, 1)
@@ -41,7 +41,7 @@ def dyson_curve(
     widths: np.ndarray,
     variables: tuple[sp.Symbol, sp.Symbol],
     generic: dict[sp.Symbol, sp.Expr],
-    witness: Witness,
+    witness: WitnessSource,
 ) -> sp.Expr:
     """The irreducible equation in (m, z).
 

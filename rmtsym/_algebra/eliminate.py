@@ -20,7 +20,7 @@ WITNESS_BITS = 200
 _MAX_POWER_DEGREE = 36
 _MAX_TERMS = 10**7
 
-Witness = Callable[[], Mapping[sp.Symbol, sp.Expr]]
+WitnessSource = Callable[[], Mapping[sp.Symbol, sp.Expr]]
 
 
 def check_degree(degree: int) -> None:
@@ -50,7 +50,7 @@ def eliminate(
     second: sp.Expr,
     unknown: sp.Symbol,
     variables: Sequence[sp.Symbol],
-    witness: Witness,
+    witness: WitnessSource,
 ) -> sp.Expr:
     """The irreducible equation in the variables that follows from two with one more unknown."""
     ring = Ring([first, second], [unknown, *variables])
@@ -58,7 +58,7 @@ def eliminate(
 
 
 def selected_curve(
-    expression: sp.Expr, variables: Sequence[sp.Symbol], witness: Witness
+    expression: sp.Expr, variables: Sequence[sp.Symbol], witness: WitnessSource
 ) -> sp.Expr:
     """The one factor of an expression's numerator that vanishes on the solution."""
     ring = Ring([expression], variables)
@@ -66,7 +66,7 @@ def selected_curve(
 
 
 def power_curve(
-    curve: sp.Expr, variables: Sequence[sp.Symbol], prime: int, witness: Witness
+    curve: sp.Expr, variables: Sequence[sp.Symbol], prime: int, witness: WitnessSource
 ) -> sp.Expr:
     """The equation of Σ ω·m(ω)/(prime·z) over the roots ω of z, given that of m.
 
@@ -96,7 +96,7 @@ def power_curve(
 
 
 def _selected(
-    ring: Ring, polynomial: Polynomial, variables: Sequence[sp.Symbol], witness: Witness
+    ring: Ring, polynomial: Polynomial, variables: Sequence[sp.Symbol], witness: WitnessSource
 ) -> sp.Expr:
     factors = _involving(polynomial, [ring.generators.index(v) for v in variables])
     if len(factors) > 1:

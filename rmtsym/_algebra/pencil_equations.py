@@ -40,7 +40,7 @@ class Solution(NamedTuple):
     sizes: np.ndarray  # the natural size of each entry of G, beside which it may be taken for 0
 
 
-class Equations(NamedTuple):
+class PencilPolynomials(NamedTuple):
     ring: Ring  # whose first variables are the unknowns, and then the targets
     polynomials: list[Polynomial]
     values: dict[sp.Symbol, complex]  # of the unknowns
@@ -69,7 +69,7 @@ def equations(
     relations: Mapping[int, sp.Poly],
     targets: Mapping[sp.Symbol, sp.Expr],
     traces: Sequence[sp.Symbol],
-) -> Equations:
+) -> PencilPolynomials:
     """``relations`` has the polynomial F(R, w) of each symmetric letter's R-transform, which holds
     for the matrices (S, g) too. At a pole it is the polynomial of (H, κ), where H = (κ − T)⁻¹ is
     the corner of the inverse when the pencil has a border for T.
@@ -136,7 +136,7 @@ def equations(
     for relation, s, g in identities:
         blocks = ([[ring.fraction(v)[0] for v in row] for row in m.tolist()] for m in (s, g))
         found += _matrix_identity(relation, ring, *blocks)
-    return Equations(ring, [polynomial for polynomial in found if polynomial], values)
+    return PencilPolynomials(ring, [polynomial for polynomial in found if polynomial], values)
 
 
 def _matrix_identity(relation: sp.Poly, ring: Ring, *blocks: list) -> list[Polynomial]:

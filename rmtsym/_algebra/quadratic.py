@@ -15,7 +15,7 @@ from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._algebra.walls import denominators, sign_at
 from rmtsym._core.errors import NoClosedFormError
 
-Expansion = Callable[[int], Sequence[sp.Expr]]  # so many terms of a series
+LeadingTerms = Callable[[int], Sequence[sp.Expr]]  # so many terms of a series
 COMPLEX = sp.Dummy("z")  # z, where sympy must not take it to be real
 
 
@@ -24,7 +24,7 @@ def _square_and_rest(discriminant: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, list
     return sp.Mul(*(f ** (k // 2) for f, k in factors)), [f for f, k in factors if k % 2]
 
 
-def root_at_zero(equation: sp.Expr, y: sp.Symbol, w: sp.Symbol, taylor: Expansion) -> sp.Expr:
+def root_at_zero(equation: sp.Expr, y: sp.Symbol, w: sp.Symbol, taylor: LeadingTerms) -> sp.Expr:
     """The root y(w) with the given Taylor series, in a form that is right around w = 0."""
     c, b, *rest = coefficients(equation, y)
     if not rest:
@@ -48,7 +48,9 @@ def root_at_zero(equation: sp.Expr, y: sp.Symbol, w: sp.Symbol, taylor: Expansio
 class StieltjesForm:
     """The root m(z) = −Σ momentₖ z^(−k−1) of an equation, and the measure that it belongs to."""
 
-    def __init__(self, equation: sp.Expr, m: sp.Symbol, z: sp.Symbol, moments: Expansion) -> None:
+    def __init__(
+        self, equation: sp.Expr, m: sp.Symbol, z: sp.Symbol, moments: LeadingTerms
+    ) -> None:
         self.z, self._moments = z, moments
         self.c, self.b, self.a = [*coefficients(equation, m), sp.S.Zero][:3]
         self._square, self._branching = (

@@ -19,7 +19,7 @@ from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.printing import plain
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.node import POWER, PRODUCT, SUM, M, Node, Printer, Values, Z
-from rmtsym._numerics.operations import ProductSystem, SumSystem
+from rmtsym._numerics.subordination.convolutions import ProductSystem, SumSystem
 
 MAX_LEAVES = 64
 
@@ -110,7 +110,7 @@ class _Convolution(Node):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The two sides, rotated against each other if they would not be free otherwise."""
         left, right = (child.matrix(n, rng, entries) for child in self.children)
-        if not (self.left.is_generic or self.right.is_generic):
+        if not (self.left.is_invariant or self.right.is_invariant):
             rotation = ensembles.haar(n, rng)
             right = rotation @ right @ rotation.T
         return left, right
@@ -137,7 +137,7 @@ class Sum(_Convolution):
         return SumSystem(self.left.system, self.right.system)
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return self._collisions(add)
 
     def is_non_negative(self) -> bool | None:
@@ -185,7 +185,7 @@ class Product(_Convolution):
         return ProductSystem(*(child.system for child in self.children[::order]))
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         kernels = (child.atoms.get(sp.S.Zero, sp.S.Zero) for child in self.children)
         return {**self._collisions(mul), sp.S.Zero: max(kernels, key=to_rational)}
 

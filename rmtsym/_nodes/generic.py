@@ -37,7 +37,7 @@ def anchors(symbols: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
     return {s: s.value for s in symbols if isinstance(s, Anchored)}
 
 
-def specimen(
+def generic_values(
     symbols: Iterable[sp.Symbol], build: Callable[[Values], Any], tries: int = 300
 ) -> tuple[Values, Any]:
     """Unremarkable values of some symbols that ``build`` accepts, and what it makes of them."""

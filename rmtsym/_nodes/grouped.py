@@ -18,7 +18,8 @@ from rmtsym._core.errors import TooLargeError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
-from rmtsym._nodes.arrays import (
+from rmtsym._nodes.convolutions import free_product
+from rmtsym._nodes.covariance_arrays import (
     Frozen,
     check_variances,
     doubles,
@@ -31,21 +32,20 @@ from rmtsym._nodes.arrays import (
     settled,
     symmetric,
 )
-from rmtsym._nodes.convolutions import free_product
-from rmtsym._nodes.defined import CompoundPoisson, Defined
 from rmtsym._nodes.draws import scatter
-from rmtsym._nodes.generic import specimen
+from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, counts, point
 from rmtsym._nodes.mixtures import mixture
+from rmtsym._nodes.named import CompoundPoisson, Defined
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
-from rmtsym._numerics import dyson_table
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.blocks import BlockSystem, Unavailable
-from rmtsym._numerics.dyson import DenseDyson, DiagonalDyson, Dyson, linked
-from rmtsym._numerics.dyson_kernel import kernel
-from rmtsym._numerics.dyson_points import solve_all
-from rmtsym._numerics.system import System
-from rmtsym._numerics.table import Table
+from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.dyson import fit as dyson_table
+from rmtsym._numerics.dyson.equation import DenseDyson, DiagonalDyson, Dyson, linked
+from rmtsym._numerics.dyson.rank import kernel
+from rmtsym._numerics.dyson.solve import solve_all
+from rmtsym._numerics.subordination.block_profile import BlockSystem, Unavailable
+from rmtsym._numerics.system import LawSystem
 
 MAX_BLOCKS = 12  # distinct rows and columns together, for a system in every arithmetic
 _MAX_DEGREE = 10
@@ -72,11 +72,11 @@ def grouped(covariances: np.ndarray, sizes: np.ndarray, **tag: Any) -> Grouped:
     elif 1 in covariances.shape:
         parts, small = [], True
     elif (parts := node.parts) and parts[0] is node:
-        return node if sum(covariances.shape) <= MAX_BLOCKS else InDoubles(*fields, **tag)
+        return node if sum(covariances.shape) <= MAX_BLOCKS else LargeGrouped(*fields, **tag)
     else:
         small = len(parts) <= MAX_BLOCKS
-    small &= not any(isinstance(part, InDoubles) for part in parts)
-    return (Reducible if small else InDoubles)(*fields, **tag)
+    small &= not any(isinstance(part, LargeGrouped) for part in parts)
+    return (Reducible if small else LargeGrouped)(*fields, **tag)
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class Grouped(Leaf):
                 f"{self} is past the limit for an equation: 2 × 3 blocks, or two 3 × 3 "
                 f"covariances. Densities and moments do not need the equation, and still work."
             )
-        generic = dict(specimen(self.free_symbols, self.rebuilt)[0])
+        generic = dict(generic_values(self.free_symbols, self.rebuilt)[0])
         return dyson_curve(*self._exact, (M, Z), generic, self.witness)
 
     @property
@@ -228,14 +228,14 @@ class Grouped(Leaf):
         return kind(covariances, doubles(np.array(self.sizes)), self.widths)
 
     @cached_property
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         s, sizes, widths = (
             np.frompyfunc(lambda v: to_rational(sp.S(v)), 1, 1)(a) for a in self._exact
         )
         return BlockSystem(s * self.side, sizes / self.side, widths / self.side, self.equation.top)
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         """The rank is the fewest rows and columns that hold all the variance (Kőnig 1931)."""
         pattern, groups = self.covariances.array != 0, range(len(self.sizes))
         covers = (
@@ -256,7 +256,7 @@ class Grouped(Leaf):
     # ---- Sampling
 
     @property
-    def is_generic(self) -> bool:
+    def is_invariant(self) -> bool:
         return False
 
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
@@ -326,12 +326,12 @@ class Reducible(Grouped, Defined):
         return not self.is_dense and self.definition.may_be_quadratic
 
     @property
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         return self.definition.system
 
     @property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
-        return self.definition.landmarks
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
+        return self.definition.singular_points
 
     @property
     def masses(self) -> Mapping[sp.Expr, sp.Expr] | None:
@@ -343,11 +343,11 @@ class Reducible(Grouped, Defined):
 
 
 @dataclass(frozen=True)
-class InDoubles(Grouped):
+class LargeGrouped(Grouped):
     """Too many unknowns for any arithmetic but doubles, or matrices to invert."""
 
     @cached_property
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         return Unavailable(
             self.equation.counts @ self.equation.traces / self.side,
             (rational(0.0), rational(self.equation.top or 1.0)),
@@ -358,13 +358,13 @@ class InDoubles(Grouped):
         )
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         rank, others, *_ = kernel(self.equation)
         return {sp.S.Zero: 1 - self._cover(rank, others) / self.side}
 
     @cached_property
     def table(self) -> Table:
-        return dyson_table.tabulate(self.equation, to_rational(self.landmarks[sp.S.Zero]))
+        return dyson_table.tabulate(self.equation, to_rational(self.singular_points[sp.S.Zero]))
 
     def transform(self, z: np.ndarray) -> np.ndarray:
         """m at points that are not atoms."""

@@ -17,22 +17,22 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._nodes.convolutions import Product
-from rmtsym._nodes.defined import Defined
 from rmtsym._nodes.generic import anchors
-from rmtsym._nodes.leaves import Flat, point
+from rmtsym._nodes.leaves import UniformNode, point
 from rmtsym._nodes.maps import Affine, Derived, Function, affine
-from rmtsym._nodes.mixtures import Mixture
+from rmtsym._nodes.mixtures import MixtureNode
+from rmtsym._nodes.named import Defined
 from rmtsym._nodes.node import POWER, M, Node, Printer, Values, W, Z
 from rmtsym._nodes.powers import Power
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.chart import Chart
-from rmtsym._numerics.derived import InverseSystem
+from rmtsym._numerics.density.support import Support
+from rmtsym._numerics.subordination.functions import InverseSystem
 
 _MAX_DEGREE = 8  # of an equation whose roots are still worth writing down as exact moments
 
 
 def inverse(inner: Node) -> Node:
-    if isinstance(inner, Inverse):
+    if isinstance(inner, InverseNode):
         return inner.inner
     atoms = (inner.masses or {}) if inner.free_symbols else inner.atoms
     for x, mass in atoms.items():
@@ -41,11 +41,11 @@ def inverse(inner: Node) -> Node:
                 f"{inner} has an atom of mass {mass} at 0, so its matrix has no inverse. "
                 f"Shift it first, as in (A + ridge)**-1."
             )
-    return Inverse(inner) if inner.constant is None else point(1 / inner.constant)
+    return InverseNode(inner) if inner.constant is None else point(1 / inner.constant)
 
 
 @dataclass(frozen=True)
-class Inverse(Function, Derived):
+class InverseNode(Function, Derived):
     """m(z) = −1/z − m_A(1/z)/z². The support is unbounded if A's reaches 0."""
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
@@ -79,11 +79,11 @@ class Inverse(Function, Derived):
         return super().s_transform()
 
     @cached_property
-    def chart(self) -> Chart:
-        return self.inner.chart.inverse(lambda: rational(self.inner.table.sf(np.zeros(1))[0]))
+    def support(self) -> Support:
+        return self.inner.support.inverse(lambda: rational(self.inner.table.sf(np.zeros(1))[0]))
 
     def derived_system(self) -> InverseSystem:
-        return InverseSystem(self.inner.system, self.chart)
+        return InverseSystem(self.inner.system, self.support)
 
     def is_non_negative(self) -> bool | None:
         return self.inner.is_non_negative()
@@ -112,17 +112,17 @@ def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
         case Affine(inner, scale, offset):
             moments = _negative_moments(inner, (pole - offset) / scale, order)
             return [moment / scale**k for k, moment in enumerate(moments)]
-        case Flat(a, b):
+        case UniformNode(a, b):
             a, b = a - pole, b - pole
             integrals = ((a ** (1 - k) - b ** (1 - k)) / (k - 1) for k in orders[1:])
             return [sp.S.One, *(v / (b - a) for v in (sp.log(b / a), *integrals))][: order + 1]
-        case Mixture():
+        case MixtureNode():
             return node.averaged([_negative_moments(part, pole, order) for part in node.parts])
         case Defined() if isinstance(node.definition, Product | Affine):
             return _negative_moments(node.definition, pole, order)
-        case Inverse(inner) if pole == 0:
+        case InverseNode(inner) if pole == 0:
             return inner.moments(order)
-        case Inverse(inner):  # 1/(1/t − p) = −1/p − 1/(p²(t − 1/p))
+        case InverseNode(inner):  # 1/(1/t − p) = −1/p − 1/(p²(t − 1/p))
             moments = _negative_moments(inner, 1 / pole, order)
             return series.affine_moments(moments, [-1 / pole**2, -1 / pole])
         case Power(inner, k) if pole == 0:
@@ -143,17 +143,17 @@ def _crossings(node: Node, pole: sp.Expr) -> list[sp.Expr]:
     match node:
         case Affine(inner, scale, offset):
             return _crossings(inner, (pole - offset) / scale)
-        case Flat(a, b):
+        case UniformNode(a, b):
             return [a - pole, b - pole]
         case Defined() if isinstance(node.definition, Product | Affine):
             return _crossings(node.definition, pole)
-        case Inverse(inner):
+        case InverseNode(inner):
             return [] if pole == 0 else [pole, *_crossings(inner, 1 / pole)]
-        case Mixture() | Power() | Product() if pole == 0 or isinstance(node, Mixture):
+        case MixtureNode() | Power() | Product() if pole == 0 or isinstance(node, MixtureNode):
             return [wall for part in node.children for wall in _crossings(part, pole)]
     if node.degree_bound > _MAX_DEGREE:
         raise _no_formula(node)
-    found = branches(Inverse(affine(node, sp.S.One, -pole)).curve, M, Z)[0]
+    found = branches(InverseNode(affine(node, sp.S.One, -pole)).curve, M, Z)[0]
     return [wall for branch in found for wall in branch.transitions]
 
 
@@ -187,7 +187,7 @@ def _own_branch(node: Node, inverted: Node, values: tuple) -> Branch | None:
     """``inverted`` is the node's inverse at some values of its symbols."""
     if not inverted.is_bounded or node.degree_bound > _MAX_DEGREE:
         return None
-    size = float(max(map(abs, inverted.chart.ends)))
+    size = float(max(map(abs, inverted.support.ends)))
     integral = cache(lambda k: inverse(inverted).numerical_moment(-k))  # the easier table
 
     def agrees(moments: Sequence[sp.Expr]) -> bool:
@@ -195,7 +195,7 @@ def _own_branch(node: Node, inverted: Node, values: tuple) -> Branch | None:
         return all(abs(v - integral(k)) < 1e-12 * size**k for k, v in enumerate(numbers))
 
     with suppress(NoClosedFormError, TooLargeError):
-        found = branches(Inverse(node).curve, M, Z, agrees)[0]
+        found = branches(InverseNode(node).curve, M, Z, agrees)[0]
         if len(found := [b for b in found if agrees(b.moments(len(b.prefix) + 1))]) == 1:
             return found[0]
     return None

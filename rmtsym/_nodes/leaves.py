@@ -24,10 +24,15 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeEr
 from rmtsym._core.exact import exact, non_negative, positive
 from rmtsym._core.printing import plain
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
-from rmtsym._numerics.arch import arch, square_root
-from rmtsym._numerics.chart import Chart
-from rmtsym._numerics.leaves import AtomsSystem, SemicircleSystem, UniformSystem, WishartSystem
-from rmtsym._numerics.operations import AffineSystem
+from rmtsym._numerics.density.closed_forms import square_root, square_root_density
+from rmtsym._numerics.density.support import Support
+from rmtsym._numerics.subordination.convolutions import AffineSystem
+from rmtsym._numerics.subordination.leaves import (
+    AtomsSystem,
+    SemicircleSystem,
+    UniformSystem,
+    WishartSystem,
+)
 
 _MAX_SYMBOLIC_ATOMS = 12
 
@@ -91,10 +96,10 @@ class Wigner(Leaf):
     def density(self, x: np.ndarray) -> np.ndarray:
         variance = to_rational(self.variance)
         radius = 2 * square_root(variance)
-        return arch(x, -radius, radius, variance, over_x=False)
+        return square_root_density(x, -radius, radius, variance, over_x=False)
 
     @property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return {}
 
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
@@ -138,10 +143,12 @@ class Wishart(Leaf):
     def density(self, x: np.ndarray) -> np.ndarray:
         ratio, scale = to_rational(self.ratio), to_rational(self.scale)
         top = (1 + square_root(ratio)) ** 2
-        return arch(x, scale * (1 - ratio) ** 2 / top, scale * top, ratio * scale, over_x=True)
+        return square_root_density(
+            x, scale * (1 - ratio) ** 2 / top, scale * top, ratio * scale, over_x=True
+        )
 
     @property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return {sp.S.Zero: 1 - 1 / self.ratio if to_rational(self.ratio) > 1 else sp.S.Zero}
 
     def is_non_negative(self) -> bool:
@@ -168,7 +175,7 @@ def interval(a: Any, b: Any) -> tuple[sp.Expr, sp.Expr]:
 
 
 @dataclass(frozen=True)
-class Flat(Leaf):
+class UniformNode(Leaf):
     """The uniform law on [a, b]."""
 
     name = "Uniform"
@@ -211,22 +218,22 @@ class Flat(Leaf):
         return AffineSystem(UniformSystem(), *map(to_rational, self._line))
 
     @property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return {}
 
     @property
-    def is_charted(self) -> bool:
+    def has_known_support(self) -> bool:
         return True
 
     @cached_property
-    def chart(self) -> Chart:
-        return UniformSystem.chart.affine(*map(to_rational, self._line))
+    def support(self) -> Support:
+        return UniformSystem.support.affine(*map(to_rational, self._line))
 
     def is_non_negative(self) -> bool | None:
         return self.a.is_nonnegative
 
     @property
-    def is_generic(self) -> bool:
+    def is_invariant(self) -> bool:
         return False
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
@@ -278,7 +285,7 @@ class _Discrete(Leaf):
         return AtomsSystem([value for value, _ in groups], [w / total for _, w in groups])
 
     @property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return self.masses
 
     def is_non_negative(self) -> bool | None:
@@ -286,7 +293,7 @@ class _Discrete(Leaf):
         return False if False in signs else None if None in signs else True
 
     @property
-    def is_generic(self) -> bool:
+    def is_invariant(self) -> bool:
         return False
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
@@ -368,7 +375,7 @@ def point(value: sp.Expr) -> Node:
 
 
 @dataclass(frozen=True)
-class Projection(_Discrete):
+class RankOneNode(_Discrete):
     """strength·uuᵀ for a unit vector u in n dimensions."""
 
     name = "RankOne"

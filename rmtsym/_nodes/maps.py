@@ -17,11 +17,11 @@ from rmtsym._core.exact import exact
 from rmtsym._core.printing import plain
 from rmtsym._nodes.leaves import Atomic, point
 from rmtsym._nodes.node import POWER, PRODUCT, SINGLE, SUM, M, Node, Printer, Values, W, Z
-from rmtsym._numerics.blocks import Unavailable
-from rmtsym._numerics.chart import Chart
-from rmtsym._numerics.operations import AffineSystem
-from rmtsym._numerics.system import System
-from rmtsym._numerics.table import Table
+from rmtsym._numerics.density.support import Support
+from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.subordination.convolutions import AffineSystem
+from rmtsym._numerics.system import LawSystem
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Function(Node):
         return self.moved(self.inner.masses) if self.inner.masses else None
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return self.moved(self.inner.atoms)
 
     @property
@@ -66,25 +66,25 @@ class Function(Node):
 
 
 class Derived(Node):
-    """A law whose chart follows from its operands'. If they are lists of atoms, so is it."""
+    """A law whose support follows from its operands'. If they are lists of atoms, so is it."""
 
     @abstractmethod
     def derived_curve(self) -> sp.Expr: ...
 
     @abstractmethod
-    def derived_system(self) -> System: ...
+    def derived_system(self) -> LawSystem: ...
 
     @cached_property
     def curve(self) -> sp.Expr:
         return Atomic(frozenset(self.masses.items())).curve if self.masses else self.derived_curve()
 
     @cached_property
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         masses = self.masses
         return Atomic(frozenset(masses.items())).system if masses else self.derived_system()
 
     @property
-    def is_charted(self) -> bool:
+    def has_known_support(self) -> bool:
         return True
 
 
@@ -132,7 +132,7 @@ class Affine(Function):
         return self.inner.s_transform() / self.scale if self.offset == 0 else super().s_transform()
 
     @cached_property
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         inner = self.inner.system
         system = AffineSystem(inner, to_rational(self.scale), to_rational(self.offset))
         if isinstance(inner, Unavailable):
@@ -151,16 +151,16 @@ class Affine(Function):
         return np.where((z.imag == 0) & (scale < 0), m.conj(), m)
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
-        return self.moved(self.inner.landmarks)
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
+        return self.moved(self.inner.singular_points)
 
     @property
-    def is_charted(self) -> bool:
-        return self.inner.is_charted
+    def has_known_support(self) -> bool:
+        return self.inner.has_known_support
 
     @cached_property
-    def chart(self) -> Chart:
-        return self.inner.chart.affine(to_rational(self.scale), to_rational(self.offset))
+    def support(self) -> Support:
+        return self.inner.support.affine(to_rational(self.scale), to_rational(self.offset))
 
     def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
         return float(self.scale) * eigenvalues + float(self.offset)

@@ -21,12 +21,12 @@ from rmtsym._core.exact import positive
 from rmtsym._nodes.leaves import check_weights, counts, merged, point
 from rmtsym._nodes.maps import Derived
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
-from rmtsym._numerics.blocks import Unavailable
-from rmtsym._numerics.chart import Chart, overlaid
-from rmtsym._numerics.derived import MixtureSystem
-from rmtsym._numerics.leaves import PointSystem
-from rmtsym._numerics.system import System
-from rmtsym._numerics.table import Table
+from rmtsym._numerics.density.support import Support, overlaid
+from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.subordination.functions import MixtureSystem
+from rmtsym._numerics.subordination.leaves import PointSystem
+from rmtsym._numerics.system import LawSystem
 
 
 class Overlay(Derived):
@@ -55,7 +55,7 @@ class Overlay(Derived):
         others = (
             rest[0][0]
             if len(rest) == 1
-            else Mixture(*zip(*((p, w / share) for p, w in rest), strict=True))
+            else MixtureNode(*zip(*((p, w / share) for p, w in rest), strict=True))
         )
         if last.masses:
             own = sp.Add(*(w / (t - Z) for t, w in last.masses.items()))
@@ -83,27 +83,27 @@ class Overlay(Derived):
         return self.averaged([part.moments(order) for part, _ in self.terms])
 
     @cached_property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return self._weighted(part.atoms for part, _ in self.terms)
 
     @cached_property
-    def chart(self) -> Chart:
-        return overlaid([part.chart for part, _ in self.terms], self._shares)
+    def support(self) -> Support:
+        return overlaid([part.support for part, _ in self.terms], self._shares)
 
     @property
     def _shares(self) -> list:
         return [to_rational(weight) for _, weight in self.terms]
 
-    def derived_system(self) -> System:
+    def derived_system(self) -> LawSystem:
         systems = [part_system(part) for part, _ in self.terms]
-        return MixtureSystem(systems, self._shares, self.chart)
+        return MixtureSystem(systems, self._shares, self.support)
 
     def is_non_negative(self) -> bool | None:
         signs = [part.is_non_negative() for part, _ in self.terms]
         return False if False in signs else None if None in signs else True
 
     @property
-    def is_generic(self) -> bool:
+    def is_invariant(self) -> bool:
         return False
 
     @property
@@ -111,7 +111,7 @@ class Overlay(Derived):
         return max(sum(part.spectra for part, _ in self.terms if not part.masses), 1)
 
 
-def part_system(node: Node) -> System:
+def part_system(node: Node) -> LawSystem:
     """That of an operand, which may be a single point."""
     return node.system if node.constant is None else PointSystem(to_rational(node.constant))
 
@@ -121,12 +121,12 @@ def mixture(parts: Sequence[Node], weights: Sequence[sp.Expr]) -> Node:
     kept = [(part, w) for part, w in zip(parts, weights, strict=True) if not w.is_zero]
     if len(kept) == 1:
         return kept[0][0]
-    node = Mixture(*zip(*kept, strict=True))
+    node = MixtureNode(*zip(*kept, strict=True))
     return node if node.constant is None else point(node.constant)
 
 
 @dataclass(frozen=True)
-class Mixture(Overlay):
+class MixtureNode(Overlay):
     parts: tuple[Node, ...]
     weights: tuple[sp.Expr, ...]
 
@@ -207,7 +207,7 @@ class Companion(Overlay):
     def domain(self) -> list[sp.Expr]:
         return [self.ratio]
 
-    def derived_system(self) -> System:
+    def derived_system(self) -> LawSystem:
         if isinstance(inner := self.inner.system, Unavailable):
             hull = (min(inner.hull[0], fmpq(0)), max(inner.hull[1], fmpq(0)))
             return Unavailable(float(inner.mean) * float(self.ratio), hull, inner.reason)

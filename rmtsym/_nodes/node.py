@@ -22,7 +22,7 @@ from flint import fmpq
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import WITNESS_BITS, curves
 from rmtsym._algebra.numbers import from_rational, to_rational
-from rmtsym._algebra.quadratic import Expansion, root_at_zero
+from rmtsym._algebra.quadratic import LeadingTerms, root_at_zero
 from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import (
     ConvergenceError,
@@ -32,15 +32,15 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
-from rmtsym._nodes.generic import Values, anchors, specimen
-from rmtsym._numerics import pointwise
-from rmtsym._numerics.blocks import Unavailable
-from rmtsym._numerics.chart import INFINITY, Chart
-from rmtsym._numerics.quadrature import integrate
-from rmtsym._numerics.solutions import Solutions
-from rmtsym._numerics.spectrum import tabulate
-from rmtsym._numerics.system import System
-from rmtsym._numerics.table import Table
+from rmtsym._nodes.generic import Values, anchors, generic_values
+from rmtsym._numerics.density.quadrature import integrate
+from rmtsym._numerics.density.support import INFINITY, Support
+from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.newton import pointwise
+from rmtsym._numerics.newton.certify import Solutions
+from rmtsym._numerics.newton.tabulate import tabulate
+from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.system import LawSystem
 
 # The variables of every stored formula. Being dummies, they clash with no symbol of a user's.
 M, Z, W = sp.Dummy("m"), sp.Dummy("z", real=True), sp.Dummy("w")
@@ -176,7 +176,7 @@ class Node(ABC):
         )
 
     def _solved(
-        self, name: str, change: Callable[[sp.Expr], tuple[sp.Expr, sp.Expr]], taylor: Expansion
+        self, name: str, change: Callable[[sp.Expr], tuple[sp.Expr, sp.Expr]], taylor: LeadingTerms
     ) -> sp.Expr:
         y = sp.Dummy("y")
         if self.constant is not None:
@@ -196,7 +196,7 @@ class Node(ABC):
 
     def witness(self) -> dict[sp.Symbol, sp.Expr]:
         """Generic values of the symbols and of Z, and the M that belongs to them."""
-        values, node = specimen(self.free_symbols, self.rebuilt)
+        values, node = generic_values(self.free_symbols, self.rebuilt)
         system = node.system
         x = system.mean + (system.hull[1] - system.hull[0]) * fmpq(113, 355)
         y = 0.2718281828 * system.width
@@ -208,18 +208,18 @@ class Node(ABC):
 
     @property
     @abstractmethod
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         """The equations that give the transform at a point."""
 
     @property
     @abstractmethod
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         """Each atom with its mass; and, with mass 0, each point where the density may blow up."""
 
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
         """In increasing order."""
-        atoms = [item for item in self.landmarks.items() if to_rational(item[1]) > 0]
+        atoms = [item for item in self.singular_points.items() if to_rational(item[1]) > 0]
         return dict(sorted(atoms, key=lambda item: to_rational(item[0])))
 
     @cached_property
@@ -227,14 +227,18 @@ class Node(ABC):
         return self.tabulated()
 
     def tabulated(self) -> Table:
-        landmarks = {to_rational(x): to_rational(mass) for x, mass in self.landmarks.items()}
+        singular_points = {
+            to_rational(x): to_rational(mass) for x, mass in self.singular_points.items()
+        }
         if self.masses:
-            return Table([], landmarks, {})
-        return tabulate(self.system, landmarks, chart=self.chart if self.is_charted else None)
+            return Table([], singular_points, {})
+        return tabulate(
+            self.system, singular_points, support=self.support if self.has_known_support else None
+        )
 
     def density(self, x: np.ndarray) -> np.ndarray:
         """The route depends on the request alone, so that asking again gives the same bits."""
-        if self.masses or self.is_charted:
+        if self.masses or self.has_known_support:
             return self.table.pdf(x)
         if self.in_doubles or pointwise.is_quicker(self.system, x.size):
             return self.solved_density(x)
@@ -268,19 +272,19 @@ class Node(ABC):
         raise NotImplementedError
 
     @property
-    def is_charted(self) -> bool:
-        """Whether the chart is known before the table, which then follows it."""
+    def has_known_support(self) -> bool:
+        """Whether the support is known before the table, which then follows it."""
         return False
 
     @cached_property
-    def chart(self) -> Chart:
-        return self.table.chart
+    def support(self) -> Support:
+        return self.table.support
 
     @property
     def is_bounded(self) -> bool:
-        """Whether the spectrum is. A chart that is known in advance spares the system."""
-        if self.is_charted:
-            return max(map(abs, self.chart.ends)) < INFINITY
+        """Whether the spectrum is. A support that is known in advance spares the system."""
+        if self.has_known_support:
+            return max(map(abs, self.support.ends)) < INFINITY
         return self.system.bounded
 
     def heavy_tails(self, order: int) -> list[int]:
@@ -289,7 +293,7 @@ class Node(ABC):
             return self.at_anchors.heavy_tails(order)
         if self.free_symbols or self.masses or self.is_bounded:
             return []
-        ends = [(x, g) for s in self.chart.spans for x, g in ((s.low, s.start), (s.high, s.end))]
+        ends = [(x, g) for s in self.support.spans for x, g in ((s.low, s.start), (s.high, s.end))]
         heavy = {x for x, g in ends if abs(x) == INFINITY and g.k + g.q * (order + 1) <= 0}
         return sorted(int(x / INFINITY) for x in heavy)
 
@@ -310,7 +314,7 @@ class Node(ABC):
             system = self.system
             if system.bounded and (system.hull[0] >= 0 or system.mean < 0):
                 return system.hull[0] >= 0
-            return self.chart.ends[0] >= 0
+            return self.support.ends[0] >= 0
         with suppress(NoClosedFormError):
             if not self.has_regimes and self.moments(1)[1].is_nonpositive:
                 return False
@@ -324,9 +328,9 @@ class Node(ABC):
         return all(child.can_draw for child in self.children)
 
     @property
-    def is_generic(self) -> bool:
+    def is_invariant(self) -> bool:
         """Whether the matrix is free from every matrix that is independent of it."""
-        return all(child.is_generic for child in self.children)
+        return all(child.is_invariant for child in self.children)
 
     @abstractmethod
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:

@@ -18,13 +18,13 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import ENTRIES
-from rmtsym._nodes.defined import Defined
 from rmtsym._nodes.leaves import Leaf, Wishart
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
+from rmtsym._nodes.named import Defined
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
-from rmtsym._numerics.noise import NoisySystem
-from rmtsym._numerics.system import System
+from rmtsym._numerics.subordination.information_plus_noise import NoisySystem
+from rmtsym._numerics.system import LawSystem
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,11 @@ class Noisy(Leaf):
         return [sp.S.One, *(sp.expand(v / c) for v in moments[1:])]
 
     @cached_property
-    def system(self) -> System:
+    def system(self) -> LawSystem:
         return NoisySystem(self.signal.system, *map(to_rational, self.parameters))
 
     @property
-    def landmarks(self) -> Mapping[sp.Expr, sp.Expr]:
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return {sp.S.Zero: sp.S.Zero}
 
     def is_non_negative(self) -> bool | None:
@@ -136,7 +136,7 @@ class Noisy(Leaf):
         return np.sort(self.signal.eigenvalues(n, rng, entries)).clip(0)
 
     @property
-    def is_generic(self) -> bool:
+    def is_invariant(self) -> bool:
         return False
 
     def text(self, show: Printer) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import integer
 from rmtsym._nodes.node import Node
-from rmtsym._numerics.chart import as_float
-from rmtsym._numerics.jacobi import Rule, jacobi, polynomial_rule
+from rmtsym._numerics.density.orthogonal import DiscreteMeasure, jacobi, polynomial_rule
+from rmtsym._numerics.density.support import as_float
 
 _MAX_COUNT = 5000
 
@@ -34,28 +34,30 @@ def gauss_quadrature(node: Node, count: Any) -> tuple[np.ndarray, np.ndarray]:
         return atoms.nodes, atoms.weights
     centre, a, b = _centred(node, atoms, count)
     nodes, vectors = eigh_tridiagonal(a, b[:-1])
-    low, high = map(as_float, node.chart.ends)
+    low, high = map(as_float, node.support.ends)
     return np.clip(centre + nodes, low, high), vectors[0] ** 2
 
 
-def atom_rule(node: Node) -> Rule:
+def atom_rule(node: Node) -> DiscreteMeasure:
     """The atoms in increasing order, with those merged that doubles cannot tell apart."""
     locations, masses = np.array([*node.atoms.items()], dtype=float).reshape(-1, 2).T
     nodes, index = np.unique(locations, return_inverse=True)
-    return Rule(nodes, np.bincount(index, masses))
+    return DiscreteMeasure(nodes, np.bincount(index, masses))
 
 
-def _centred(node: Node, atoms: Rule, count: int) -> tuple[float, np.ndarray, np.ndarray]:
+def _centred(
+    node: Node, atoms: DiscreteMeasure, count: int
+) -> tuple[float, np.ndarray, np.ndarray]:
     """The recurrence about the median, so that a distant spectrum loses no digits."""
     centre = float(node.table.ppf(np.array(0.5)))
     density = polynomial_rule(node.table, 2 * count + 1, centre)
-    return centre, *jacobi(density, Rule(atoms.nodes - centre, atoms.weights), count)
+    return centre, *jacobi(density, DiscreteMeasure(atoms.nodes - centre, atoms.weights), count)
 
 
 def _checked(node: Node, count: Any) -> int:
     if (count := integer(count, "count", least=1)) > _MAX_COUNT:
         raise TooLargeError(f"count is {count}, and the limit is {_MAX_COUNT}.")
-    if not np.isfinite([as_float(end) for end in node.chart.ends]).all():
+    if not np.isfinite([as_float(end) for end in node.support.ends]).all():
         raise InvalidValueError(
             f"orthogonal polynomials need a bounded spectrum, but {node} reaches "
             f"infinity, and has only finitely many moments. Use expect for its integrals."

@@ -15,8 +15,8 @@ from rmtsym._core.errors import TooLargeError
 from rmtsym._nodes.leaves import merged, point
 from rmtsym._nodes.maps import Derived, Function
 from rmtsym._nodes.node import POWER, M, Node, Printer, Values, Z
-from rmtsym._numerics.chart import Chart
-from rmtsym._numerics.derived import PowerSystem
+from rmtsym._numerics.density.support import Support
+from rmtsym._numerics.subordination.functions import PowerSystem
 
 MAX_POWER = 24
 _MAX_NESTED = MAX_POWER**2  # each root of each power is an unknown
@@ -81,11 +81,11 @@ class Power(Function, Derived):
         return self.inner.moments(order * self.exponent)[:: self.exponent]
 
     @cached_property
-    def chart(self) -> Chart:
-        return self.inner.chart.power(self.exponent)
+    def support(self) -> Support:
+        return self.inner.support.power(self.exponent)
 
     def derived_system(self) -> PowerSystem:
-        return PowerSystem(self.inner.system, self.exponent, self.chart)
+        return PowerSystem(self.inner.system, self.exponent, self.support)
 
     def is_non_negative(self) -> bool | None:
         return self.exponent % 2 == 0 or self.inner.is_non_negative()

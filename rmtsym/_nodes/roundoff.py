@@ -6,7 +6,7 @@ value that is small enough to be round-off counts as 0 only if the others show t
 
 import numpy as np
 
-from rmtsym._numerics.dyson import roundoff
+from rmtsym._numerics.dyson.equation import roundoff
 
 _GAP = 1e3  # between a kernel and the rest; k⁻²⁰ passes the round-off in steps of less than 100
 _SAME_STEP = 10  # two steps of one decay differ by less than this factor

@@ -17,7 +17,7 @@ from flint import acb, arb, fmpq
 
 from rmtsym._core.precision import precision
 
-Values = Any  # an array in one of the three arithmetics, or a scalar that combines with one
+Operand = Any  # an array in one of the three arithmetics, or a scalar that combines with one
 
 _ROUNDOFF = 2.0**-53
 
@@ -106,20 +106,20 @@ class Arithmetic:
                 with precision(self.bits):
                     yield
 
-    def number(self, value: fmpq) -> Values:
+    def number(self, value: fmpq) -> Operand:
         """An exact constant."""
         if not self.native:
             return acb(value)
         return Ball(float(value), roundings=1) if self.bounded else float(value)
 
-    def points(self, x: np.ndarray, y: np.ndarray) -> Values:
+    def points(self, x: np.ndarray, y: np.ndarray) -> Operand:
         """The points x + iy, where x holds doubles or exact rationals."""
         if not self.native:
             return _pair_to_acb(x, y)
         z = x.astype(float) + 1j * y
         return Ball(z, roundings=float(x.dtype == object)) if self.bounded else z
 
-    def adopt(self, values: np.ndarray) -> Values:
+    def adopt(self, values: np.ndarray) -> Operand:
         """Values from this arithmetic or a coarser one, taken as exact."""
         if not self.native:
             return _to_acb(values)
@@ -129,31 +129,31 @@ class Arithmetic:
 DOUBLES = Arithmetic(53)
 
 
-def centre(values: Values) -> np.ndarray:
+def centre(values: Operand) -> np.ndarray:
     """The values without their error bounds."""
     if isinstance(values, Ball):
         return values.centre
     return _midpoint(values) if values.dtype == object else values
 
 
-def radius(values: Values) -> np.ndarray:
+def radius(values: Operand) -> np.ndarray:
     """The error bounds, which plain doubles do not have."""
     if isinstance(values, Ball):
         return values.radius
     return _radius(values).astype(float) if values.dtype == object else np.zeros(values.shape)
 
 
-def approximate(values: Values) -> np.ndarray:
+def approximate(values: Operand) -> np.ndarray:
     """The values as complex doubles."""
     return values.centre if isinstance(values, Ball) else values.astype(complex, copy=False)
 
 
-def magnitude(values: Values) -> np.ndarray:
+def magnitude(values: Operand) -> np.ndarray:
     """The absolute values as doubles."""
     return np.abs(approximate(values))
 
 
-def concatenate(parts: Sequence[Values]) -> Values:
+def concatenate(parts: Sequence[Operand]) -> Operand:
     if isinstance(parts[0], Ball):
         return Ball(
             np.concatenate([p.centre for p in parts]), np.concatenate([p.radius for p in parts])
@@ -161,28 +161,28 @@ def concatenate(parts: Sequence[Values]) -> Values:
     return np.concatenate(parts)
 
 
-def real_part(values: Values) -> Values:
+def real_part(values: Operand) -> Operand:
     """The values with their imaginary parts set to exactly zero."""
     if isinstance(values, Ball):
         return Ball(values.centre.real + 0j, values.radius)
     return _real_part(values) if values.dtype == object else values.real + 0j
 
 
-def choose(condition: np.ndarray, first: Values, second: Values) -> Values:
+def choose(condition: np.ndarray, first: Operand, second: Operand) -> Operand:
     if isinstance(first, Ball):
         parts = (first.centre, second.centre), (first.radius, second.radius)
         return Ball(*(np.where(condition, *pair) for pair in parts))
     return np.where(condition, first, second)
 
 
-def logarithm(values: Values) -> Values:
+def logarithm(values: Operand) -> Operand:
     """The principal one. On the negative axis its imaginary part is +π, whatever the sign of 0."""
     if isinstance(values, Ball):
         return Ball(logarithm(values.centre), values.radius / values.size, 2)
     return np.log(values if values.dtype == object else values + 0.0)
 
 
-def principal_root(values: Values, k: int) -> Values:
+def principal_root(values: Operand, k: int) -> Operand:
     if isinstance(values, Ball):
         root = values.centre ** (1 / k)
         return Ball(root, values.radius * np.abs(root) / (k * values.size), 2)
@@ -193,3 +193,8 @@ def rational(value: float | arb | acb | complex) -> fmpq:
     """The real part of a double, or of a ball's centre, exactly."""
     real = value.real
     return real.mid().fmpq() if isinstance(real, arb) else fmpq(*float(real).as_integer_ratio())
+
+
+def fractional(value: fmpq) -> fmpq:
+    """A mass reduced modulo 1."""
+    return value - value.floor()

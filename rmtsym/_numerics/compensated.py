@@ -6,42 +6,42 @@ this is some forty times faster than FLINT's scalars, and it is all that a table
 
 import numpy as np
 
-Pair = tuple[np.ndarray, np.ndarray]
+DoubleDouble = tuple[np.ndarray, np.ndarray]
 
 ROUNDOFF = 2.0**-102
 
 
-def _two_sum(a: np.ndarray, b: np.ndarray) -> Pair:
+def _two_sum(a: np.ndarray, b: np.ndarray) -> DoubleDouble:
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
 
 
-def _halves(a: np.ndarray) -> Pair:
+def _halves(a: np.ndarray) -> DoubleDouble:
     scaled = (2.0**27 + 1) * a
     high = scaled - (scaled - a)
     return high, a - high
 
 
-def _add(a: Pair, b: Pair) -> Pair:
+def _add(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     total, error = _two_sum(a[0], b[0])
     return total, error + (a[1] + b[1])
 
 
-def _multiply(a: Pair, b: Pair) -> Pair:
+def _multiply(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     product = a[0] * b[0]
     (a1, a2), (b1, b2) = _halves(a[0]), _halves(b[0])
     error = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
     return product, error + (a[0] * b[1] + a[1] * b[0])
 
 
-def _divide(a: Pair, b: Pair) -> Pair:
+def _divide(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     quotient = a[0] / b[0]
     high, low = _multiply((quotient, np.zeros(())), b)
     return quotient, ((a[0] - high) + (a[1] - low)) / b[0]
 
 
-def _row_sums(a: Pair) -> Pair:
+def _row_sums(a: DoubleDouble) -> DoubleDouble:
     """Cut each term at a common power of two, above which the parts add without error."""
     high, low = a
     pivot = 2.0 ** np.ceil(np.log2(np.abs(high).sum(axis=1, keepdims=True) + 1e-300) + 1)
@@ -53,7 +53,9 @@ def _row_sums(a: Pair) -> Pair:
     return total, error + ((rest - second) + low).sum(axis=1)
 
 
-def cauchy_sum(z: Pair, values: Pair, weights: Pair) -> tuple[Pair, np.ndarray]:
+def cauchy_sum(
+    z: DoubleDouble, values: DoubleDouble, weights: DoubleDouble
+) -> tuple[DoubleDouble, np.ndarray]:
     """The sum at each complex z, and the differences z − t rounded to doubles."""
     high, low = z[0][:, None], z[1][:, None]
     x = _two_sum(*_add((high.real, low.real), (-values[0], -values[1])))

@@ -24,16 +24,17 @@ from flint import fmpq
 from rmtsym._numerics.arithmetic import (
     DOUBLES,
     Arithmetic,
-    Values,
+    Operand,
     approximate,
     centre,
     choose,
+    fractional,
     magnitude,
     rational,
 )
-from rmtsym._numerics.chart import INFINITY, Chart
+from rmtsym._numerics.density.support import INFINITY, Support
 
-State = Sequence[Values]  # the unknowns: one array of h for each leaf
+State = Sequence[Operand]  # the unknowns: one array of h for each leaf
 
 
 class SheetTest(NamedTuple):
@@ -47,10 +48,10 @@ class SheetTest(NamedTuple):
     A real argument has a ``side``, ±1, if it is the limit of a root's z from that side.
     """
 
-    argument: Values
-    image: Values
-    margin: Values
-    side: Values
+    argument: Operand
+    image: Operand
+    margin: Operand
+    side: Operand
 
     def passed(self, arithmetic: Arithmetic) -> np.ndarray:
         noise = 2.0 ** (-0.8 * arithmetic.bits)
@@ -73,15 +74,15 @@ class Tangent(NamedTuple):
     comes from evaluating h, where it is an explicit function, and so needs no linearisation.
     """
 
-    shift: Values
-    slope: Values
-    shifts: list[Values]
-    slopes: list[Values]
+    shift: Operand
+    slope: Operand
+    shifts: list[Operand]
+    slopes: list[Operand]
     reaches: list[np.ndarray | None]
     tests: list[SheetTest]
-    jump: Values = 0
+    jump: Operand = 0
 
-    def through(self, shift: Values, slope: Values) -> "Tangent":
+    def through(self, shift: Operand, slope: Operand) -> "Tangent":
         """The same for a parent whose step δz moves this node's argument by shift + slope·δz."""
         shifts = [r + d * shift for r, d in zip(self.shifts, self.slopes, strict=True)]
         slopes = [d * slope for d in self.slopes]
@@ -94,7 +95,7 @@ class Tangent(NamedTuple):
         return np.all([test.passed(arithmetic) for test in self.tests], axis=0)
 
 
-class System(ABC):
+class LawSystem(ABC):
     """The equations of a law with numbers for parameters."""
 
     size: int = 1  # unknowns
@@ -105,7 +106,7 @@ class System(ABC):
     hull: tuple[fmpq, fmpq]  # an interval that holds the spectrum
 
     @cached_property
-    def decisive(self) -> bool:
+    def has_unique_branch(self) -> bool:
         """Whether the sheet tests alone tell the physical solution from all others."""
         z = np.array([float(self.hull[1]) + 1j * self.width])
         with DOUBLES.active():
@@ -116,16 +117,16 @@ class System(ABC):
     def width(self) -> float:
         return float(self.hull[1] - self.hull[0])
 
-    def value(self, arithmetic: Arithmetic, state: State) -> Values:
+    def value(self, arithmetic: Arithmetic, state: State) -> Operand:
         """This node's h."""
         return state[0]
 
     @abstractmethod
-    def guess(self, arithmetic: Arithmetic, z: Values) -> list[Values]:
+    def guess(self, arithmetic: Arithmetic, z: Operand) -> list[Operand]:
         """A state near the solution, for z far from the spectrum."""
 
     @abstractmethod
-    def linearise(self, arithmetic: Arithmetic, z: Values, state: State, side: Values) -> Tangent:
+    def linearise(self, arithmetic: Arithmetic, z: Operand, state: State, side: Operand) -> Tangent:
         """Newton's linear equations at a state, solved."""
 
     def realisable(self, state: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,7 +136,7 @@ class System(ABC):
         return small, np.asarray(small.all(axis=0))
 
     @abstractmethod
-    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+    def mass_above(self, arithmetic: Arithmetic, z: Operand, state: State) -> np.ndarray:
         """The exact mass above each z, modulo 1, for solved real z in gaps of the spectrum.
 
         The logarithmic potential of a sum or a product is that of A at ω_A plus that of B at ω_B,
@@ -145,15 +146,15 @@ class System(ABC):
 
     @abstractmethod
     def levels(self) -> set[fmpq] | None:
-        """Every value that `level` can take, or None if they are not known."""
+        """Every value that `mass_above` can take, or None if they are not known."""
 
 
-class Charted(System):
+class KnownSupportSystem(LawSystem):
     """A system whose spectrum is already laid out, so that a level is a matter of looking it up."""
 
-    def __init__(self, chart: Chart) -> None:
-        self.hull, self.bounded = chart.hull, max(map(abs, chart.ends)) < INFINITY
-        self._pieces = chart.pieces
+    def __init__(self, support: Support) -> None:
+        self.hull, self.bounded = support.hull, max(map(abs, support.ends)) < INFINITY
+        self._pieces = support.pieces
 
     @cached_property
     def _ladder(self) -> tuple[list[fmpq], np.ndarray]:
@@ -162,7 +163,7 @@ class Charted(System):
         below = accumulate((mass for _, mass in pieces), initial=fmpq(0))
         return [marker for marker, _ in pieces], np.array([fractional(1 - mass) for mass in below])
 
-    def level(self, arithmetic: Arithmetic, z: Values, state: State) -> np.ndarray:
+    def mass_above(self, arithmetic: Arithmetic, z: Operand, state: State) -> np.ndarray:
         markers, levels = self._ladder
         return levels[[bisect_left(markers, rational(x)) for x in centre(z)]]
 
@@ -170,7 +171,7 @@ class Charted(System):
         return set(self._ladder[1])
 
 
-def self_energy(z: Values, g: Values, psi: Values) -> Values:
+def self_energy(z: Operand, g: Operand, psi: Operand) -> Operand:
     """h from G and ψ = zG − 1.
 
     Far away z − 1/G cancels. Beside an atom ψ/G does not, but its error bound would, since a ball
@@ -178,8 +179,3 @@ def self_energy(z: Values, g: Values, psi: Values) -> Values:
     """
     f = 1 / g
     return choose(2 * magnitude(f) < magnitude(z), z - f, psi * f)
-
-
-def fractional(value: fmpq) -> fmpq:
-    """A level reduced modulo 1."""
-    return value - value.floor()

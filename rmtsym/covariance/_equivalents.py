@@ -12,9 +12,9 @@ from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.noise import Noisy
 from rmtsym._numerics.arithmetic import DOUBLES, approximate
-from rmtsym._numerics.dyson_points import solve_all
-from rmtsym._numerics.operations import ProductSystem
-from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.dyson.solve import solve_all
+from rmtsym._numerics.newton.certify import Solutions
+from rmtsym._numerics.subordination.convolutions import ProductSystem
 from rmtsym.laws import Law
 
 

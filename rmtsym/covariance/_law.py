@@ -12,11 +12,11 @@ import sympy as sp
 from rmtsym._core.arrays import complex_array, real_array
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.exact import substitution
-from rmtsym._nodes.arrays import doubles, replaced
+from rmtsym._nodes.covariance_arrays import doubles, replaced
 from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.node import Node
-from rmtsym._numerics.quadrature import integrate
-from rmtsym._numerics.solutions import blocks
+from rmtsym._numerics.density.quadrature import integrate
+from rmtsym._numerics.newton.certify import blocks
 from rmtsym.covariance._equivalents import Equivalent, OfGroups, OfOneMatrix
 from rmtsym.laws import Law, _evaluate
 

@@ -18,7 +18,7 @@ from rmtsym._core.exact import exact, integer, positive
 from rmtsym._core.sizes import slices
 from rmtsym.estimators._input import Distances, all_or_nothing, limited, number, own_errors, samples
 from rmtsym.estimators._labels import indicators, labelled
-from rmtsym.models import _graph
+from rmtsym.models._clustering import graph
 
 _BLOCK = 1000  # new samples at a time
 _CLIP = np.log(1e6)  # an iterated matrix has its eigenvalues within this of 1, in the logarithm
@@ -120,15 +120,15 @@ class LaplacianClassifier(_GraphClassifier):
         # In ψ = d^(α + 1/2) φ, every exponent has the symmetric Laplacian I − D^(−1/2) K D^(−1/2).
         self._tilt = number(self.exponent, "exponent", exact) + 0.5
         power = limited(self.power, "power")
-        degrees = _graph.normalise(_non_negative(K))
+        degrees = graph.normalise(_non_negative(K))
         self._degree = degrees.mean()
         factors = self._factors(degrees)
         labels = _balanced(members) * factors[known]
         if power == 1:
-            scores = coefficients = _graph.propagate(K, known, labels, 1)
+            scores = coefficients = graph.propagate(K, known, labels, 1)
         else:
             values, vectors = eigh(K.T, overwrite_a=True)
-            if (gap := 1 - values[-2]) < _graph.ROUND_OFF:
+            if (gap := 1 - values[-2]) < graph.ROUND_OFF:
                 raise ConvergenceError(
                     f"a power above 1 needs a connected graph, but the Laplacian's second "
                     f"eigenvalue is {gap:.1e}. Widen the kernel."
@@ -188,12 +188,12 @@ class CenteredKernelClassifier(_GraphClassifier):
         epsilon = None if self.epsilon is None else number(self.epsilon, "epsilon", positive)
         if epsilon is not None and not 1e-9 <= epsilon <= 1e9:
             raise InvalidValueError(f"epsilon must be between 1e-9 and 1e9, got {self.epsilon}.")
-        noise = _graph.ROUND_OFF * np.linalg.norm(K)
+        noise = graph.ROUND_OFF * np.linalg.norm(K)
         if np.abs(K).sum() - np.abs(K.diagonal()).sum() <= noise:
             raise InvalidValueError(
                 "kernel is 0 between all the samples, to working precision. Widen it, or rescale X."
             )
-        self._means = _graph.centre(K)
+        self._means = graph.centre(K)
         if power == 1:
             free = known if known.all() else ~known
             values = eigh(K[np.ix_(free, free)].T, eigvals_only=True, overwrite_a=True)
@@ -209,7 +209,7 @@ class CenteredKernelClassifier(_GraphClassifier):
             epsilon = 0.03 + 4 * power * (1 - least / values[-1])
         alpha, labels = (1 + epsilon) * values[-1], _balanced(members)
         if power == 1:
-            scores = _graph.propagate(K, known, labels, alpha)
+            scores = graph.propagate(K, known, labels, alpha)
             self._coefficients = scores / alpha
         else:
             gap = epsilon * values[-1] * np.exp(_CLIP / power)
@@ -253,12 +253,12 @@ class ManifoldClassifier(_GraphClassifier):
             raise InvalidValueError(
                 f"n_components must be at most the {len(members)} labels, got {count}."
             )
-        degrees = _graph.normalise(_non_negative(K))
+        degrees = graph.normalise(_non_negative(K))
         values, vectors = eigh(K.T, subset_by_index=(max(n - count - 1, 0), n - 1))
-        tied = count < n and values[1] - values[0] < _graph.ROUND_OFF
+        tied = count < n and values[1] - values[0] < graph.ROUND_OFF
         values, vectors = values[-count:], vectors[:, -count:]
         fit, _, _, singular = lstsq(vectors[known], members)
-        if tied or min(np.abs(values).min(), singular[-1]) < _graph.ROUND_OFF:
+        if tied or min(np.abs(values).min(), singular[-1]) < graph.ROUND_OFF:
             raise ConvergenceError(
                 f"the graph and the labels do not determine a fit on {count} eigenvectors. Widen "
                 f"a kernel that cuts samples off from every label, or change n_components."
@@ -319,5 +319,5 @@ def _iterated(
     root = np.sqrt(gain(values))
     fit = lstsq(vectors[known] * root, labels, lapack_driver="gelsy")[0]
     slope = np.zeros_like(values)
-    np.divide(root**2 - gain(0), values, out=slope, where=np.abs(values) > _graph.ROUND_OFF * alpha)
+    np.divide(root**2 - gain(0), values, out=slope, where=np.abs(values) > graph.ROUND_OFF * alpha)
     return vectors @ (root[:, None] * fit), vectors @ ((slope / root)[:, None] * fit)

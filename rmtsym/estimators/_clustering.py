@@ -21,7 +21,7 @@ from rmtsym.estimators._input import (
     own_errors,
     samples,
 )
-from rmtsym.models import _graph
+from rmtsym.models._clustering import graph
 
 _BLOCK = 500  # random features at a time
 _SIDES = {"auto": 0, "largest": 1, "smallest": -1}
@@ -132,7 +132,7 @@ class KernelSpectralClustering(_SpectralClustering):
                 f"hides the classes: {kernel}. Pass normalize=True and a kernel with f′(2) = 0."
             )
         matrix = kernel()
-        degrees = _graph.normalise(matrix)
+        degrees = graph.normalise(matrix)
         matrix *= len(X)
         weight = kernel.curvature if kernel.flat else -kernel.slope
         return matrix, np.sqrt(degrees), _SIDES[self.side] or (1 if weight > 0 else -1)
@@ -186,7 +186,7 @@ class AlphaBetaClustering(_SpectralClustering):
         tau = matrix.diagonal().mean()
         matrix *= alpha + beta * np.sqrt(p) * matrix
         np.fill_diagonal(matrix, alpha * tau)
-        _graph.centre(matrix)
+        graph.centre(matrix)
         return matrix, np.ones(len(X)), 1
 
 
@@ -251,7 +251,7 @@ class RandomFeatureClustering(_SpectralClustering):
                         f"Scale X to rows of norm about 1."
                     )
                 matrix += features @ features.T
-        _graph.centre(matrix)
+        graph.centre(matrix)
         return matrix, np.ones(len(X)), 1
 
 
@@ -262,7 +262,7 @@ def _on_the_sphere(X: np.ndarray) -> np.ndarray:
             f"normalize needs rows that are not 0, but row {sizes.argmin()} of X is. Drop it."
         )
     X = X / sizes
-    if np.ptp(X, axis=0).max() < _graph.ROUND_OFF:
+    if np.ptp(X, axis=0).max() < graph.ROUND_OFF:
         raise InvalidValueError(
             "normalize needs rows that differ in direction, but those of X don't."
         )
@@ -293,7 +293,7 @@ def _extreme(
     norm = np.linalg.norm(matrix)
     matrix -= np.outer(trivial, 3 * norm / (trivial @ trivial) * trivial)
     values, vectors = eigh(matrix.T, subset_by_index=(n - count - 1, n - 1), overwrite_a=True)
-    if values[1] - values[0] <= _graph.ROUND_OFF * norm:
+    if values[1] - values[0] <= graph.ROUND_OFF * norm:
         raise ConvergenceError(
             f"the eigenvectors are not determined, as eigenvalues {count} and {count + 1} are "
             f"equal to working precision. A kernel that is too narrow, too wide or of low rank "

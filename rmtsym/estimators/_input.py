@@ -12,8 +12,8 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeErr
 from rmtsym._core.exact import integer, listed
 from rmtsym._core.model import Rule
 from rmtsym._core.sampling import MAX_SIDE
-from rmtsym.models import _graph
-from rmtsym.models._clustering_kernels import as_kernel
+from rmtsym.models._clustering import graph
+from rmtsym.models._clustering.kernels import as_kernel
 
 _RANGE = 1e50  # of the entries of X, whose fourth powers must be doubles
 _MOST = 10**6  # random features, or the power of a matrix
@@ -94,25 +94,25 @@ class Distances:
         self.origin, self.unit = X.mean(axis=0), np.sqrt(X.shape[1])
         self.tau = 2 * X.var(axis=0, ddof=1).mean()
         if kernel is None:
-            kernel, self.unit, self.tau = sp.exp(-_graph.U), self.unit * np.sqrt(self.tau), 1.0
+            kernel, self.unit, self.tau = sp.exp(-graph.U), self.unit * np.sqrt(self.tau), 1.0
         self.kernel = as_kernel(kernel)
         if self.kernel.free_symbols:
             raise InvalidValueError(
                 f"kernel must have no symbols but its variable, got {shown(kernel)}. "
                 f"Give {listed(self.kernel.free_symbols)} a value with subs."
             )
-        value, self.slope, self.curvature = _graph.taylor(self.kernel, self.tau)
-        if self.tau * (abs(self.slope) + self.tau * abs(self.curvature)) < _graph.ROUND_OFF * value:
+        value, self.slope, self.curvature = graph.taylor(self.kernel, self.tau)
+        if self.tau * (abs(self.slope) + self.tau * abs(self.curvature)) < graph.ROUND_OFF * value:
             raise InvalidValueError(
                 f"kernel must have a slope or a curvature that is clear of round-off, but {self}. "
                 f"Pass a narrower kernel, or rescale X."
             )
-        self.flat = bool(_graph.turns(self.kernel, self.tau, X.shape[1]))
+        self.flat = bool(graph.turns(self.kernel, self.tau, X.shape[1]))
         self.points = (X - self.origin) / self.unit
 
     def __call__(self, X: np.ndarray | None = None) -> np.ndarray:
         points = self.points if X is None else (X - self.origin) / self.unit
-        return _graph.weights(self.kernel, points, self.points)
+        return graph.weights(self.kernel, points, self.points)
 
     def __str__(self) -> str:
         return (

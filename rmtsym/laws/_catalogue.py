@@ -12,9 +12,15 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeErr
 from rmtsym._core.exact import exact
 from rmtsym._nodes import convolutions
 from rmtsym._nodes.convolutions import MAX_LEAVES
-from rmtsym._nodes.defined import CompoundPoisson, Jacobi, RegularTree, TwoCoins, WishartPower
-from rmtsym._nodes.leaves import Atomic, Flat, Projection, Wigner, Wishart
+from rmtsym._nodes.leaves import Atomic, RankOneNode, UniformNode, Wigner, Wishart
 from rmtsym._nodes.mixtures import mixture
+from rmtsym._nodes.named import (
+    ArcsineNode,
+    CompoundPoisson,
+    FussCatalanNode,
+    KestenMcKayNode,
+    WachterNode,
+)
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.roundoff import listed_zeros
 from rmtsym.laws._law import Law
@@ -119,11 +125,11 @@ class RankOne(Law):
     """
 
     def __init__(self, strength: Any, n: Any) -> None:
-        vars(self)["_node"] = Projection.checked(strength, n)
+        vars(self)["_node"] = RankOneNode.checked(strength, n)
 
     def leading_r_transform(self, w: Any) -> Any:
         """The term of first order in 1/n of the R-transform."""
-        assert isinstance(self._node, Projection)
+        assert isinstance(self._node, RankOneNode)
         return self._at(self._node.leading_r_transform(), w, "leading_r_transform")
 
 
@@ -135,7 +141,7 @@ class Uniform(Law):
     """
 
     def __init__(self, a: Any = 0, b: Any = 1) -> None:
-        vars(self)["_node"] = Flat.checked(a, b)
+        vars(self)["_node"] = UniformNode.checked(a, b)
 
 
 class Arcsine(Law):
@@ -146,7 +152,7 @@ class Arcsine(Law):
     """
 
     def __init__(self, a: Any = -2, b: Any = 2) -> None:
-        vars(self)["_node"] = TwoCoins.checked(a, b)
+        vars(self)["_node"] = ArcsineNode.checked(a, b)
 
 
 class KestenMcKay(Law):
@@ -159,7 +165,7 @@ class KestenMcKay(Law):
     """
 
     def __init__(self, degree: Any) -> None:
-        vars(self)["_node"] = RegularTree.checked(degree)
+        vars(self)["_node"] = KestenMcKayNode.checked(degree)
 
 
 class Wachter(Law):
@@ -172,7 +178,7 @@ class Wachter(Law):
     """
 
     def __init__(self, ratio1: Any, ratio2: Any) -> None:
-        vars(self)["_node"] = Jacobi.checked(ratio1, ratio2)
+        vars(self)["_node"] = WachterNode.checked(ratio1, ratio2)
 
 
 class FussCatalan(Law):
@@ -183,7 +189,7 @@ class FussCatalan(Law):
     """
 
     def __init__(self, order: int) -> None:
-        vars(self)["_node"] = WishartPower.checked(order)
+        vars(self)["_node"] = FussCatalanNode.checked(order)
 
 
 class CompoundFreePoisson(Law):

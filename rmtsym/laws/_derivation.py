@@ -12,19 +12,19 @@ import sympy as sp
 
 from rmtsym._core.errors import NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.printing import escaped, latex, plain
+from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.convolutions import Product, Sum
-from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
-from rmtsym._nodes.expression import Expression
+from rmtsym._nodes.expressions.node import Expression
 from rmtsym._nodes.grouped import Grouped
-from rmtsym._nodes.implicit import Implicit
-from rmtsym._nodes.inverse import Inverse
-from rmtsym._nodes.leaves import Flat, Wigner, Wishart
+from rmtsym._nodes.inverse import InverseNode
+from rmtsym._nodes.leaves import UniformNode, Wigner, Wishart
 from rmtsym._nodes.maps import Affine
-from rmtsym._nodes.mixtures import Companion, Mixture
+from rmtsym._nodes.mixtures import Companion, MixtureNode
+from rmtsym._nodes.named import CompoundPoisson, Compression, Defined
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym._nodes.noise import Noisy
 from rmtsym._nodes.powers import Power
-from rmtsym._numerics.chart import as_float
+from rmtsym._numerics.density.support import as_float
 from rmtsym.laws._edges import edge_factors
 from rmtsym.laws._formulas.closed_form import closed_form
 
@@ -38,14 +38,14 @@ class Math(NamedTuple):
     inline: bool = False
 
 
-Step = Sequence[str | Math]  # prose is plain ASCII, so that it needs no LaTeX package
+Paragraph = Sequence[str | Math]  # prose is plain ASCII, so that it needs no LaTeX package
 
 
 @dataclass(frozen=True, repr=False)
 class Derivation:
     """Numbered steps, which print as plain text and display as mathematics in a notebook."""
 
-    _steps: tuple[Step, ...]
+    _steps: tuple[Paragraph, ...]
 
     def _written(self, prose: Callable[[str], str], math: Callable[[Math], str]) -> list[str]:
         return [
@@ -104,7 +104,7 @@ class _Writer:
     def __init__(self, root: Node) -> None:
         self._taken = {s.name for s in root.free_symbols}
         self.m, self.z, self.w, self.x, self.t = map(self.fresh, "mzwxt")
-        self.steps: list[Step] = []
+        self.steps: list[Paragraph] = []
 
     def fresh(self, name: str) -> sp.Symbol:
         """A symbol that none of the user's can be taken for."""
@@ -115,7 +115,7 @@ class _Writer:
         sides = [sp.S(side).xreplace(names) for side in (left, right) if side is not None]
         return Math(" = ".join(map(plain, sides)), " = ".join(map(latex, sides)), inline)
 
-    def conventions(self) -> Step:
+    def conventions(self) -> Paragraph:
         t, m = self.t, sp.Function(self.m.name)
         definition = Math(
             f"{m(self.z)} = integral of mu(d{t})/({t - self.z})",
@@ -152,7 +152,7 @@ class _Writer:
         self.steps.append([*step, *self.equation(node)])
         return name
 
-    def rule(self, node: Node, names: Sequence[str]) -> Step:
+    def rule(self, node: Node, names: Sequence[str]) -> Paragraph:
         ms, rs, ss = ([_of(letter, name) for name in names] for letter in (self.m.name, "R", "S"))
         r, s, t, math = sp.Function("R")(W), sp.Function("S")(W), self.t, self.math
         match node:
@@ -161,7 +161,7 @@ class _Writer:
             case Wishart(c, scale):
                 rule = 1 / (-Z + scale / (1 + c * scale * M))
                 return ["It is defined by (Marchenko and Pastur 1967)", math(M, rule)]
-            case Flat(a, b):
+            case UniformNode(a, b):
                 return ["Integration gives", math(M, sp.log((Z - b) / (Z - a)) / (b - a))]
             case Implicit():
                 return ["It is given by", math(node.equation, 0)]
@@ -177,7 +177,7 @@ class _Writer:
                     "S-transforms of free matrices multiply (Voiculescu 1987):",
                     math(s, ss[0](W) * ss[1](W)),
                 ]
-            case Inverse():
+            case InverseNode():
                 return ["A change of variable gives", math(M, -1 / Z - ms[0](1 / Z) / Z**2)]
             case Power(_, k):
                 root = Z ** sp.Rational(1, k) * sp.exp(2 * sp.pi * sp.I * t / k)
@@ -185,7 +185,7 @@ class _Writer:
                     "Partial fractions give",
                     math(M, sp.Sum(root * ms[0](root), (t, 0, k - 1)) / (k * Z)),
                 ]
-            case Mixture(_, weights):
+            case MixtureNode(_, weights):
                 terms = (weight * part(Z) for weight, part in zip(weights, ms, strict=True))
                 return ["The transforms of the blocks add:", math(M, sp.Add(*terms))]
             case Companion(_, c):
@@ -224,7 +224,7 @@ class _Writer:
             return ["Summing over its atoms,", math(M, closed_form(node).stieltjes(Z))]
         return ["Its transform is a sum over its atoms. "] if node.masses else []
 
-    def dyson_equation(self) -> Step:
+    def dyson_equation(self) -> Paragraph:
         a, k, n, p, q = map(self.fresh, "aknpQ")
         size, covariance, delta = (sp.IndexedBase(self.fresh(s))[a] for s in ("s", "C", "delta"))
         math, trace = self.math, sp.Function("tr")
@@ -237,7 +237,7 @@ class _Writer:
             math(M, trace(q) / p),
         ]  # fmt: skip
 
-    def equation(self, node: Node) -> Step:
+    def equation(self, node: Node) -> Paragraph:
         try:
             curve = closed_form(node).curve()
         except NoClosedFormError:
@@ -248,7 +248,7 @@ class _Writer:
         if isinstance(node, Sum | Product) and not node.spurious_factors:
             step.append("It is the only factor of the resultant that involves both variables.")
         elif (
-            isinstance(node, Sum | Product | Power | Mixture | Noisy | Expression)
+            isinstance(node, Sum | Product | Power | MixtureNode | Noisy | Expression)
             and not node.masses
         ):
             step.append(
@@ -259,13 +259,13 @@ class _Writer:
                 step += self.polynomial(" This factor does not, and is dropped:", factor, M)
         return step
 
-    def polynomial(self, lead: str, polynomial: sp.Expr, variable: sp.Symbol) -> Step:
+    def polynomial(self, lead: str, polynomial: sp.Expr, variable: sp.Symbol) -> Paragraph:
         if (terms := len(sp.Add.make_args(polynomial))) <= _MAX_TERMS:
             return [lead, self.math(sp.collect(polynomial, variable), 0)]
         degree = sp.degree(polynomial, variable)
         return [f"{lead} of degree {degree}, whose {terms} terms are left out here. "]
 
-    def branch(self, node: Node, name: str) -> Step:
+    def branch(self, node: Node, name: str) -> Paragraph:
         far, closed = -1 / Z, closed_form(node)
         with suppress(RmtsymError):
             moments = sp.Tuple(*map(closed.moment, range(3)))
@@ -295,7 +295,7 @@ class _Writer:
             "from infinity. Its imaginary part on the real axis, divided by pi, is the density.",
         ]
 
-    def edges(self, node: Node) -> Step:
+    def edges(self, node: Node) -> Paragraph:
         step: list[str | Math] = []
         with suppress(NoClosedFormError, TooLargeError):
             for factor in edge_factors(node) if not node.masses else ():
@@ -322,7 +322,7 @@ class _Writer:
             ]
         return step
 
-    def listed(self, lead: str, items: Sequence[sp.Basic]) -> Step:
+    def listed(self, lead: str, items: Sequence[sp.Basic]) -> Paragraph:
         parts = [self.math(item) for item in items[:_MAX_ITEMS]]
         line = Math(", ".join(p.text for p in parts), r",\ ".join(p.latex for p in parts))
         rest = [f"and {len(items) - _MAX_ITEMS} more. "] * (len(items) > _MAX_ITEMS)

@@ -18,9 +18,9 @@ from rmtsym._core.arrays import complex_array, real_array
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact, integer
 from rmtsym._nodes.node import Node
-from rmtsym._numerics import digits
-from rmtsym._numerics.chart import INFINITY
-from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.density.support import INFINITY
+from rmtsym._numerics.newton import multiprecision
+from rmtsym._numerics.newton.certify import Solutions
 
 _MAX_DPS = 300
 _SPARE = 12  # bits
@@ -84,7 +84,7 @@ def _cauchy(node: Node, x: fmpq, y: fmpq, bits: int) -> tuple[fmpq, fmpq]:
         if solved.cauchy[0] == 0:
             return fmpq(0), fmpq(0)
         if np.isfinite(solved.cauchy[0]):
-            real, imaginary = digits.cauchy(solved, y, bits)
+            real, imaginary = multiprecision.cauchy(solved, y, bits)
             return real, fmpq(0) if solved.singular[0] else imaginary
     raise InvalidValueError(
         f"z = {float(x)} is an atom, or a point where the density blows up, so the transform is "
@@ -105,11 +105,11 @@ def _pdf(node: Node, x: fmpq, bits: int) -> fmpq:
             )
         return INFINITY if rough else fmpq(0)
     smallness = int(np.log2(abs(solved.cauchy[0] / solved.cauchy[0].imag))) + 1
-    return -digits.cauchy(solved, fmpq(0), bits + smallness)[1] / to_rational(sp.pi)
+    return -multiprecision.cauchy(solved, fmpq(0), bits + smallness)[1] / to_rational(sp.pi)
 
 
 def _cdf(node: Node, x: fmpq, bits: int) -> fmpq:
-    atoms, spans = _atoms(node), node.chart.spans
+    atoms, spans = _atoms(node), node.support.spans
     if not spans:
         return sum((mass for t, mass in atoms.items() if t <= x), fmpq(0))
     solved, rough = None if x in atoms else _solved(node, x), np.array(float(x))
@@ -122,7 +122,7 @@ def _cdf(node: Node, x: fmpq, bits: int) -> fmpq:
         g.q * (4 if g.k == 0 or g.rough else 1) for t, g in ends if abs(t - x) <= abs(x) / 2**80
     ]
     # At a jump of the density Re G has a logarithm, which a high power flattens.
-    near = lcm(*here) if here and (solved is None or solved.aloft[0]) else 1
+    near = lcm(*here) if here and (solved is None or solved.stopped_above[0]) else 1
     far = lcm(*(g.q * (1 + 3 * g.rough) for _, g in ends if g.q < 0))
     finite = [t for t, _ in ends if abs(t) < INFINITY] + [*atoms, *node.system.hull]
     reach = 2 * float(max(abs(t - x) for t in finite))
@@ -135,7 +135,7 @@ def _cdf(node: Node, x: fmpq, bits: int) -> fmpq:
     ):
         extra += max(0, int(-np.log2(solved.cauchy[0].imag ** 2 / slope)))
     while True:  # the error is absolute, so a small mass needs more bits
-        mass = digits.mass_below(node.system, x, reach, (near, -far), bits + extra)
+        mass = multiprecision.mass_below(node.system, x, reach, (near, -far), bits + extra)
         mass += atoms.get(x, fmpq(0)) / 2
         if mass * 2**extra >= 1 or extra > 1000:
             return mass

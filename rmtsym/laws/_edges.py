@@ -19,10 +19,10 @@ from rmtsym._algebra.ring import Ring, coefficients, factor_list
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.exact import listed, substitution, symbol
 from rmtsym._core.precision import precision
-from rmtsym._nodes.generic import specimen
+from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.node import M, Node, Values, Z
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.chart import INFINITY
+from rmtsym._numerics.density.support import INFINITY
 
 _MAX_TERMS, _MAX_BITS = 400, 400
 _MAX_DEGREE = 64
@@ -48,7 +48,7 @@ def _numeric(polynomial: sp.Expr, variable: sp.Symbol, values: Values) -> fmpq_p
 
 def _edges(node: Node) -> list[fmpq]:
     """The ends of the support's intervals, and the singular points inside them."""
-    ends = (pair for s in node.chart.spans for pair in ((s.low, s.start), (s.high, s.end)))
+    ends = (pair for s in node.support.spans for pair in ((s.low, s.start), (s.high, s.end)))
     inner = [x for x, growth in ends if (growth.k, growth.q) != (0, 1)]
     return [
         x
@@ -70,7 +70,9 @@ def edge_factors(node: Node) -> list[sp.Expr]:
         )
     branching = {f: k for f, k in _discriminant(node.curve, M) if f.has(Z)}
     poles = [f for f, _ in factor_list(coefficients(node.curve, M)[-1], Z) if f.has(Z)]
-    values, trial = specimen(node.free_symbols, node.rebuilt) if node.free_symbols else ({}, node)
+    values, trial = (
+        generic_values(node.free_symbols, node.rebuilt) if node.free_symbols else ({}, node)
+    )
     edges, floor = _edges(trial), rational(trial.system.width) / 2**10
     kept: list[sp.Expr] = []
     for factor in dict.fromkeys([*branching, *poles]):
@@ -144,7 +146,7 @@ class _Search:
             )
         others = (node.free_symbols | set(extra)) - {parameter}
         given = substitution({} if at is None else at, others)
-        drawn = specimen(
+        drawn = generic_values(
             (others | {parameter}) - given.keys(), lambda v: node.rebuilt({**v, **given})
         )[0]
         self.values = {s: v for s, v in {**drawn, **given}.items() if s != parameter}

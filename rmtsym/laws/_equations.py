@@ -8,8 +8,8 @@ import sympy as sp
 from rmtsym._algebra.systems import projected
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact, symbol, without_floats, without_randomness
-from rmtsym._nodes.generic import specimen
-from rmtsym._nodes.implicit import MAX_DEGREE, Implicit
+from rmtsym._nodes.algebraic import MAX_DEGREE, Implicit
+from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.node import M, W, Z
 from rmtsym.laws._law import Law
 
@@ -57,7 +57,7 @@ def from_equation(
                 f"each equation of a system must be real and rational in the unknowns, got "
                 f"{original}. Make a root an auxiliary unknown of its own."
             )
-    generic = specimen(present - set(named), lambda values: None)[0]
+    generic = generic_values(present - set(named), lambda values: None)[0]
     return Law._of(Implicit.checked(sp.Mul(*projected(sides, unknowns, (M, Z), generic))))
 
 

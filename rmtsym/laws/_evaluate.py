@@ -11,8 +11,8 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.lambdify import vectorised
 from rmtsym._nodes.node import Node
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.quadrature import integrate
-from rmtsym._numerics.solutions import Solutions, blocks
+from rmtsym._numerics.density.quadrature import integrate
+from rmtsym._numerics.newton.certify import Solutions, blocks
 
 _ACCURACY = 2.0**-44  # a bound on the relative error, which is typically a tenth of it
 

@@ -15,8 +15,8 @@ from rmtsym._core.exact import substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.sizes import slices
+from rmtsym._nodes.expressions.shared_matrices import solvable
 from rmtsym._nodes.node import Node, Z
-from rmtsym._nodes.repeated import solvable
 from rmtsym.laws import _evaluate
 from rmtsym.laws._formulas.closed_form import closed_form
 

@@ -24,14 +24,20 @@ from rmtsym._core.printing import latex
 from rmtsym._core.sampling import checked_entries, checked_side
 from rmtsym._core.sizes import checked_shape
 from rmtsym._nodes import orthogonal
-from rmtsym._nodes.defined import compression
-from rmtsym._nodes.inverse import Inverse
-from rmtsym._nodes.leaves import Flat
+from rmtsym._nodes.expressions.shared_matrices import (
+    added,
+    multiplied,
+    raised,
+    solvable,
+    transposed,
+)
+from rmtsym._nodes.inverse import InverseNode
+from rmtsym._nodes.leaves import UniformNode
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
+from rmtsym._nodes.named import compression
 from rmtsym._nodes.node import M, Node, W, Z
-from rmtsym._nodes.repeated import added, multiplied, raised, solvable, transposed
-from rmtsym._numerics.chart import as_float
+from rmtsym._numerics.density.support import as_float
 from rmtsym.laws import _digits, _edges, _evaluate
 from rmtsym.laws._derivation import Derivation, derivation
 from rmtsym.laws._export import Exported
@@ -326,7 +332,7 @@ class Law(Statistics):
     @cached_property
     def _series(self) -> ClosedForm:
         # The moments of an inverse may need its density.
-        inverted = any(isinstance(part, Inverse) for part in self._node.walk())
+        inverted = any(isinstance(part, InverseNode) for part in self._node.walk())
         return closed_form(self._solvable) if inverted and not self.free_symbols else self._closed
 
     def moment(self, order: int) -> sp.Expr:
@@ -465,7 +471,7 @@ class Law(Statistics):
         if self.free_symbols:
             return self._closed.support()
         with suppress(NoClosedFormError, TooLargeError):
-            if self._node.may_be_quadratic or isinstance(self._node, Flat):
+            if self._node.may_be_quadratic or isinstance(self._node, UniformNode):
                 return self._closed.support()
         intervals = self._solvable.table.intervals
         return tuple((as_float(low), as_float(high)) for low, high in intervals)

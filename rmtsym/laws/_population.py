@@ -7,7 +7,7 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.symbolic_arrays import parameters
-from rmtsym._nodes.arrays import doubles, eigensystem, has_symbols, symmetric
+from rmtsym._nodes.covariance_arrays import doubles, eigensystem, has_symbols, symmetric
 from rmtsym.laws._catalogue import as_law
 from rmtsym.laws._law import Law
 

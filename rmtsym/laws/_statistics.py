@@ -10,7 +10,7 @@ from rmtsym._core.arrays import probabilities
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.statistics import chosen_statistics
 from rmtsym._nodes.node import Node
-from rmtsym._numerics.chart import as_float
+from rmtsym._numerics.density.support import as_float
 
 
 class Statistics:

@@ -9,9 +9,9 @@ import sympy as sp
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError, shown
 from rmtsym._core.exact import symbol
 from rmtsym._core.printing import plain
-from rmtsym._nodes.expression import Written
+from rmtsym._nodes.expressions.node import Written
+from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.node import Z
-from rmtsym._nodes.traces import Traces
 from rmtsym.laws import Law
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._reading import Reader, require_supported

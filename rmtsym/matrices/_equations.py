@@ -14,9 +14,9 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
+from rmtsym._algebra.elimination_at_a_point import PolynomialSystem
 from rmtsym._algebra.pencil_equations import Source, numbers
 from rmtsym._algebra.ring import Polynomial, Ring
-from rmtsym._algebra.witnessed import State
 from rmtsym._algebra.words import Inverted, Plus, Times
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.node import Values
@@ -150,7 +150,7 @@ def _nearest(found: Mapping[Source, complex], value: complex) -> Source:
     return min(found, key=lambda source: abs(found[source] - value))
 
 
-def _without_roots(ring: Ring, state: State, keep: frozenset[int]) -> list[Polynomial]:
+def _without_roots(ring: Ring, state: PolynomialSystem, keep: frozenset[int]) -> list[Polynomial]:
     """The sign of a square root cannot matter, so rescaling some auxiliary unknowns squares it."""
     system, auxiliary = state.polynomials, sorted(state.unknowns - keep)[:12]
     variables = system[0].context().gens()

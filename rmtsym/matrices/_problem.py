@@ -17,9 +17,9 @@ from rmtsym._algebra.words import Word
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, RmtsymError
 from rmtsym._core.exact import substitution
 from rmtsym._core.printing import plain
-from rmtsym._nodes.generic import specimen
+from rmtsym._nodes.expressions.traces import DIGITS, Accurate, Traces
+from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.node import Values
-from rmtsym._nodes.traces import DIGITS, Accurate, Traces
 
 _ERROR = 1e-6  # the most that a target's relative error may be
 # The error, over the natural size, within which 0 may be returned. A law that is known in doubles
@@ -140,7 +140,7 @@ class Problem:
     def generic(self) -> tuple[Values, dict[sp.Symbol, Any]]:
         """Unremarkable values at which the targets exist, and the targets there."""
         try:
-            return specimen(self.free_symbols, self.solved, tries=12)
+            return generic_values(self.free_symbols, self.solved, tries=12)
         except InvalidValueError:
             if self.free_symbols and (found := next(self.trials(), None)):
                 return found

@@ -14,7 +14,7 @@ from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import is_formula, listed, positive, without_floats, without_randomness
-from rmtsym._nodes.traces import Factor
+from rmtsym._nodes.expressions.traces import Factor
 from rmtsym.matrices._operators import ROOT_ADVICE
 from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
 

@@ -177,7 +177,7 @@ class System(Model):
         if not isinstance(target, str | sp.Symbol) or target not in names:
             raise InvalidValueError(f"target must be one of {self.targets}, got {shown(target)}.")
         symbols = checked_arguments(arguments, self.free_symbols, "system")
-        return _Exported(self, names[target], symbols)
+        return _ExportedSystem(self, names[target], symbols)
 
     def _theory(self) -> dict[str, Any]:
         return {target.name: value for target, value in self.solve().items()}
@@ -250,7 +250,7 @@ def _shortest(equation: sp.Expr) -> sp.Expr:
 
 
 @dataclass(frozen=True)
-class _Exported:
+class _ExportedSystem:
     system: System
     target: sp.Symbol
     symbols: tuple[sp.Symbol, ...]

@@ -11,7 +11,7 @@ from rmtsym._core.model import Model
 from rmtsym.laws import Law
 from rmtsym.models import LeastSquares
 from rmtsym.models._circular import Planar
-from rmtsym.models._clustering import Clustering
+from rmtsym.models._clustering.base import Clustering
 from rmtsym.plotting._axes import finished
 from rmtsym.plotting._detection import detection_plot
 from rmtsym.plotting._edge import edge_plot

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from rmtsym.models._clustering import Clustering
+from rmtsym.models._clustering.base import Clustering
 from rmtsym.plotting._axes import THEORY
 from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._spectra import spectrum

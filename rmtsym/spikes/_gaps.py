@@ -10,7 +10,7 @@ from flint import fmpq
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._numerics.arithmetic import Arithmetic, approximate, rational
-from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.newton.certify import Solutions
 from rmtsym.laws import Law
 
 End = Any  # an exact rational, or a float
@@ -20,7 +20,7 @@ _FAR = 2.0 ** np.arange(20, 201, 10)  # multiples of the bulk's width
 ROUNDOFF = 4e-15
 
 
-class Resolvent(NamedTuple):
+class ResolventMeans(NamedTuple):
     """Three means over the eigenvalues t of a law, at a real x outside it. Numbers or formulas.
 
     Each has its own field, because far from the spectrum it cancels out of the others.
@@ -32,10 +32,10 @@ class Resolvent(NamedTuple):
     v: Any  # V = −G′ − G², the variance of 1/(x − t)
 
 
-Transform = Callable[[Resolvent], Any]
+Transform = Callable[[ResolventMeans], Any]
 
 
-def resolvent(law: Law, anchor: fmpq, offsets: np.ndarray) -> Resolvent:
+def resolvent(law: Law, anchor: fmpq, offsets: np.ndarray) -> ResolventMeans:
     """At anchor + offsets, unrounded. With G = 1/(x − h), T is hG and V is −h′G²."""
     system, x = law._node.system, np.array([anchor + rational(d) for d in offsets], dtype=object)
     # Just above the axis, h is finite even where G is 0.
@@ -48,7 +48,7 @@ def resolvent(law: Law, anchor: fmpq, offsets: np.ndarray) -> Resolvent:
             h = system.value(arithmetic, state)
             slope, g = system.linearise(arithmetic, z, state, 1).slope, 1 / (z - h)
             means[:, i] = [approximate(mean).real for mean in (g, h * g, -slope * g * g)]
-    return Resolvent(x.astype(float), *means)
+    return ResolventMeans(x.astype(float), *means)
 
 
 @lru_cache(maxsize=32)
@@ -77,7 +77,7 @@ def _width(law: Law) -> float:
     return (max(ends) - min(ends) or abs(ends[0]) or 1.0) if ends else 1.0
 
 
-class Shore(NamedTuple):
+class GapEnd(NamedTuple):
     """The part of a gap that is nearest to one of its ends, on the ``side`` ±1 of that end."""
 
     law: Law
@@ -99,7 +99,7 @@ class Shore(NamedTuple):
             f"it still moves from {second} to {first}."
         )
 
-    def root(self, transform: Transform, strength: np.ndarray) -> Resolvent:
+    def root(self, transform: Transform, strength: np.ndarray) -> ResolventMeans:
         """Where strength·transform = 1, or the nearest point to it that is resolved."""
         from scipy.optimize.elementwise import find_root  # slow to import
 
@@ -123,28 +123,28 @@ class Shore(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _ladder(shore: Shore) -> tuple[np.ndarray, Resolvent]:
+def _ladder(gap_end: GapEnd) -> tuple[np.ndarray, ResolventMeans]:
     """Offsets from the edge that bracket every root, and the resolvent at them."""
-    width = _width(shore.law)
-    unit = min(width, abs(float(shore.edge)) or width, shore.reach)
-    top = min(shore.reach, 2.0**14 * width)
+    width = _width(gap_end.law)
+    unit = min(width, abs(float(gap_end.edge)) or width, gap_end.reach)
+    top = min(gap_end.reach, 2.0**14 * width)
     middle = np.geomspace(2.0**-14 * unit, top, int(np.log2(top / unit) / 2) + 8)
-    offsets = shore.side * np.r_[unit * _NEAR, middle, width * _FAR[width * _FAR < shore.reach]]
-    return offsets, resolvent(shore.law, shore.edge, offsets)
+    offsets = gap_end.side * np.r_[unit * _NEAR, middle, width * _FAR[width * _FAR < gap_end.reach]]
+    return offsets, resolvent(gap_end.law, gap_end.edge, offsets)
 
 
-def shores(law: Law, gap: int) -> list[Shore]:
+def gap_ends(law: Law, gap: int) -> list[GapEnd]:
     """Those of the gap above ``parts(law)[gap]``, from the left. Gap −1 is below the spectrum."""
     low = parts(law)[gap][1] if gap >= 0 else -np.inf
     high = parts(law)[gap + 1][0] if gap + 1 < len(parts(law)) else np.inf
     if gap < 0 or gap + 1 == len(parts(law)):
-        return [Shore(law, high, -1, np.inf) if gap < 0 else Shore(law, low, 1, np.inf)]
+        return [GapEnd(law, high, -1, np.inf) if gap < 0 else GapEnd(law, low, 1, np.inf)]
     reach = float(high - low) / 2
-    return [Shore(law, low, 1, reach), Shore(law, high, -1, reach)]
+    return [GapEnd(law, low, 1, reach), GapEnd(law, high, -1, reach)]
 
 
-def nearest_shore(gap: list[Shore], transform: Transform, strength: np.ndarray) -> np.ndarray:
-    """Which shore of a gap holds each root, for a transform that falls across the gap."""
+def nearest_gap_end(gap: list[GapEnd], transform: Transform, strength: np.ndarray) -> np.ndarray:
+    """Which end of a gap holds each root, for a transform that falls across the gap."""
     if len(gap) < 2:
         return np.zeros(strength.shape, int)
     middle = transform(_ladder(gap[0])[1])[-1]

@@ -13,8 +13,8 @@ from rmtsym._core.exact import exact, integer
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.laws import Law
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, unit, updated
-from rmtsym.spikes._gaps import Resolvent, Shore, parts
-from rmtsym.spikes._regimes import Pair
+from rmtsym.spikes._gaps import GapEnd, ResolventMeans, parts
+from rmtsym.spikes._regimes import EdgePair
 from rmtsym.spikes._secular import Secular
 from rmtsym.spikes._spike import checked_law
 
@@ -101,14 +101,14 @@ class Additive(_Perturbation):
     _overlaps = ("overlap",)
     _non_negative = False
 
-    def _transform(self, r: Resolvent) -> Any:
+    def _transform(self, r: ResolventMeans) -> Any:
         return r.g
 
-    def _rule(self, r: Resolvent) -> dict[str, Any]:
+    def _rule(self, r: ResolventMeans) -> dict[str, Any]:
         slope = r.g**2 + r.v  # −G′
         return {"overlap": r.g**2 / slope, "variance": r.v / slope / slope}
 
-    def _inverse(self, strength: sp.Symbol) -> Pair:
+    def _inverse(self, strength: sp.Symbol) -> EdgePair:
         self._require_outer()
         return strength + self.law.r_transform(_W).xreplace({_W: 1 / strength}), 1 / strength
 
@@ -147,10 +147,10 @@ class Multiplicative(_Perturbation):
         """The overlap of u with the right eigenvector of A S, which has the same eigenvalues."""
         return self._predicted("product_overlap")
 
-    def _transform(self, r: Resolvent) -> Any:
+    def _transform(self, r: ResolventMeans) -> Any:
         return r.t
 
-    def _rule(self, r: Resolvent) -> dict[str, Any]:
+    def _rule(self, r: ResolventMeans) -> dict[str, Any]:
         slope, mean = r.g * r.t + r.x * r.v, self.law.mean()  # −T′
         return {
             "overlap": r.g * r.t / slope,
@@ -159,7 +159,7 @@ class Multiplicative(_Perturbation):
             "variance": r.v * (r.x / slope) ** 2,
         }
 
-    def _inverse(self, strength: sp.Symbol) -> Pair:
+    def _inverse(self, strength: sp.Symbol) -> EdgePair:
         self._require_outer()
         s = self.law.s_transform(_W).xreplace({_W: 1 / strength})
         return (1 + strength) / s, s / strength
@@ -172,10 +172,10 @@ class Multiplicative(_Perturbation):
     def _atoms(self) -> list[sp.Expr]:
         return [atom for atom in self.law.atoms() if atom != 0]
 
-    def _limit(self, shore: Shore) -> float:
-        if shore.edge == 0:
+    def _limit(self, gap_end: GapEnd) -> float:
+        if gap_end.edge == 0:
             return float(self.law.atoms().get(0, 0) - 1)
-        return super()._limit(shore)
+        return super()._limit(gap_end)
 
     def _draw(self, n: int, rng: np.random.Generator) -> Draw:
         spectrum, u, ranks = self._frame(n, rng)

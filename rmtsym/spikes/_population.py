@@ -13,7 +13,7 @@ from flint import fmpq
 from rmtsym import ensembles
 from rmtsym._core.exact import positive
 from rmtsym._core.model import Parameter, Rule
-from rmtsym._numerics.solutions import blocks
+from rmtsym._numerics.newton.certify import blocks
 from rmtsym.laws import Law
 from rmtsym.laws._population import as_covariance
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated

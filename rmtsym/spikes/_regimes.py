@@ -10,7 +10,7 @@ from rmtsym._algebra.radicals import roots
 from rmtsym._algebra.ring import coefficients, factor_list, factored
 
 Formulas = dict[str, sp.Expr]
-Pair = tuple[sp.Expr, sp.Expr]  # one for the lower edge of the bulk, and one for the upper
+EdgePair = tuple[sp.Expr, sp.Expr]  # one for the lower edge of the bulk, and one for the upper
 
 
 def tidy(formula: sp.Expr, strength: sp.Symbol) -> sp.Expr:
@@ -33,7 +33,7 @@ def tidy(formula: sp.Expr, strength: sp.Symbol) -> sp.Expr:
     return min(forms, key=sp.count_ops)
 
 
-def turning_points(location: sp.Expr, strength: sp.Symbol) -> Pair | None:
+def turning_points(location: sp.Expr, strength: sp.Symbol) -> EdgePair | None:
     """The two strengths at which a rational location is stationary, if there are just two.
 
     They are the thresholds. An outlier moves with its strength until it meets the bulk, and the
@@ -47,7 +47,7 @@ def turning_points(location: sp.Expr, strength: sp.Symbol) -> Pair | None:
 
 
 def regimes(
-    strength: sp.Expr, outlier: Formulas, thresholds: Pair, edges: Pair, neutral: Any = 0
+    strength: sp.Expr, outlier: Formulas, thresholds: EdgePair, edges: EdgePair, neutral: Any = 0
 ) -> Formulas:
     """For a bulk with two edges. A spike of the ``neutral`` strength changes nothing."""
     lower, upper = thresholds

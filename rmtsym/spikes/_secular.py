@@ -15,9 +15,9 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
-from rmtsym._numerics.solutions import blocks
-from rmtsym.spikes._gaps import ROUNDOFF, Resolvent, Shore, nearest_shore, parts, shores
-from rmtsym.spikes._regimes import Formulas, Pair, computed, regimes, tidy, turning_points
+from rmtsym._numerics.newton.certify import blocks
+from rmtsym.spikes._gaps import ROUNDOFF, GapEnd, ResolventMeans, gap_ends, nearest_gap_end, parts
+from rmtsym.spikes._regimes import EdgePair, Formulas, computed, regimes, tidy, turning_points
 from rmtsym.spikes._spike import Numbers, Spike
 
 _ANY = sp.Dummy("strength", real=True)
@@ -26,23 +26,23 @@ _ANY = sp.Dummy("strength", real=True)
 @dataclass(frozen=True, eq=False, repr=False)
 class Secular(Spike):
     @abstractmethod
-    def _transform(self, r: Resolvent) -> Any:
+    def _transform(self, r: ResolventMeans) -> Any:
         """It falls across the gaps that are searched."""
 
     @abstractmethod
-    def _rule(self, r: Resolvent) -> dict[str, Any]:
+    def _rule(self, r: ResolventMeans) -> dict[str, Any]:
         """The overlaps and the variance, from the resolvent at the outlier."""
 
     @abstractmethod
-    def _inverse(self, strength: sp.Symbol) -> Pair:
+    def _inverse(self, strength: sp.Symbol) -> EdgePair:
         """The x at which the transform is 1/strength, and G there, as formulas."""
 
     def _gaps(self, sign: int) -> list[int]:
-        """Where to seek the outlier of a strength of this sign, in turn. See `shores`."""
+        """Where to seek the outlier of a strength of this sign, in turn. See `gap_ends`."""
         return [len(parts(self.bulk())) - 1]
 
-    def _limit(self, shore: Shore) -> float:
-        return shore.limit(self._transform)
+    def _limit(self, gap_end: GapEnd) -> float:
+        return gap_end.limit(self._transform)
 
     def _atoms(self) -> list[sp.Expr]:
         """Those at which the transform has a pole."""
@@ -78,7 +78,7 @@ class Secular(Spike):
         """From the outlier's location x, and G there."""
         if not x.is_rational_function(strength) and self._atoms() and self.bulk().support():
             raise NoClosedFormError("it changes branch at an atom. See the law's equation().")
-        r = Resolvent(x, g, x * g - 1, -g.diff(strength) / x.diff(strength) - g**2)
+        r = ResolventMeans(x, g, x * g - 1, -g.diff(strength) / x.diff(strength) - g**2)
         outlier = {k: tidy(v, strength) for k, v in {"location": x, **self._rule(r)}.items()}
         thresholds, edges = turning_points(x, strength), None
         with suppress(NoClosedFormError):
@@ -90,7 +90,7 @@ class Secular(Spike):
         thresholds = thresholds or self._computed("threshold")
         return regimes(strength, outlier, thresholds, edges or self._computed("edge"))
 
-    def _computed(self, what: str) -> Pair:
+    def _computed(self, what: str) -> EdgePair:
         """The outer edges of the continuous part, or the strengths that put an outlier on them."""
         symbols = self.free_symbols - getattr(self, self._strength).free_symbols
 
@@ -99,10 +99,10 @@ class Secular(Spike):
             spectrum = parts(spike.bulk())
             wide = [k for k, (low, high) in enumerate(spectrum) if low != high]
             wide = wide or list(range(len(spectrum)))
-            shore = shores(spike.bulk(), wide[-1] if side > 0 else wide[0] - 1)[min(side, 0)]
+            gap_end = gap_ends(spike.bulk(), wide[-1] if side > 0 else wide[0] - 1)[min(side, 0)]
             if what == "edge":
-                return float(shore.edge)
-            return 1 / limit if (limit := spike._limit(shore)) else side * np.inf
+                return float(gap_end.edge)
+            return 1 / limit if (limit := spike._limit(gap_end)) else side * np.inf
 
         return (
             computed(f"lower_{what}", symbols, lambda values: value(-1, values)),
@@ -117,16 +117,16 @@ class Secular(Spike):
         for sign, left in (1, strengths >= 0), (-1, strengths < 0):
             for turn, gap in enumerate(self._gaps(sign)):
                 (index,) = np.nonzero(left)
-                both = shores(self.bulk(), gap) if index.size else []
-                nearest = nearest_shore(both, self._transform, strengths[index])
+                both = gap_ends(self.bulk(), gap) if index.size else []
+                nearest = nearest_gap_end(both, self._transform, strengths[index])
                 for k in np.unique(nearest):
-                    shore, i = both[k], index[nearest == k]
+                    gap_end, i = both[k], index[nearest == k]
                     if turn == 0:
-                        result["location"][i] = float(shore.edge)
+                        result["location"][i] = float(gap_end.edge)
                     i = i[strengths[i] != 0]
-                    excess = shore.side * sign * (strengths[i] * self._limit(shore) - 1)
+                    excess = gap_end.side * sign * (strengths[i] * self._limit(gap_end) - 1)
                     for block in blocks(i[excess > ROUNDOFF]):
-                        r = shore.root(self._transform, strengths[block])
+                        r = gap_end.root(self._transform, strengths[block])
                         for name, values in {"location": r.x, **self._rule(r)}.items():
                             result[name][block] = values
                         left[block] = False
@@ -136,7 +136,7 @@ class Secular(Spike):
         signs = np.where(self._strengths() < 0, -1, 1)
         result = signs * np.inf
         for sign in np.unique(signs):
-            limit = self._limit(shores(self.bulk(), self._gaps(sign)[0])[min(sign, 0)])
+            limit = self._limit(gap_ends(self.bulk(), self._gaps(sign)[0])[min(sign, 0)])
             if sign * limit > 0:
                 result[signs == sign] = 1 / limit + 0.0
         return result

@@ -16,8 +16,8 @@ from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym.laws import Law
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated
-from rmtsym.spikes._gaps import Resolvent
-from rmtsym.spikes._regimes import Pair
+from rmtsym.spikes._gaps import ResolventMeans
+from rmtsym.spikes._regimes import EdgePair
 from rmtsym.spikes._secular import Secular
 from rmtsym.spikes._spike import checked_law, sampling_noise
 
@@ -62,10 +62,10 @@ class SignalPlusNoise(Secular):
     def _ratio(self) -> Any:
         return self.ratio if self.free_symbols else float(self.ratio)
 
-    def _transform(self, r: Resolvent) -> Any:
+    def _transform(self, r: ResolventMeans) -> Any:
         return r.g * (1 + self._ratio() * r.t)
 
-    def _rule(self, r: Resolvent) -> dict[str, Any]:
+    def _rule(self, r: ResolventMeans) -> dict[str, Any]:
         c, (x, g, t, v), d = self._ratio(), r, self._transform(r)
         other, spread = 1 + c * t, g * t + x * v  # xG on the side of the samples, and −T′
         slope = (g**2 + v) * other + c * g * spread  # −D′
@@ -80,7 +80,7 @@ class SignalPlusNoise(Secular):
     def _is_explicit(self) -> bool:
         return self.noise is None
 
-    def _inverse(self, strength: sp.Symbol) -> Pair:
+    def _inverse(self, strength: sp.Symbol) -> EdgePair:
         t = sp.Dummy("t")
         g = t * self.bulk().s_transform(t)
         equation = sp.numer(factored(strength * g * (1 + self.ratio * t) - 1))

@@ -25,7 +25,7 @@ _TAIL_TERMS = 7  # more would fit the round-off of the table
 _BLOCK = 2**13  # points whose temporaries stay in the processor's cache
 
 
-class Table:
+class TracyWidomTable:
     """Each method takes and gives an array of doubles."""
 
     def __init__(self, beta: int) -> None:
@@ -130,6 +130,6 @@ def _pieces(panel: Chebyshev) -> np.ndarray:
 
 
 @cache
-def table(beta: int) -> Table:
+def table(beta: int) -> TracyWidomTable:
     with np.errstate(under="ignore"):
-        return Table(beta)
+        return TracyWidomTable(beta)

@@ -13,7 +13,7 @@ import sympy as sp
 from rmtsym._algebra.conditions import near
 from rmtsym._algebra.walls import singular_parts
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
-from rmtsym._numerics.chart import as_float
+from rmtsym._numerics.density.support import as_float
 from rmtsym.laws import Law
 
 Values = Mapping[sp.Symbol, sp.Expr]
@@ -92,7 +92,9 @@ class Comparison:
                     )
 
 
-Pair = tuple[str, tuple[Any, Any, float]]  # where; and the formula's value, the law's, their scale
+Comparand = tuple[
+    str, tuple[Any, Any, float]
+]  # where; and the formula's value, the law's, their scale
 
 
 class _Numbers:
@@ -103,16 +105,16 @@ class _Numbers:
         self._radius = float(np.abs(law.ppf([0.02, 0.98])).max()) or 1.0
         self._ends = [as_float(x) for interval in self._node.table.intervals for x in interval]
 
-    def pairs(self, name: str, formula: sp.Basic) -> Iterator[Pair]:
+    def pairs(self, name: str, formula: sp.Basic) -> Iterator[Comparand]:
         if name.startswith("moment"):
             return self._moment(int(name[7:-1]), formula)
         return getattr(self, f"_{name}")(formula)
 
-    def _moment(self, order: int, formula: sp.Expr) -> Iterator[Pair]:
+    def _moment(self, order: int, formula: sp.Expr) -> Iterator[Comparand]:
         true = np.inf if self._node.heavy_tails(order) else self._node.numerical_moment(order)
         yield "", (value(formula), true, self._radius**order)
 
-    def _var(self, formula: sp.Expr) -> Iterator[Pair]:
+    def _var(self, formula: sp.Expr) -> Iterator[Comparand]:
         mean, square = (
             map(self._node.numerical_moment, (1, 2))
             if not self._node.heavy_tails(2)
@@ -120,14 +122,14 @@ class _Numbers:
         )
         yield "", (value(formula), square - mean**2, self._radius**2)
 
-    def _support(self, formula: sp.Tuple) -> Iterator[Pair]:
+    def _support(self, formula: sp.Tuple) -> Iterator[Comparand]:
         ends = [value(end) for interval in formula for end in interval]
         if None in ends:
             yield "", (None, self._ends, 1)
             return
         yield "", (_joined(np.array(ends).real), _joined(self._ends), self._radius)
 
-    def _atoms(self, formula: sp.Tuple) -> Iterator[Pair]:
+    def _atoms(self, formula: sp.Tuple) -> Iterator[Comparand]:
         masses = [(value(x), value(mass)) for x, mass in formula]
         true = [(float(x), float(mass)) for x, mass in self._node.atoms.items()]
         if any(mass is None or (x is None and mass) for x, mass in masses):
@@ -140,24 +142,24 @@ class _Numbers:
         for place in {x for x, mass in [*masses, *true] if mass}:
             yield f" at {place}", (near_to(place, masses), near_to(place, true), 1)
 
-    def _stieltjes(self, formula: sp.Expr) -> Iterator[Pair]:
+    def _stieltjes(self, formula: sp.Expr) -> Iterator[Comparand]:
         for z in self._law.ppf([0.1, 0.5, 0.9]) + self._radius * np.array([0.013j, -0.7j, 3j]):
             yield f" at z = {z}", (value(formula, _Z, z), self._law.stieltjes(z), 0)
 
-    def _pdf(self, formula: sp.Expr) -> Iterator[Pair]:
+    def _pdf(self, formula: sp.Expr) -> Iterator[Comparand]:
         ends = np.unique(
             np.clip([-np.inf, *self._ends, np.inf], -1e3 * self._radius, 1e3 * self._radius)
         )
         for x in ends[:-1] + np.minimum(np.diff(ends), self._radius) * 0.3719:
             yield f" at x = {x}", (value(formula, _X, x), self._law.pdf(x), 1e-9 / self._radius)
 
-    def _r_transform(self, formula: sp.Expr) -> Iterator[Pair]:
+    def _r_transform(self, formula: sp.Expr) -> Iterator[Comparand]:
         if self._node.is_bounded:
             z = _FAR * self._extent * (0.6 + 0.8j)
             m = self._law.stieltjes(z)
             yield f" at w = {-m}", (value(formula, _W, -m), z + 1 / m, self._extent)
 
-    def _s_transform(self, formula: sp.Expr) -> Iterator[Pair]:
+    def _s_transform(self, formula: sp.Expr) -> Iterator[Comparand]:
         share = abs(self._node.numerical_moment(1)) / self._extent if self._node.is_bounded else 0
         if share > 1 / _FAR:
             z = _FAR * self._extent / share * (0.6 + 0.8j)

@@ -10,7 +10,7 @@ from rmtsym.verification._formulas.activations import (
     FORMULAS,
     _Coefficients,
     _Equivalent,
-    _Kernel,
+    _KernelCheck,
 )
 
 NAMES = [name for name in act.__all__ if name.islower()]
@@ -37,14 +37,14 @@ def test_coefficients(name, named):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_kernel(name, named):
-    model = _Kernel(named(name), 0.6, 1.4, -0.5)
+    model = _KernelCheck(named(name), 0.6, 1.4, -0.5)
     rmt.testing.assert_verified(model, n=150, rng=0)
     twin = replace(model, activation=louder(model.activation))
     assert not rmt.verify(twin, n=150, rng=0, against=model)
 
 
 def test_a_wrong_angle_fails():
-    model = _Kernel(act.relu, 1, 1, 0.5)
+    model = _KernelCheck(act.relu, 1, 1, 0.5)
     assert not rmt.verify(replace(model, k=0.52), n=300, rng=0, against=model)
 
 

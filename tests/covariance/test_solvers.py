@@ -11,13 +11,13 @@ from scipy.linalg import block_diag, toeplitz
 
 import rmtsym as rmt
 from rmtsym import covariance as cov
-from rmtsym._nodes.grouped import InDoubles
+from rmtsym._nodes.grouped import LargeGrouped
 from rmtsym.testing import check_law
 
 
 def in_doubles(law):
     node = law._node
-    return rmt.Law._of(InDoubles(node.covariances, node.sizes, node.columns))
+    return rmt.Law._of(LargeGrouped(node.covariances, node.sizes, node.columns))
 
 
 @pytest.mark.slow

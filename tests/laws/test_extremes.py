@@ -7,7 +7,7 @@ import pytest
 
 import rmtsym as rmt
 from benchmarks import oracle
-from rmtsym._numerics.solutions import Solutions
+from rmtsym._numerics.newton.certify import Solutions
 
 W, S, Atoms = rmt.MarchenkoPastur, rmt.Semicircle, rmt.Atoms
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rmtsym as rmt
 from rmtsym import Atoms, MarchenkoPastur, Semicircle
-from rmtsym._algebra.cells import Cells
+from rmtsym._algebra.cells import Decomposition
 from rmtsym._algebra.conditions import simplified
 from rmtsym.testing import check_law
 
@@ -161,7 +161,7 @@ def test_cells_have_a_point_for_each_pattern_of_signs(first, second, p, q):
         return sp.sign(first.subs(point)), sp.sign(second.subs(point))
 
     own = signs({a: R(p), b: R(q)})
-    assert 0 in own or own in map(signs, Cells([first, second], [], [a, b]).points)
+    assert 0 in own or own in map(signs, Decomposition([first, second], [], [a, b]).points)
 
 
 @settings(max_examples=15)

@@ -11,8 +11,8 @@ from scipy.linalg import toeplitz
 import rmtsym as rmt
 from rmtsym import GaussianMixture
 from rmtsym.models import LaplacianClustering
-from rmtsym.models._clustering_outliers import Spiked
-from rmtsym.models._clustering_unequal import Unequal
+from rmtsym.models._clustering.outliers import Spiked
+from rmtsym.models._clustering.unequal_covariances import Unequal
 from tests.models.clustering_cases import (
     DATA,
     DIGITS,

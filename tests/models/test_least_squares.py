@@ -244,7 +244,7 @@ def test_a_tolerance_past_the_limit_of_steps(monkeypatch):
     model = LeastSquares(wishart(1), 1, 1)
     with pytest.raises(TooLargeError, match=r"limit of 1e\+15 steps"):
         model.halting_time("gd", 1e-30)
-    monkeypatch.setattr("rmtsym.models._limits.MAX_STEPS", 100)
+    monkeypatch.setattr("rmtsym.models._optimisers.limits.MAX_STEPS", 100)
     with pytest.raises(TooLargeError, match=r"limit of 100 steps.*still 0\.0"):
         model.halting_time("cg", 1e-8)
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy.linalg import toeplitz
 
 import rmtsym as rmt
-from rmtsym._numerics.graded import graded_rule
+from rmtsym._numerics.density.graded import graded_rule
 from rmtsym.models import LinearRidge
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/ridge.json").read_text())["linear"]

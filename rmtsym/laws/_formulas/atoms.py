@@ -9,11 +9,11 @@ import sympy as sp
 from rmtsym._algebra.conditions import simplified
 from rmtsym._algebra.ring import factored
 from rmtsym._nodes.convolutions import Product, Sum
-from rmtsym._nodes.defined import Defined
-from rmtsym._nodes.inverse import Inverse
-from rmtsym._nodes.leaves import Flat, Wigner, Wishart, merged
+from rmtsym._nodes.inverse import InverseNode
+from rmtsym._nodes.leaves import UniformNode, Wigner, Wishart, merged
 from rmtsym._nodes.maps import Affine, Function
 from rmtsym._nodes.mixtures import Overlay
+from rmtsym._nodes.named import Defined
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.noise import Noisy
 
@@ -44,14 +44,14 @@ class GenericAtoms:
             case Wigner(variance):
                 self.exceptions.append(variance)
                 return {}
-            case Flat():
+            case UniformNode():
                 return {}
             case Wishart(ratio):
                 return {zero: _larger(0, 1 - 1 / ratio)}
             case Noisy(_, ratio, variance):
                 self.exceptions.append(variance)
                 return {zero: _larger(0, 1 - 1 / ratio)}
-            case Inverse(inner):  # `subs` refuses the values at which there is an atom at 0
+            case InverseNode(inner):  # `subs` refuses the values at which there is an atom at 0
                 return node.moved({x: mass for x, mass in self.of(inner).items() if x != 0})
             case Function(inner):
                 self.exceptions += [node.scale] if isinstance(node, Affine) else []

@@ -16,14 +16,14 @@ from rmtsym._algebra.radicals import completed, shortest
 from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._algebra.walls import denominators, walls
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
+from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.generic import anchors
-from rmtsym._nodes.implicit import Implicit
-from rmtsym._nodes.leaves import Flat, merged
+from rmtsym._nodes.leaves import UniformNode, merged
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym.laws._formulas.atoms import GenericAtoms, Masses
 from rmtsym.laws._formulas.family import Case, Family
 from rmtsym.laws._formulas.joining import Joined, piecewise, sides
-from rmtsym.laws._formulas.series import Series
+from rmtsym.laws._formulas.series import MomentSeries
 
 
 class ClosedForm(Joined):
@@ -31,22 +31,25 @@ class ClosedForm(Joined):
 
     def __init__(self, family: Family) -> None:
         super().__init__(family)
-        self._series: dict[Node, Series] = {}
+        self._series: dict[Node, MomentSeries] = {}
         self._forms: dict[Node, StieltjesForm] = {}
 
     # ---- Series
 
     def moment(self, order: Any) -> sp.Expr:
-        return self._term(Series.moment, order, lambda law: law.moment(order))
+        return self._term(MomentSeries.moment, order, lambda law: law.moment(order))
 
     def cumulant(self, order: Any) -> sp.Expr:
-        return self._term(Series.cumulant, order, lambda law: law.cumulant(order))
+        return self._term(MomentSeries.cumulant, order, lambda law: law.cumulant(order))
 
     def _term(
-        self, term: Callable[[Series, Any], sp.Expr], order: Any, again: Callable[..., sp.Expr]
+        self,
+        term: Callable[[MomentSeries, Any], sp.Expr],
+        order: Any,
+        again: Callable[..., sp.Expr],
     ) -> sp.Expr:
         def derive(node: Node) -> sp.Expr:
-            value = term(self._series.setdefault(node, Series(node)), order)
+            value = term(self._series.setdefault(node, MomentSeries(node)), order)
             if not anchors(node.free_symbols):
                 return value
             node.require_moment(order)
@@ -56,7 +59,7 @@ class ClosedForm(Joined):
             return derive(self._node)
         cases = self.family.cases(derive)
         # A positive quantity has a pole where it becomes infinite. In others two tails can cancel.
-        is_positive = order == 2 or (term is Series.moment and order % 2 == 0)
+        is_positive = order == 2 or (term is MomentSeries.moment and order % 2 == 0)
         return self._joined(cases if is_positive else self._off_heavy_walls(cases, order), again)
 
     def _off_heavy_walls(self, cases: list[Case], order: int) -> list[Case]:
@@ -151,7 +154,7 @@ class ClosedForm(Joined):
     def stieltjes(self, z: sp.Expr) -> sp.Expr:
         if masses := self._node.masses:
             return sp.Add(*(weight / (value - z) for value, weight in masses.items()))
-        if isinstance(flat := self._node, Flat):
+        if isinstance(flat := self._node, UniformNode):
             return sp.log((z - flat.b) / (z - flat.a)) / (flat.b - flat.a)
         return self._stieltjes.xreplace({Z: z, COMPLEX: z})
 
@@ -162,7 +165,7 @@ class ClosedForm(Joined):
         return self._joined(cases, lambda law: law.stieltjes(COMPLEX), [self._quadratic[2]], True)
 
     def pdf(self, x: sp.Expr) -> sp.Expr:
-        if isinstance(flat := self._node, Flat):
+        if isinstance(flat := self._node, UniformNode):
             return sp.Piecewise((1 / (flat.b - flat.a), (x > flat.a) & (x < flat.b)), (0, True))
         return sp.S.Zero if self._node.masses else self._pdf.xreplace({Z: x})
 
@@ -185,7 +188,7 @@ class ClosedForm(Joined):
         return self._presented(sp.Piecewise((density(a, b, c), inside), (0, True)))
 
     def support(self) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
-        if isinstance(flat := self._node, Flat):
+        if isinstance(flat := self._node, UniformNode):
             return ((flat.a, flat.b),)
         if self._node.masses:
             return ()

@@ -15,17 +15,17 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from rmtsym._algebra.cells import Cells
+from rmtsym._algebra.cells import Decomposition
 from rmtsym._algebra.conditions import SWITCHING, Conditions, bearing_on, near
 from rmtsym._algebra.radicals import roots
 from rmtsym._algebra.ring import coefficients
 from rmtsym._algebra.walls import Point, options, sign_at, walls
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.exact import substitution
+from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.convolutions import Product
 from rmtsym._nodes.generic import Anchored, StandIn, anchors
-from rmtsym._nodes.implicit import Implicit
-from rmtsym._nodes.inverse import Inverse
+from rmtsym._nodes.inverse import InverseNode
 from rmtsym._nodes.node import M, Node, Z
 
 _MAX_REGIMES = 48  # each costs a numerical solution of the law
@@ -100,13 +100,13 @@ class Family:
         return bool(self.stand_ins) and self.original.has_regimes
 
     @cached_property
-    def _cells(self) -> Cells:
+    def _cells(self) -> Decomposition:
         node, transitions = self.node, self.node.transitions()
         with suppress(NoClosedFormError, TooLargeError):
             if node.is_quadratic:  # an edge passes through infinity
                 c, b, a = [*coefficients(node.curve, M), sp.S.Zero][:3]
                 transitions.append(coefficients(b**2 - 4 * a * c, Z)[-1])
-        cells = Cells(transitions, self.domain, node.free_symbols)
+        cells = Decomposition(transitions, self.domain, node.free_symbols)
         if len(cells.points) > _MAX_REGIMES:
             raise TooLargeError(
                 f"{self.original} may have {len(cells.points)} regimes, and the limit is "
@@ -216,14 +216,16 @@ class Family:
             return len({sign_at(wall, self._cells.points[k]) for k in self._regimes}) > 1
         with suppress(TooLargeError):
             positive, symbols = bearing_on(wall.free_symbols, self.domain)
-            signs = {sign_at(wall, point) for point in Cells([wall], positive, symbols).points}
+            signs = {
+                sign_at(wall, point) for point in Decomposition([wall], positive, symbols).points
+            }
             return len(signs) > 1 or wall in walls(positive)
         return True
 
     @property
     def _is_bounded_where_accepted(self) -> bool:
         """An expression must be bounded, so `subs` refuses the walls of a refused cell too."""
-        sources = [part for part in self.node.walk() if isinstance(part, Inverse | Implicit)]
+        sources = [part for part in self.node.walk() if isinstance(part, InverseNode | Implicit)]
         return self.has_regimes and not sources
 
     def _solved(self, wall: sp.Expr) -> list[Wall]:
@@ -259,7 +261,7 @@ class Family:
         for more in own, []:
             with suppress(TooLargeError, NoClosedFormError):
                 switches = [*more, *(self.node.transitions() if self.has_regimes else [])]
-                inside = Cells(switches, self.domain, self.node.free_symbols).points
+                inside = Decomposition(switches, self.domain, self.node.free_symbols).points
                 points = [{self.restored(s): v for s, v in point.items()} for point in inside]
                 on = (wall.values for wall in self.walls([*switches, *self.borders]) if wall.values)
                 return [*points, *(p for values in on for p in _moved(points, values))]

@@ -34,7 +34,7 @@ class _Remembered:
         return terms[order - 1]
 
 
-class Series:
+class MomentSeries:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._moments = _Remembered(lambda order: node.moments(order)[1:])

@@ -12,11 +12,11 @@ from rmtsym._algebra.quadratic import UnboundedForm
 from rmtsym._algebra.ring import factored
 from rmtsym._core.errors import NoClosedFormError
 from rmtsym._nodes.node import Node, Z
-from rmtsym._numerics.table import Table
+from rmtsym._numerics.density.table import Table
 from rmtsym.laws._export import declared
 from rmtsym.laws._formulas.closed_form import closed_form
 from rmtsym.laws._source import runtime
-from rmtsym.laws._source.equations import Equations, describe, function
+from rmtsym.laws._source.equations import EquationWriter, describe, function
 from rmtsym.laws._source.names import Names
 
 _QUIET = '@np.errstate(all="ignore")\n'
@@ -32,7 +32,7 @@ def source(node: Node) -> str:
     arguments, parts = names.arguments, []
     bodies = _closed_forms(node, names)
     if not bodies:
-        equations = Equations(node, names)
+        equations = EquationWriter(node, names)
         rest = "".join(f", {argument}" for argument in arguments)
         bodies = {
             "pdf": [f"return _solved(True, _equations, _start, x{rest})[()]"],

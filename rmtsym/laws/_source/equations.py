@@ -16,14 +16,14 @@ from rmtsym._algebra import series
 from rmtsym._algebra.branches import Branch, Tail
 from rmtsym._algebra.ring import Ring, factored
 from rmtsym._core.errors import NoClosedFormError
+from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.convolutions import Product, Sum
-from rmtsym._nodes.defined import CompoundPoisson, Compression, Defined
-from rmtsym._nodes.expression import Expression
-from rmtsym._nodes.implicit import Implicit
-from rmtsym._nodes.inverse import Inverse
-from rmtsym._nodes.leaves import Flat, Wigner, Wishart
+from rmtsym._nodes.expressions.node import Expression
+from rmtsym._nodes.inverse import InverseNode
+from rmtsym._nodes.leaves import UniformNode, Wigner, Wishart
 from rmtsym._nodes.maps import Affine
 from rmtsym._nodes.mixtures import Overlay
+from rmtsym._nodes.named import CompoundPoisson, Compression, Defined
 from rmtsym._nodes.node import M, Node, Z
 from rmtsym._nodes.noise import Noisy
 from rmtsym._nodes.powers import Power
@@ -39,7 +39,7 @@ class Part(NamedTuple):
     write: Callable[[str], object]
 
 
-class Equations:
+class EquationWriter:
     def __init__(self, root: Node, names: Names) -> None:
         self._names = names
         self.constants: dict[str, list[float]] = {}
@@ -94,7 +94,7 @@ class Equations:
         if isinstance(node, Expression) and node.implicit:
             return self._polynomial(node, node.implicit.branch)
         if isinstance(node, Implicit) or (
-            isinstance(node, Inverse | Power)
+            isinstance(node, InverseNode | Power)
             and any(isinstance(n, Implicit | Expression) for n in node.walk())
         ):
             return self._polynomial(node, node.branch if isinstance(node, Implicit) else None)
@@ -107,7 +107,7 @@ class Equations:
                     s * (1 + sp.sqrt(c)) ** 2,
                     lambda w, h: f"{f(s)} / (1 - {f(c * s)} / ({w} - {h}))",
                 )
-            case Flat(a, b):
+            case UniformNode(a, b):
                 mid, r = f((a + b) / 2), f((b - a) / 2)
                 return self._unknown(
                     node,
@@ -126,7 +126,7 @@ class Equations:
                     abs(a) * part.size + abs(b),
                     lambda z: self._at(part, f"{w.format(z)} / {f(a)}"),
                 )
-            case Inverse(inner):
+            case InverseNode(inner):
                 part = self._part(inner)
                 return Part(f"(1 / {part.h})", 4 / part.size, lambda w: self._at(part, f"1 / {w}"))
             case Compression(inner, t):

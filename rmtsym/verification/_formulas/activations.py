@@ -42,7 +42,7 @@ class _Coefficients(Model):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Kernel(Model):
+class _KernelCheck(Model):
     """Φ for squared norms a, b and inner product k, against the Gram matrix of n² features."""
 
     activation: Activation
@@ -107,7 +107,7 @@ def _weights(model: _Coefficients | _Equivalent) -> str:
     return ", ".join(f"{name} = {getattr(coefficients, name)}" for name in ("d1", "d2"))
 
 
-def _kernel(model: _Kernel) -> str:
+def _kernel(model: _KernelCheck) -> str:
     return f"Phi = {model.activation.kernel_formula(a, b, k)}"
 
 
@@ -124,10 +124,10 @@ FORMULAS = {
         lambda: _Coefficients(activations.gelu, tau), {tau: 0.5}, _weights, n=300
     ),
     "activation-kernel-relu": Formula(
-        lambda: _Kernel(activations.relu, a, b, k), _PAIR, _kernel, n=300
+        lambda: _KernelCheck(activations.relu, a, b, k), _PAIR, _kernel, n=300
     ),
     "activation-kernel-tanh": Formula(
-        lambda: _Kernel(activations.tanh, a, b, k), _PAIR, _kernel, n=300
+        lambda: _KernelCheck(activations.tanh, a, b, k), _PAIR, _kernel, n=300
     ),
     "activation-equivalent-kernel": Formula(
         lambda: _Equivalent(activations.relu, 2), {}, _weights, n=200

@@ -1,0 +1,1 @@
+"""Laws and traces of words in several matrices."""

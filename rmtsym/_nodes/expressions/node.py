@@ -1,0 +1,406 @@
+"""The spectrum of a symmetric rational expression in free matrices.
+
+Its resolvent is a trace of a pencil. Where elimination gives a curve, the law is one branch of
+that, and has all the accuracy of any other law. Where it does not, the pencil is solved in doubles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from math import prod
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._algebra import words
+from rmtsym._algebra.branches import Branch, branches
+from rmtsym._algebra.eliminate import selected_curve
+from rmtsym._algebra.numbers import from_rational, to_rational
+from rmtsym._algebra.pencil_series import trace_series
+from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+)
+from rmtsym._nodes.algebraic import Implicit
+from rmtsym._nodes.expressions.atoms import singular_points
+from rmtsym._nodes.expressions.traces import Factor, Traces
+from rmtsym._nodes.generic import Anchored, generic_values
+from rmtsym._nodes.leaves import Leaf
+from rmtsym._nodes.maps import affine
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.pencil.fit import tabulate
+from rmtsym._numerics.pencil.resolvent import Resolvent
+from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.system import LawSystem
+
+_MAX_TERMS = 1500  # of a system on the way to the curve
+_MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
+_WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
+_MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
+_MAX_SERIES = 40
+_MAX_CENTRED = 16  # terms of a word that is multiplied out
+
+
+@dataclass(frozen=True)
+class Worded(Node):
+    """A word in some matrices. Its own side is N, so a Gaussian factor's sides are ratios to it."""
+
+    word: Word
+    factors: tuple[Factor, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return tuple(factor.law for factor in self.factors if factor.law)
+
+    @property
+    def parameters(self) -> Iterable[sp.Expr]:
+        return [
+            *words.coefficients(self.word),
+            *self.domain(),
+        ]
+
+    def domain(self) -> list[sp.Expr]:
+        return [side for factor in self.factors for side in (factor.rows, factor.columns)]
+
+
+@dataclass(frozen=True)
+class Expression(Worded):
+    """A symmetric word."""
+
+    @cached_property
+    def traces(self) -> Traces:
+        return Traces((self.word,), (0,), self.factors)
+
+    def resolvent_traces(self, z: sp.Expr, scale: sp.Expr = sp.S.One) -> Traces:
+        word = Inverted(Plus((Times(z), Times(-scale, (self.word,)))))
+        return replace(self.traces, words=(word,))
+
+    def conditions(self) -> None:
+        return None
+
+    @property
+    def is_polynomial(self) -> bool:
+        return not any(isinstance(part, Inverted) for part in words.parts(self.word))
+
+    @property
+    def has_regimes(self) -> bool:
+        return not self.is_polynomial or super().has_regimes
+
+    def transitions(self) -> list[sp.Expr]:
+        if self.is_polynomial or not self.free_symbols:
+            return super().transitions()
+        own = [wall for branch in self._branches for wall in branch.transitions]
+        # A Gram matrix is singular where its factor is square, which the whole may not show.
+        shapes = [factor.rows - factor.columns for factor in self.factors]
+        return [*super().transitions(), *own, *shapes]
+
+    # ---- Algebra
+
+    @property
+    def degree_bound(self) -> int:
+        uses = self.resolvent_traces(Z).pencil.uses()
+        return prod(self.traces.law(k).degree_bound ** len(edges) for k, edges in uses.items())
+
+    @property
+    def may_be_quadratic(self) -> bool:
+        return self.implicit is not None
+
+    @cached_property
+    def _generic(self) -> tuple[Values, Expression]:
+        def accepted(values: Values) -> Expression:
+            traces = self.traces.rebuilt(values)
+            if values and traces.singular_inverse():
+                raise InvalidValueError(f"an inverse in {self} is singular.")
+            return _Anonymous(traces.words[0], traces.factors)
+
+        return generic_values(self.free_symbols, accepted, tries=12)
+
+    @property
+    def _anchored(self) -> dict[sp.Symbol, sp.Symbol]:
+        return {s.free: s for s in self.free_symbols if isinstance(s, Anchored)}
+
+    @property
+    def _shared(self) -> Expression:
+        """The same without its anchors. All regimes share its elimination and its branches."""
+        return _unanchored(self.traces.rebuilt({s: free for free, s in self._anchored.items()}))
+
+    @cached_property
+    def curve(self) -> sp.Expr:
+        if self._anchored:  # `_is_own` checks the curve in each regime
+            return self._shared.curve.xreplace(self._anchored)
+        for child in self.children:
+            child.curve  # noqa: B018  (one that has none says why)
+        too_large = TooLargeError(
+            f"the equation of {self} is past the limit of {_MAX_TERMS} terms. Densities "
+            f"and moments do not need it, and still work."
+        )
+        if self.degree_bound > _MAX_BOUND:
+            raise too_large
+        values, trial = self._generic
+        z = sp.Rational(113, 355) + sp.I * sp.Rational(193, 171)
+        generic = {**values, Z: z * sp.Rational(f"{trial.radius / 4:.2g}")}
+        solution, g = trial.resolvent_traces(Z).solve(generic), sp.Dummy("g")
+        if solution is None:
+            raise ConvergenceError(f"the pencil of {self} could not be solved.")
+        ring, witness, state, keep = self.resolvent_traces(Z).reduced(
+            {M: -g}, [g], generic, solution
+        )
+        final = witness.eliminated(witness.simplified(state, keep, 1), keep, _MAX_TERMS)
+        if final is None:
+            raise too_large
+        value = witness.point[min(keep)]
+        m = from_rational(rational(value.real)) + sp.I * from_rational(rational(value.imag))
+        return selected_curve(
+            ring.expression(final.polynomials[0]), (M, Z), lambda: {**generic, M: m}
+        )
+
+    @cached_property
+    def _branches(self) -> list[Branch]:
+        """Those of the curve that look like a law at infinity, if it is small enough to use."""
+        if self._anchored:
+            return [branch.replaced(self._anchored) for branch in self._shared._branches]
+        if self.degree_bound > _WORTH_TRYING and any(child.masses for child in self.children):
+            return []
+        with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
+            if sp.degree(self.curve, M) * sp.degree(self.curve, Z) <= _MAX_SIZE:
+                return branches(self.curve, M, Z)[0]
+        return []
+
+    @cached_property
+    def implicit(self) -> Implicit | None:
+        """The same law as a branch of its curve. With symbols, that of their regime."""
+        with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
+            if len(matches := [b for b in self._branches if self._is_own(b)]) == 1:
+                return Implicit(self.curve, None, self.curve, matches[0])
+        return None
+
+    def _is_own(self, branch: Branch) -> bool:
+        values, trial = self._generic
+        count = len(branch.prefix) + 1
+        branch = branch.replaced(values)
+        prefix, *rows = branch.prefix, *branch.rows
+        if not self.is_polynomial:
+            prefix, *rows = (tuple(map(_rounded, row)) for row in (prefix, *rows))
+        moments = Branch(prefix, tuple(rows)).moments(count if self.is_polynomial else 12)
+        if self.is_polynomial:
+            return all(
+                to_rational(a - b) == 0 for a, b in zip(moments, trial._series(count), strict=True)
+            )
+        z = 16j * trial.radius
+        series = sum(complex(moment) / z ** (k + 1) for k, moment in enumerate(moments))
+        return abs(series / trial.resolvent(np.array([z]))[0] - 1) < 1e-12
+
+    def _series(self, order: int) -> list[sp.Expr]:
+        t = sp.Dummy("t")
+        traces = self.resolvent_traces(sp.S.One, t)
+        return trace_series(
+            traces.pencil, t, order, lambda k, count: traces.law(k).cumulants(count)
+        )
+
+    def moments(self, order: int) -> list[sp.Expr]:
+        if self.is_polynomial and (order <= 8 or (order <= _MAX_SERIES and not self.implicit)):
+            return self._series(order)
+        if self.implicit:
+            return self.implicit.moments(order)
+        if self.free_symbols or self.is_polynomial:
+            raise TooLargeError(
+                f"{self} has no usable equation. Without one the limit on the order is "
+                f"{_MAX_SERIES}, and an expression with an inverse needs numbers for its symbols."
+            )
+        return [sp.S.One, *(sp.Float(self.numerical_moment(k), 9) for k in range(1, order + 1))]
+
+    # ---- Numerics
+
+    @cached_property
+    def radius(self) -> float:
+        """A bound on the spectrum, or for an inverse a generous estimate of one."""
+
+        def norm(word: Word) -> float:
+            match word:
+                case Times(coefficient, factors):
+                    return abs(complex(coefficient)) * prod(map(norm, factors))
+                case Plus(terms):
+                    return sum(map(norm, terms))
+                case Inverted():
+                    both = Times(sp.S.One, (words.transposed(word, self.is_symmetric), word))
+                    return 8 * abs(self._trace(both)) ** 0.5
+            f = self.factors[word.index]
+            size = max(map(abs, f.law.system.hull)) if f.law else f.rows**0.5 + f.columns**0.5
+            return float(size) ** (0.5 if word.root else 1)
+
+        return norm(self.word) or 1.0
+
+    def is_symmetric(self, index: int) -> bool:
+        return self.factors[index].law is not None
+
+    def _trace(self, word: Word) -> complex:
+        traces = replace(self.traces, words=(word,))
+        if (solution := traces.solve({})) is None:
+            raise ConvergenceError(f"an inverse in {self} is too nearly singular.")
+        return traces.values(solution)[0]
+
+    @cached_property
+    def _centred(self) -> Expression | None:
+        """The same matrix with its terms cancelled exactly, if doubles would lose digits to that.
+
+        It happens where a factor is nearly a number, as in ABA − B with A near 1. Such a factor is
+        written as that number plus the rest, and the word is multiplied out.
+        """
+        if any(isinstance(part, Letter) and part.root for part in words.parts(self.word)):
+            return None
+        factors, letters = [*self.factors], dict[int, Word]()
+        for k, factor in enumerate(self.factors):
+            low, high = factor.law.system.hull if factor.law else (0, 0)
+            if factor.law and 10 * (high - low) < abs(high + low):
+                middle = from_rational(rational(float(low + high) / 2))
+                factors[k] = replace(factor, law=affine(factor.law, sp.S.One, -middle))
+                letters[k] = Plus((Letter(k), Times(middle)))
+        terms = words.monomials(words.rewritten(self.word, lambda a: letters.get(a.index, a)))
+        if not terms or len(terms) > _MAX_CENTRED:
+            return None
+        other = _Anonymous(Plus(tuple(Times(c, a) for a, c in terms.items())), tuple(factors))
+        with suppress(TooLargeError):
+            if 100 * other.radius < self.radius and other.resolvent:
+                return other
+        return None
+
+    @cached_property
+    def resolvent(self) -> Resolvent:
+        if self._centred:
+            return self._centred.resolvent
+        traces = self.resolvent_traces(Z)
+        constant = traces.constant({Z: 0})
+        slope = traces.constant({Z: 1}) - constant
+        return Resolvent(traces.equation(), constant, slope, traces.pencil.outputs[0], self.radius)
+
+    def transform(self, z: np.ndarray) -> np.ndarray:
+        """m at points that are not atoms, where there is no curve."""
+        upper = z.real + 1j * np.abs(z.imag)
+        m = -self.resolvent(upper)
+        return np.where(z.imag < 0, m.conj(), m)
+
+    @cached_property
+    def _branch(self) -> Implicit | None:
+        """The branch of the curve, unless its numerics fail. The pencil may then still serve."""
+        with suppress(ConvergenceError):
+            if self.implicit and self.implicit.system:
+                return self.implicit
+        return None
+
+    @cached_property
+    def system(self) -> LawSystem:
+        if self._branch:
+            return self._branch.system
+        return Unavailable(
+            float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
+            (-rational(self.radius), rational(self.radius)),
+            f"{self} has no usable equation and is solved in doubles only, so it has no "
+            f"dps=, no outliers, and no density as a part of this law. Write the whole matrix as "
+            f"one expression for spectrum().",
+        )
+
+    @cached_property
+    def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
+        if self._branch:
+            return self._branch.singular_points
+        own = self._centred or self
+        return singular_points(own.word, own.factors, self.resolvent)
+
+    @cached_property
+    def table(self) -> Table:
+        if self._branch:
+            return self._branch.table
+        exact = {to_rational(x): to_rational(mass) for x, mass in self.singular_points.items()}
+        return tabulate(self.resolvent, exact)
+
+    @property
+    def is_bounded(self) -> bool:
+        return True  # a singular inverse is refused
+
+    def is_non_negative(self) -> bool | None:
+        return None if self.free_symbols else self.support.ends[0] >= 0
+
+    # ---- Sampling
+
+    @property
+    def is_invariant(self) -> bool:
+        return all(child.is_invariant for child in self.children)
+
+    def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
+        (value,) = self.traces.draw(n, rng, entries)
+        return value if np.ndim(value) else value * np.eye(n)
+
+    def is_self_adjoint(self) -> bool:
+        """By multiplying out, or failing that by whether it is so for generic matrices."""
+        mirrored = Times(sp.S.NegativeOne, (words.transposed(self.word, self.is_symmetric),))
+        if words.monomials(Plus((self.word, mirrored))) == {}:
+            return True
+        squares = np.random.default_rng(0).standard_normal((len(self.factors), 24, 24)) / 5
+        matrices = [a @ a.T if self.is_symmetric(k) else a for k, a in enumerate(squares)]
+        values = generic_values(self.free_symbols, lambda values: None)[0]
+        word = words.rewritten(self.word, number=lambda c: sum(c.xreplace(values).as_real_imag()))
+        value = np.atleast_2d(words.evaluated(word, matrices))
+        return bool(np.abs(value - value.T).max() <= 1e-9 * np.abs(value).max())
+
+
+def _rounded(number: sp.Expr) -> sp.Expr:
+    return sp.Rational(sp.re(number.evalf(30)))
+
+
+@dataclass(frozen=True)
+class _Anonymous(Expression):
+    """An expression at trial values of its symbols."""
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        traces = self.traces.rebuilt(values, fresh)
+        return _Anonymous(traces.words[0], traces.factors)
+
+    def text(self, show: Printer) -> str:
+        return "this expression"
+
+
+@lru_cache(8)
+def _unanchored(traces: Traces) -> Expression:
+    return _Anonymous(traces.words[0], traces.factors)
+
+
+@dataclass(frozen=True)
+class Written(Expression, Leaf):
+    """One that a user wrote in sympy's matrices. Each call of `spectrum` makes a new matrix."""
+
+    source: sp.Basic = field(compare=False)  # for display: the expression, and the ratios
+
+    @classmethod
+    def checked(cls, traces: Traces, source: sp.Basic, **tag: int) -> Node:
+        node = cls(traces.words[0], traces.factors, source, **tag)
+        for c in words.coefficients(node.word):
+            if c.has(sp.I) or c.is_extended_real is False:
+                raise InvalidValueError(
+                    f"the coefficients of {node} must be real, got {c}. Check the signs "
+                    f"under its square roots."
+                )
+        if not node.free_symbols and traces.singular_inverse():
+            raise InvalidValueError(
+                f"an inverse in {node} is singular in the limit: the spectrum of the "
+                f"inverted matrix reaches 0. Add a ridge to it, or change the ratios."
+            )
+        return node
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Node:
+        return self.checked(
+            self.traces.rebuilt(values), self.source.xreplace(values), **self.kept(fresh)
+        )
+
+    def text(self, show: Printer) -> str:
+        expression, *ratios = self.source.args
+        return call(
+            "spectrum", [show(expression), *(" = ".join(map(show, r[::-1])) for r in ratios)], show
+        )

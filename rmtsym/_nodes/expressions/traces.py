@@ -1,0 +1,359 @@
+"""Normalised traces of words in free matrices: their values, their equations and their samples."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+from flint import acb, fmpq
+
+from rmtsym import ensembles
+from rmtsym._algebra import words
+from rmtsym._algebra.eliminate import curves
+from rmtsym._algebra.elimination_at_a_point import PolynomialSystem, Witness
+from rmtsym._algebra.numbers import to_rational
+from rmtsym._algebra.pencil import Pencil
+from rmtsym._algebra.pencil_equations import Pole, Solution, equations
+from rmtsym._algebra.ring import Ring
+from rmtsym._algebra.words import Word
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+)
+from rmtsym._core.precision import precision
+from rmtsym._core.sampling import ENTRIES, MAX_SIDE
+from rmtsym._nodes.leaves import Atomic
+from rmtsym._nodes.node import M, Node, Values, W, Z
+from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
+from rmtsym._numerics.pencil.equation import Gaussian, PencilEquation, Uses
+from rmtsym._numerics.pencil.refinement import (
+    BITS,
+    ExactData,
+    ExactRule,
+    atomic_rule,
+    rational_rule,
+    refined,
+)
+from rmtsym._numerics.pencil.self_energy import (
+    ContinuousRule,
+    DiscreteRule,
+    RationalRule,
+    SelfEnergyRule,
+)
+from rmtsym._numerics.pencil.traces import inverse_traces
+
+_R = sp.Dummy("R")
+_NODES = 48  # of Gauss's rule for a continuous spectrum
+_MOST_EXACT_ATOMS = 2000  # that refinement sums over in many digits, at 0.1 ms each
+DIGITS = 130  # decimal ones, which is more than the BITS of refinement
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One matrix. Its sides are shares of a large N.
+
+    It is symmetric with the spectrum ``law``, or else has independent entries of variance 1/N.
+    """
+
+    rows: sp.Expr
+    columns: sp.Expr
+    law: Node | None = None
+
+    @property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        own = self.rows.free_symbols | self.columns.free_symbols
+        return frozenset(own) | (self.law.free_symbols if self.law else frozenset())
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Factor:
+        sides = [side.xreplace(values) for side in (self.rows, self.columns)]
+        if any(side.is_positive is False or side.is_finite is False for side in sides):
+            raise InvalidValueError(
+                f"the ratios must make every dimension positive, got {dict(values)}."
+            )
+        return Factor(sides[0], sides[1], self.law and self.law.rebuilt(values, fresh))
+
+
+class Reduced(NamedTuple):
+    """A complete polynomial system, and the means to shorten it."""
+
+    ring: Ring
+    witness: Witness
+    state: PolynomialSystem
+    targets: frozenset[int]  # their positions among the ring's variables
+
+
+class Accurate(NamedTuple):
+    """Traces in many digits. A formula in them is in error by its changes at all the rivals."""
+
+    values: list[sp.Expr]
+    rivals: list[list[sp.Expr]]
+    sizes: list[float]  # their natural sizes, in which an inverse counts as small as it can be
+
+
+@dataclass(frozen=True)
+class Traces:
+    """Those of some words, each over its own side. Words with equal ``spaces`` have one side."""
+
+    words: tuple[Word, ...]
+    spaces: tuple[Hashable, ...]
+    factors: tuple[Factor, ...]
+
+    @cached_property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        numbers = (c for word in self.words for c in words.coefficients(word))
+        return frozenset().union(*(part.free_symbols for part in (*numbers, *self.factors)))
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Traces:
+        new = tuple(
+            words.rewritten(word, number=lambda c: c.xreplace(values)) for word in self.words
+        )
+        factors = tuple(factor.rebuilt(values, fresh) for factor in self.factors)
+        if any(c.has(sp.zoo, sp.nan) for word in new for c in words.coefficients(word)):
+            raise InvalidValueError(f"the expression divides by 0 at {dict(values)}.")
+        roots = {
+            p.index for w in new for p in words.parts(w) if isinstance(p, words.Letter) and p.root
+        }
+        for law in (factors[index].law for index in roots):
+            if law and law.is_non_negative() is False:
+                raise InvalidValueError(f"a square root needs eigenvalues of 0 or more, got {law}.")
+        return Traces(new, self.spaces, factors)
+
+    @cached_property
+    def pencil(self) -> Pencil:
+        sides = [None if f.law else (f.rows, f.columns) for f in self.factors]
+        return Pencil(self.words, self.spaces, sides)
+
+    def law(self, index: int) -> Node:
+        """That of the matrix which a symmetric letter stands for in the pencil."""
+        law = self.factors[index].law
+        assert law is not None
+        if index not in self.pencil.rooted:
+            return law
+        if not law.masses:
+            raise NoClosedFormError(
+                f"the square root of a matrix with the law {law} does not cancel in this "
+                f"expression. Make the root itself an InvariantMatrix, or give the law as Atoms."
+            )
+        return Atomic(frozenset((sp.sqrt(x), mass) for x, mass in law.masses.items()))
+
+    # ---- Numbers, where there are no symbols but those in ``point``
+
+    def constant(self, point: Mapping[sp.Symbol, Any]) -> np.ndarray:
+        matrix = np.zeros((self.pencil.size,) * 2, dtype=complex)
+        for place, value in self.pencil.constant.items():
+            matrix[place] = complex(value.xreplace(point))
+        return matrix
+
+    def equation(self) -> PencilEquation:
+        gaussians = [
+            Gaussian(
+                row,
+                column,
+                (letter.index, letter.transposed),
+                complex(weight),
+                (float(sides[0]), float(sides[1]))[:: -1 if letter.transposed else 1],
+            )
+            for row, column, letter, weight in self.pencil.edges
+            if (sides := self.pencil.sides[letter.index])
+        ]
+        uses = [
+            Uses([e.row for e in edges], [e.column for e in edges], _rule(self.law(index)))
+            for index, edges in self.pencil.uses().items()
+        ]
+        return PencilEquation(self.pencil.size, gaussians, uses, self.pencil.loops)
+
+    def solve(self, point: Mapping[sp.Symbol, Any]) -> Solution | None:
+        """The physical solution, or None if an inverse is singular."""
+        equation, constant = self.equation(), self.constant(point)
+        if (found := inverse_traces(equation, constant)) is None:
+            return None
+        g = found.g[: equation.size, : equation.size]
+        real = equation.is_real and not constant.imag.any()
+        sizes = (found.sizes[np.ix_(border, border)] for border in equation.borders)
+        energies = map(
+            _self_energy, equation.uses, sizes, equation.corners(found.g, found.unknowns)
+        )
+        return Solution(
+            g.real + 0j if real else g,
+            dict(zip(self.pencil.uses(), energies, strict=True)),
+            found.sizes,
+        )
+
+    def accurate(self) -> Accurate | None:
+        """The traces, refined far beyond doubles, or None if an inverse is singular."""
+        pencil, equation = self.pencil, self.equation()
+        if (found := inverse_traces(equation, self.constant({}))) is None:
+            return None
+        exact = ExactData(
+            {place: _ball(value) for place, value in pencil.constant.items()},
+            [_ball(coupling.weight) for coupling in pencil.couplings()],
+            [_exact_rule(self.law(index)) for index in pencil.uses()],
+        )
+        entries, rivals = refined(equation, exact, found, pencil.outputs)
+
+        def traces(entries: Sequence[acb]) -> list[sp.Expr]:
+            with precision(BITS):
+                return [_number(_ball(s) * e) for s, e in zip(pencil.scales, entries, strict=True)]
+
+        pairs = zip(pencil.scales, pencil.outputs, strict=True)
+        sizes = [abs(complex(scale)) * found.sizes[place] for scale, place in pairs]
+        return Accurate(traces(entries), [*map(traces, rivals)], sizes)
+
+    def values(self, solution: Solution) -> list[complex]:
+        pairs = zip(self.pencil.scales, self.pencil.outputs, strict=True)
+        return [complex(scale) * solution.g[place] for scale, place in pairs]
+
+    def singular_inverse(self) -> Word | None:
+        """The innermost inverse that does not exist in the limit."""
+        inverses = [
+            p for word in self.words for p in words.parts(word) if isinstance(p, words.Inverted)
+        ]
+        for word in dict.fromkeys(inverses[::-1]):
+            if replace(self, words=(word,), spaces=(0,)).solve({}) is None:
+                return word
+        return None
+
+    # ---- Equations
+
+    def reduced(
+        self,
+        targets: Mapping[sp.Symbol, sp.Expr],
+        names: Sequence[sp.Symbol],
+        generic: Values,
+        solution: Solution,
+    ) -> Reduced:
+        """For targets that are formulas in the traces' ``names``, given a generic solution."""
+        relations = {k: _relation(self.law(k), s) for k, s in solution.s.items()}
+        ring, system, values = equations(self.pencil, solution, relations, targets, names)
+        scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)
+        traces = {
+            n: sp.S(s * solution.g[p])
+            for n, s, p in zip(names, scales, self.pencil.outputs, strict=True)
+        }
+        rough = [
+            *values.values(),
+            *(complex(f.xreplace(traces).xreplace(generic)) for f in targets.values()),
+        ]
+        parameters = [_ball(g.xreplace(generic)) for g in ring.generators[len(rough) :]]
+        witness = Witness(system, rough, parameters)
+        state = witness.state(
+            (r for p in system for r in witness.relations(p)), frozenset(range(len(rough)))
+        )
+        if state is None:
+            raise ConvergenceError(
+                "the equations of this expression are degenerate at its solution, and determine "
+                "it only together with inequalities. Its values do not need them."
+            )
+        return Reduced(ring, witness, state, frozenset(range(len(values), len(rough))))
+
+    # ---- Samples
+
+    def draw(self, scale: float, rng: np.random.Generator, entries: str) -> list[Any]:
+        """Each word at random matrices, with N = ``scale``."""
+        matrices, aligned = [], True
+        for factor in self.factors:
+            shape = [max(round(scale * float(side)), 1) for side in (factor.rows, factor.columns)]
+            if max(shape) > MAX_SIDE * 50 or shape[0] * shape[1] > MAX_SIDE**2 // 2:
+                raise TooLargeError(
+                    f"this needs a {shape[0]} × {shape[1]} matrix, and the limit is "
+                    f"{MAX_SIDE**2 // 2:.0e} entries. Use a smaller n."
+                )
+            if factor.law is None:
+                matrices.append(ENTRIES[entries](rng, (shape[0], shape[1])) / np.sqrt(scale))
+                continue
+            matrix = factor.law.matrix(shape[0], rng, entries)
+            if not factor.law.is_invariant:  # all but one of those must be rotated
+                if not aligned:
+                    rotation = ensembles.haar(shape[0], rng)
+                    matrix = rotation @ matrix @ rotation.T
+                aligned = False
+            matrices.append(matrix)
+        known: dict = {}
+        try:
+            return [words.evaluated(word, matrices, known) for word in self.words]
+        except TypeError as error:
+            raise InvalidValueError(
+                "a coefficient of the expression is not real at these values, so it has no real "
+                "matrices. Check the signs under its square roots."
+            ) from error
+        except np.linalg.LinAlgError as error:
+            raise InvalidValueError(
+                "an inverse inside another is singular, so the expression has a limit but no "
+                "matrices. Write it without the inner inverse, or add a ridge to that."
+            ) from error
+
+
+def _ball(number: sp.Expr) -> acb:
+    with precision(BITS):
+        return acb(*map(to_rational, number.evalf(DIGITS).as_real_imag()))
+
+
+def _number(ball: acb) -> sp.Expr:
+    """The midpoint as a sympy number, which is NaN if there is none."""
+    if not ball.is_finite():
+        return sp.nan
+    parts = (part.mid().man_exp() for part in (ball.real, ball.imag))
+    real, imaginary = (sp.Float(int(m), DIGITS) * sp.Float(2, DIGITS) ** int(e) for m, e in parts)
+    return real + sp.I * imaginary
+
+
+@lru_cache(maxsize=64)
+def _rational_r(law: Node) -> tuple[list[fmpq], list[fmpq]] | None:
+    """The numerator and denominator of the R-transform, if it is rational."""
+    with suppress(NoClosedFormError, TooLargeError):
+        if law.degree_bound <= 16 and (r := sp.cancel(law.r_transform())).is_rational_function(W):
+            top, bottom = ([*map(to_rational, sp.Poly(p, W).all_coeffs())] for p in sp.fraction(r))
+            return top[::-1], bottom[::-1]
+    return None
+
+
+def _rule(law: Node) -> SelfEnergyRule:
+    if not law.system.bounded:
+        raise InvalidValueError(
+            f"the matrices of an expression must have bounded spectra, got {law}."
+        )
+    if not law.masses and (fraction := _rational_r(law)):
+        return RationalRule(*([*map(float, part)] for part in fraction))
+    if law.masses:
+        return DiscreteRule(*atom_rule(law))
+    return ContinuousRule(gauss_quadrature(law, _NODES), atom_rule(law), law.system, law.table)
+
+
+def _exact_rule(law: Node) -> ExactRule | None:
+    """The same as `_rule` in many digits, if the law allows it."""
+    if not law.masses:
+        fraction = _rational_r(law)
+        return rational_rule(*fraction) if fraction else None
+    if len(law.masses) > _MOST_EXACT_ATOMS:
+        return None
+    return atomic_rule([(to_rational(x), to_rational(mass)) for x, mass in law.masses.items()])
+
+
+def _self_energy(
+    uses: Uses, sizes: np.ndarray, corner: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray | Pole:
+    """S from a rule's T and κ. Where it is infinite, those two again, but for a rational shift."""
+    rule, one = uses.rule, np.eye(len(uses.rows))
+    t, kappa = corner[0] / sizes, corner[1] / sizes
+    if np.abs(np.linalg.eigvals(t)).min() > 1e-9 and np.linalg.cond(t) < 1e14:
+        return rule.shift * one + rule.unit * sizes * np.linalg.inv(t)
+    shift = sp.Rational(f"{rule.shift.real:.6g}")
+    move = (rule.shift - float(shift)) * one
+    t, kappa = (sizes * (m @ np.linalg.pinv(rule.unit * one + move @ m)) for m in (t, kappa))
+    return Pole(shift, t, kappa)
+
+
+def _relation(law: Node, s: np.ndarray | Pole) -> sp.Poly:
+    """Between S and g, which stand in _R and W; or at a pole, between H and κ."""
+    change = (
+        {M: _R * W**2 - W, Z: s.shift + 1 / W} if isinstance(s, Pole) else {M: -W, Z: _R + 1 / W}
+    )
+    (curve,) = curves(law.curve.xreplace(change), (_R,))
+    return sp.Poly(curve, _R, W)

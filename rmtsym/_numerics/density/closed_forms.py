@@ -1,0 +1,38 @@
+"""The densities of the semicircle and of Marchenko–Pastur, which need no table."""
+
+from math import isqrt
+
+import numpy as np
+from flint import fmpq
+
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.density.table import in_blocks
+
+
+def square_root(value: fmpq) -> fmpq:
+    """To 200 bits, and exactly if it is rational."""
+    return fmpq(isqrt(int(value.p * value.q) << 400), int(value.q) << 200)
+
+
+def square_root_density(
+    x: np.ndarray, low: fmpq, high: fmpq, divisor: fmpq, over_x: bool
+) -> np.ndarray:
+    """√((x − low)(high − x))/(2π·divisor), perhaps over x, and 0 outside the interval.
+
+    Each edge is held as two doubles, so that the distance to it keeps its relative accuracy.
+    """
+    a, b = float(low), float(high)
+    a_rest, b_rest = float(low - rational(a)), float(high - rational(b))
+    width = float(high - low)
+    height = float(square_root(high - low) / divisor) / (2 * np.pi)
+
+    def density(x: np.ndarray) -> np.ndarray:
+        value = (b - x + b_rest) * (1 / width)
+        value *= x - a - a_rest
+        np.sqrt(np.abs(value, out=value), out=value)
+        if over_x:
+            value /= x
+        return np.where((a < x) & (x < b), height * value, 0.0)
+
+    with np.errstate(invalid="ignore"):
+        return in_blocks(density, x)

@@ -1,0 +1,1 @@
+"""The Dyson equation of grouped samples, with one unknown for each group."""

@@ -1,0 +1,1 @@
+"""The matrix Dyson equation of a linear pencil."""

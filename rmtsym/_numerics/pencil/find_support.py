@@ -1,0 +1,155 @@
+"""Where the support of a matrix expression lies, from its transform at real points.
+
+An edge lies between a point of the support and a point of a gap. An interval that no point has hit
+shows itself in the part of the transform that the known ones do not explain.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from flint import fmpq
+
+from rmtsym._core.errors import ConvergenceError
+from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.pencil.resolvent import ACCURACY, PLACED, Points, Resolvent
+
+MAX_ROUNDS = 40
+FINEST = 1e-12  # the share of the radius, around an anchor, in which no other is looked for
+
+Interval = tuple[fmpq, fmpq]
+
+
+def unresolved(what: str) -> ConvergenceError:
+    return ConvergenceError(
+        f"double precision does not resolve {what}. The moments still work, and so do pdf and "
+        f"stieltjes at the points that it does resolve."
+    )
+
+
+class PencilSurvey:
+    """The real points that have been solved, and the anchors: points that may be singular.
+
+    The first anchors are the ``singular_points``, which are exact.
+    """
+
+    def __init__(self, resolvent: Resolvent, singular_points: Iterable[fmpq]) -> None:
+        self.resolvent, self.radius = resolvent, resolvent.radius
+        self.anchors = sorted(singular_points)
+        self.known = resolvent.solve(self.radius * (np.arange(-17, 17) + 0.382) / 16)
+        # The radius of an expression with an inverse is only an estimate.
+        self.solve(self.radius * np.outer([-1, 1], 2.0 ** np.arange(1, 12)))
+        x = np.repeat(self._ends[1:-1], 2)
+        offsets = np.resize([-1e-3, 1e-3], len(x)) * self.radius
+        while len(x) and abs(offsets[0]) > FINEST * self.radius:
+            points = self.solve(x + offsets)
+            sharp = points.error < 10 * ACCURACY * (np.abs(points.cauchy) + 1 / self.radius)
+            x, offsets = x[sharp], offsets[sharp] / 20
+
+    def solve(self, x: np.ndarray) -> Points:
+        """Each point starts from the nearest one that is known."""
+        flat, known = x.ravel(), self.known.z.real
+        nearest = np.searchsorted((known[1:] + known[:-1]) / 2, flat)
+        found = self.resolvent.solve(flat, self.known.taken(nearest))
+        both = Points(*map(np.concatenate, zip(self.known, found, strict=True)))
+        both = both.taken(both.error < 1e-4 * (np.abs(both.cauchy) + 1 / self.radius))
+        self.known = both.taken(np.unique(both.z.real, return_index=True)[1])
+        return found.taken(np.arange(x.size).reshape(x.shape))
+
+    def between(self, low: float, high: float) -> Points:
+        start, stop = np.searchsorted(self.known.z.real, [np.nextafter(low, high), high])
+        return self.known.taken(np.arange(start, stop))
+
+    @property
+    def _ends(self) -> np.ndarray:
+        return np.array([-np.inf, *map(float, self.anchors), np.inf])
+
+    def _decided(self) -> tuple[Points, np.ndarray]:
+        """The points that are surely in the support or out, and how many anchors each is above."""
+        ends, x = self._ends, self.known.z.real
+        k = np.searchsorted(ends, x) - 1
+        apart = np.minimum(x - ends[k], ends[k + 1] - x) > FINEST * self.radius
+        sure = apart & (self.known.inside | self.known.in_gap)
+        return self.known.taken(sure), k[sure]
+
+    def spans(self) -> list[Interval]:
+        """The intervals between anchors that are filled, once each change has its edge."""
+        for _ in range(MAX_ROUNDS):
+            ends = self._ends[1:-1]
+            self.solve(ends[:-1, None] + np.diff(ends)[:, None] * [0.13, 0.47, 0.89])
+            points, k = self._decided()
+            x, inside = points.z.real, points.inside
+            (changes,) = np.nonzero((inside[1:] != inside[:-1]) & (k[1:] == k[:-1]))
+            if not len(changes):
+                return [span for j, span in enumerate(pairwise(self.anchors), 1) if j in k[inside]]
+            self._edges(x[changes + inside[changes]], x[changes + ~inside[changes]])
+        raise unresolved("the edges of the support")
+
+    def _edges(self, outer: np.ndarray, inner: np.ndarray) -> None:
+        """By bisection, which asks nothing of how the density behaves at an edge."""
+        while (i := np.flatnonzero(self._apart(inner, outer))).size:
+            x = np.linspace(outer[i], inner[i], 5, axis=1)
+            first = np.argmax(np.c_[self.solve(x[:, 1:-1]).inside, i >= 0], axis=1)
+            outer[i], inner[i] = (x[np.arange(len(i)), first + k] for k in (0, 1))
+        self._add(self._polished(outer, np.sign(inner - outer)))
+
+    def _polished(self, edges: np.ndarray, inward: np.ndarray) -> np.ndarray:
+        """Round-off may halt bisection early. But if the density goes like δ^±½, each point inside
+        tells δ = |ρ/2ρ′|, and that is believed where two of them agree.
+        """
+        distances = self.radius * 10.0 ** np.arange(-11, -5)
+        points = self.solve(edges[:, None] + inward[:, None] * distances)
+        with np.errstate(all="ignore"):
+            shifts = np.abs(points.cauchy.imag / (2 * points.slope.imag)) - distances
+        shifts[~(points.inside & (np.abs(shifts) < distances / 10))] = np.nan
+        doubts = np.nan_to_num(np.abs(np.diff(shifts)), nan=np.inf)
+        shift = shifts[np.arange(len(edges)), doubts.argmin(axis=1)]
+        return edges - inward * np.where(10 * doubts.min(axis=1) < np.abs(shift), shift, 0)
+
+    def pinch(self, low: float, high: float) -> None:
+        """Put an anchor at a singular point of the support, where G′ peaks."""
+        while self._apart(low / 4, high / 4) and high - low > 16 * np.spacing(abs(high)):
+            x = np.linspace(low, high, 9)
+            points = self.solve(x)
+            k = int(np.argmax(np.where(points.error < np.inf, np.abs(points.slope), np.inf)))
+            low, high = x[max(k - 1, 0)], x[min(k + 1, 8)]
+        self._add([(low + high) / 2])
+
+    def _apart(self, a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
+        return np.abs(a - b) > PLACED * np.maximum(self.radius, np.abs(a))
+
+    def _add(self, points: Iterable[float]) -> None:
+        for x in points:
+            if np.abs(self._ends - x).min() > FINEST * self.radius:
+                self.anchors = sorted([*self.anchors, rational(x)])
+
+    def hunt(self, spans: Sequence[Interval], nodes: np.ndarray, weights: np.ndarray) -> bool:
+        """Whether the gaps hold more support, given a quadrature of the mass that is known.
+
+        The rest of the mass makes the rest of −G′. That is convex wherever there is none, so each
+        of its local maxima has some nearby.
+        """
+        ends, tried = self._ends, set[float]()
+        filled = np.searchsorted(ends, [float(low) for low, _ in spans])
+        explained = cache(lambda x: weights @ (x - nodes) ** -2)
+        for _ in range(MAX_ROUNDS):
+            points, k = self._decided()
+            points, k = points.taken(~np.isin(k, filled)), k[~np.isin(k, filled)]
+            x, rest = points.z.real, -points.slope.real - [*map(explained, points.z.real)]
+            rest[points.inside] = np.inf
+            first, last = np.diff(k, prepend=-1) != 0, np.diff(k, append=-1) != 0
+            low = np.where(first, ends[k], np.roll(x, 1))
+            high = np.where(last, ends[k + 1], np.roll(x, -1))
+            peak = (first | (rest >= np.roll(rest, 1))) & (last | (rest >= np.roll(rest, -1)))
+            peak &= points.in_gap & (4 * FINEST * self.radius < high - low) & (high - low < np.inf)
+            peak &= rest > np.maximum(ACCURACY / 100 / (high - low) ** 2, 1e-7 * abs(points.slope))
+            peak &= points.error < 1e-3 * np.minimum(rest * (high - low), 1e-3 * abs(points.cauchy))
+            brackets = [
+                pair for pair in zip(low[peak], high[peak], strict=True) if sum(pair) not in tried
+            ]
+            if not brackets:
+                break
+            tried.update(map(sum, brackets))
+            self.solve(np.array([a + (b - a) * (np.arange(6) + 0.618) / 6.3 for a, b in brackets]))
+        return bool(points.inside.any())

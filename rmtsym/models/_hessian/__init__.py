@@ -1,0 +1,1 @@
+"""The Hessians of loss surfaces."""

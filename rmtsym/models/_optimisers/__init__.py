@@ -1,0 +1,1 @@
+"""First-order methods and Krylov methods on random least-squares problems."""

@@ -1,0 +1,1 @@
+"""Ridge regression on linear features, random features and tangent kernels."""

@@ -1,0 +1,181 @@
+"""Linear ridge regression with any population covariance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import sympy as sp
+
+from rmtsym import ensembles
+from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.exact import non_negative, positive
+from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._numerics.density.graded import graded_rule
+from rmtsym.laws import Atoms, Law
+from rmtsym.laws._population import as_covariance
+from rmtsym.models._regression.effective_ridge import EffectiveRidge, quotient
+from rmtsym.models._training import sample_count
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearRidge(Model):
+    """Ridge regression on Gaussian rows of covariance Σ (Dobriban and Wager, 2018).
+
+    ``population`` is Σ, its eigenvalues or their law, and by default the identity. ``ratio`` is the
+    dimension over the samples. The targets are xᵀβ plus noise, where β points in a uniformly random
+    direction and ‖β‖² = ``signal``. The estimate b minimises ‖y − Xb‖²/samples + ridge·‖b‖², and
+    its risk is (b − β)ᵀΣ(b − β): the error of a new prediction, without the new noise. With t of
+    Σ's law,
+
+        κ − ridge = ratio·κ·E[t/(t + κ)],       Δ = 1 − ratio·E[t²/(t + κ)²],
+        bias = signal·κ²·E[t/(t + κ)²]/Δ,       variance = noise_variance·(1 − Δ)/Δ.
+
+    A ridge of 0 means the limit, which is the least-squares solution of least norm (Hastie,
+    Montanari, Rosset and Tibshirani, 2019). ``simulate(n)`` draws data of dimension n, and averages
+    over β and the noise exactly.
+
+    >>> LinearRidge([0.5, 1, 2], ridge=0, noise_variance=0.25).risk()
+    array([0.25,  inf, 0.75])
+    >>> c, noise = sp.symbols("c noise", positive=True)
+    >>> LinearRidge(c, 0, noise).optimal_ridge()
+    c*noise
+    """
+
+    ratio: Parameter
+    ridge: Parameter
+    noise_variance: Parameter = 0
+    signal: Parameter = 1
+    population: Any = None
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "ratio": positive,
+        "ridge": non_negative,
+        "noise_variance": non_negative,
+        "signal": non_negative,
+    }
+    _predictions = _plotted = ("bias", "variance", "risk")
+    _size = 300
+
+    def __post_init__(self) -> None:
+        if self.population is not None:
+            object.__setattr__(self, "population", as_covariance(self.population, "population").law)
+        if self._law._node.constant == 0:
+            raise InvalidValueError(
+                f"population must have some positive eigenvalues, got {shown(self.population)}. "
+                f"Pass a covariance that is not 0."
+            )
+        super().__post_init__()
+
+    def bias(self) -> Any:
+        """The squared bias: the risk without noise."""
+        return self._scaled(self.signal, self._unit_errors[0])
+
+    def variance(self) -> Any:
+        """What the noise adds. It is inf with no ridge, when Σ's rank equals the samples."""
+        return self._scaled(self.noise_variance, self._unit_errors[1])
+
+    def risk(self) -> Any:
+        """The bias plus the variance."""
+        return self.bias() + self.variance()
+
+    def optimal_ridge(self) -> Any:
+        """ratio·noise_variance/signal for every population, as b is then the posterior mean.
+
+        It is 0 without noise, and otherwise inf without signal.
+        """
+        if self.free_symbols:
+            gain = sp.oo if self.signal.is_zero else 1 / self.signal
+            return self._scaled(self.noise_variance, self.ratio * gain)
+        ratio, noise, signal = self._doubles("optimal_ridge", "ratio", "noise_variance", "signal")
+        return quotient(ratio * noise, signal)[()]
+
+    def _scaled(self, factor: Parameter, unit: Any) -> Any:
+        """factor·unit, where 0·inf is 0."""
+        if self.free_symbols:
+            return sp.S.Zero if factor.is_zero else factor * unit
+        factor = np.asarray(factor, float)
+        return (factor * np.where(factor == 0, 0, unit))[()]
+
+    @cached_property
+    def _law(self) -> Law:
+        return Atoms([1]) if self.population is None else self.population
+
+    @cached_property
+    def _unit_errors(self) -> tuple[Any, Any]:
+        """The bias for a signal of 1, and the variance for a noise of 1."""
+        if self.free_symbols:
+            return _formulas(self._law, self.ratio, self.ridge)
+        ratio, ridge = self._doubles("risk", "ratio", "ridge")
+        if self._law.mean() == sp.oo:
+            raise InvalidValueError(
+                f"population must have a finite mean, but that of {shown(self._law)} is infinite, "
+                f"and so is the variance of the targets. Pass a law with a lighter tail, or the "
+                f"eigenvalues of one matrix."
+            )
+        rank = 1 - self._law.atoms().get(0, 0)
+        values, weights = _positive_part(self._law, ratio, ridge)
+        load = ratio / float(1 / rank)  # exactly 1 at the double nearest to the threshold
+        fit = EffectiveRidge(values, weights / weights.sum(), load, ridge)
+        bias = float(rank) * fit.mean(lambda _, lost: lost**2, values)
+        variance = load * fit.mean(lambda kept, _: kept**2)
+        return quotient(bias, fit.slope), quotient(variance, fit.slope)
+
+    def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
+        ratio, ridge, noise, signal = map(float, self._doubles("simulate", *self._rules))
+        samples = sample_count(n, ratio)
+        # Gaussian data have no preferred axes, so Σ may be diagonal. Its zeros play no part.
+        t = self._law.ppf((np.arange(n) + 0.5) / n)
+        (used,) = np.nonzero(t > 0)
+        white = ensembles.wishart(n, sp.Rational(n, samples), rng)[np.ix_(used, used)]
+        root = np.sqrt(t[used])
+        values, vectors = np.linalg.eigh(root[:, None] * white * root)
+        sizes = t[used] @ vectors**2  # vᵀΣv for each eigenvector v of the sample covariance
+        unseen = max(len(used) - samples, 0)
+        seen, values = sizes[unseen:], values[unseen:]
+        bias = signal * (sizes[:unseen].sum() + seen @ (ridge / (values + ridge)) ** 2) / n
+        variance = noise * seen @ (values / (values + ridge) / (values + ridge)) / samples
+        return {"bias": bias, "variance": variance, "risk": bias + variance}
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        # Finite size acts like two samples more or fewer, which matters most near the threshold.
+        ratio = float(self.ratio)
+        shift = 1 + 2 * ratio / n
+        nearby = getattr(replace(self, ratio=[ratio / shift, ratio * shift]), name)()
+        return super()._allowance(name, theory, n) + np.abs(nearby - getattr(self, name)()).min()
+
+    def _sweep(self) -> Self:
+        return replace(self, ratio=float(self.ratio) * np.geomspace(1 / 4, 4, 200))
+
+
+def _positive_part(law: Law, ratio: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points and weights that stand for the law without its atom at 0."""
+    # κ is at least the ridge. With none, κ is this small only within round-off of the threshold.
+    mean = float(law.mean())
+    least, most = np.where(ridge > 0, ridge, 1e-100 * mean).min(), (ridge + ratio * mean).max()
+    atoms = np.array(list(law.atoms().items()), float).reshape(-1, 2).T
+    values, weights = np.hstack([atoms, graded_rule(law._node.table, least, most)])
+    return values[values > 0], weights[values > 0]
+
+
+def _formulas(law: Law, ratio: sp.Expr, ridge: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """With κ′ = dκ/d ridge = 1/Δ, the two errors are (κ − ridge·κ′)/ratio and κ′ − 1."""
+    if not law._node.masses or len(law._node.masses.keys() - {0}) > 1:
+        raise NoClosedFormError(
+            f"the risk has a formula only for a population with one positive eigenvalue, got "
+            f"{shown(law)}. Give the symbols values with subs, or use lambdify. The equation() of "
+            f"population @ MarchenkoPastur(ratio) determines it."
+        )
+    k, x = sp.Dummy("kappa"), sp.Dummy("ridge")
+    equation = k - x - ratio * k * (1 - k * law.stieltjes(-k))
+    _, b, c = sp.Poly(sp.numer(sp.cancel(equation)), k).monic().all_coeffs()
+    square, root = b**2 - 4 * c, sp.Dummy("root")
+    kappa = (root - b) / 2  # the other solution is not positive, as c is not
+    slope = kappa.diff(x) + kappa.diff(root) * square.diff(x) / (2 * root)
+    bias = sp.expand((kappa - x * slope) * root).subs(root**2, square) / (root * ratio)
+    values = {x: ridge, root: sp.sqrt(sp.factor(square.xreplace({x: ridge})))}
+    if values[root].is_zero:  # the threshold, with no ridge
+        return sp.S.Zero, sp.oo
+    bias, variance = (sp.collect(sp.expand(e), root, sp.factor) for e in (bias, slope - 1))
+    return bias.xreplace(values), variance.xreplace(values)

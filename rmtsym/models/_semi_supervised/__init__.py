@@ -1,0 +1,1 @@
+"""Learning on a graph from few labels."""

@@ -174,7 +174,7 @@ class LaplacianClustering(Clustering):
         if kind == "location":
             return drift * (abs(theory - mean) + deviation / gap)
         mixing = unit * (1 + gap**-2) / 2
-        return mixing * (theory**0.5 + mixing) / 2 if kind == "error" else mixing
+        return mixing * (theory**0.5 / 4 + mixing / 2) if kind == "error" else mixing
 
     def _gap(self, outlier: Outlier) -> float:
         """The distance to the rest of the spectrum."""

@@ -58,7 +58,8 @@ def generic_values(
 
 def _drawn(symbol: sp.Symbol, draw: random.Random, attempt: int) -> sp.Expr:
     """Small and positive at first. Later attempts range more widely, and over both signs."""
-    size = draw.uniform(0.05, 0.45) * 10 ** draw.uniform(-attempt / 50, min(attempt / 3, 2))
+    least = -3 if attempt >= 8 and attempt % 2 else -attempt / 50
+    size = draw.uniform(0.05, 0.45) * 10 ** draw.uniform(least, min(attempt / 3, 2))
     value = sp.Integer(draw.randint(3, 99)) if symbol.is_integer else sp.Rational(f"{size:.7g}")
     may_be_negative = attempt > 3 and not symbol.is_nonnegative
     return -value if symbol.is_nonpositive or (may_be_negative and draw.random() < 0.3) else value

@@ -181,7 +181,10 @@ class Node(ABC):
         y = sp.Dummy("y")
         if self.constant is not None:
             return taylor(1)[0]
-        (equation,) = curves(self.curve.xreplace(dict(zip((M, Z), change(y), strict=True))), (y, W))
+        found = curves(self.curve.xreplace(dict(zip((M, Z), change(y), strict=True))), (y, W))
+        if not found:  # the transform does not depend on w, as that of a single atom
+            return taylor(1)[0]
+        (equation,) = found
         if (degree := len(coefficients(equation, y)) - 1) > 2:
             raise NoClosedFormError(
                 f"the {name}-transform of {self} is a root of a polynomial of degree "

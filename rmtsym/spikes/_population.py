@@ -73,7 +73,7 @@ class Population(Spike):
             assert thresholds is not None
             outlier = {name: tidy(formula, alpha) for name, formula in outlier.items()}
             return regimes(alpha, outlier, thresholds, self.bulk().support()[0], *atoms)
-        stuck = computed("bulk_location", self.free_symbols, lambda v: self.subs(v).location())
+        stuck = computed("bulk_location", self.free_symbols, lambda v: self._at(v).location())
         within = sp.Or(
             *(sp.Eq(alpha, x) for x in atoms),
             *((alpha >= low) & (alpha <= high) for low, high in intervals),
@@ -82,7 +82,7 @@ class Population(Spike):
         for name, formula in outlier.items():
             other = stuck if name == "location" else 0
             formulas[name] = sp.Piecewise((other, within), (formula, apart), (other, True))
-        threshold = computed("threshold", self.free_symbols, lambda v: self.subs(v).threshold())
+        threshold = computed("threshold", self.free_symbols, lambda v: self._at(v).threshold())
         return formulas | {"threshold": threshold}
 
     def _numbers(self) -> Numbers:

@@ -95,7 +95,7 @@ class Secular(Spike):
         symbols = self.free_symbols - getattr(self, self._strength).free_symbols
 
         def value(side: int, values: Any) -> float:
-            spike = self.subs({**values, getattr(self, self._strength): 1})
+            spike = self._at({**values, getattr(self, self._strength): 1})
             spectrum = parts(spike.bulk())
             wide = [k for k, (low, high) in enumerate(spectrum) if low != high]
             wide = wide or list(range(len(spectrum)))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra.walls import denominators
 from rmtsym._core.arrays import generator
 from rmtsym._core.errors import (
     InvalidTypeError,
@@ -116,6 +117,11 @@ class Spike(Model):
         checked = super().lambdify(prediction, arguments)
         assert isinstance(checked, _Exported)
         return _Grouped(self, prediction, checked.symbols)
+
+    def _at(self, values: Mapping[sp.Symbol, Any]) -> Self:
+        """`subs`, where a stand-in that counts as positive may be 0, as the user's symbol may."""
+        plain = {symbol: sp.Dummy(symbol.name) for symbol in values}
+        return self.subs(plain).subs({plain[symbol]: value for symbol, value in values.items()})
 
     def _predicted(self, name: str) -> Any:
         if self.free_symbols:
@@ -322,14 +328,17 @@ def _derived(spike: Spike) -> Formulas:
 
 
 def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formulas]]:
-    """The formulas on the borders of the bulk's domain, such as where a weight is 0.
+    """The formulas on the walls where the usual ones fail.
 
-    A root of the strength is a root of a square there, and would pass to the other branch.
+    A threshold may have a pole, as where the bulk becomes unbounded. And on a border of the bulk's
+    domain, such as where a weight is 0, a root of the strength would pass to the other branch.
     """
-    if not any(p.base.has(_STRENGTH) and not p.exp.is_Integer for p in location.atoms(sp.Pow)):
-        return
     family = spike.bulk()._closed.family
-    for wall in family.walls(family.borders):
+    compared = sp.Tuple(*location.atoms(sp.Rel))
+    suspects = [divisor.xreplace(family.stand_ins) for divisor in denominators(compared)]
+    if any(p.base.has(_STRENGTH) and not p.exp.is_Integer for p in location.atoms(sp.Pow)):
+        suspects += family.borders
+    for wall in family.walls(suspects):
         try:
             yield wall.equation, _derived(spike.subs(wall.values)) if wall.values else {}
         except NoClosedFormError:

@@ -171,3 +171,37 @@ def test_a_simplified_formula_keeps_its_values(conic, k, p, q):
     formula = sp.Max(0, conic.xreplace(real)) + abs(real[a] - k)
     point = {real[a]: R(p), real[b]: R(q)}
     assert simplified(formula, []).subs(point) == formula.subs(point)
+
+
+def test_an_expression_keeps_its_atom_where_its_random_part_drops_out():
+    G = rmt.GaussianMatrix("G", d, d)
+    law = rmt.spectrum((b * (G + G.T) / sp.sqrt(2 * d) + sp.Identity(d) / 2).inv())
+    assert {x: mass.subs(b, 0) for x, mass in law.atoms().items()} == {2: 1}
+    assert law.s_transform(w).subs(b, 0) == R(1, 2)
+
+
+def test_a_tail_from_a_soft_edge_at_zero_can_be_added_to():
+    law = (Semicircle() + 2) ** -1 + Semicircle()
+    ((low, high),) = law.support()
+    assert high == np.inf
+    assert law.pdf(low - 1e-6) == 0 < law.pdf(low + 1e-6)
+    assert rmt.verify(law, n=400, rng=0)
+
+
+def test_a_spike_is_solved_where_a_variance_is_zero():
+    theta = sp.Symbol("theta")
+    spike = rmt.spikes.population((Semicircle(a) + 2) ** -1, R(1, 4), theta)
+    assert float(spike.threshold().subs({a: 0, theta: 3})) == pytest.approx(0.75)
+
+
+def test_a_spike_has_a_value_where_its_threshold_has_a_pole():
+    theta = sp.Symbol("theta")
+    location = rmt.spikes.additive(MarchenkoPastur(c) ** -1, theta).location()
+    value = location.subs({c: 1, theta: -3})
+    true = rmt.spikes.additive(MarchenkoPastur(1) ** -1, -3).location()
+    assert float(value) == pytest.approx(true)
+
+
+def test_a_shift_past_the_range_of_doubles_is_refused():
+    with pytest.raises(rmt.TooLargeError, match="Change the units"):
+        ((Semicircle() ** -1 + 10**400) ** -1).moment(1)

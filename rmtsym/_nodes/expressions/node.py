@@ -121,7 +121,7 @@ class Expression(Worded):
                 raise InvalidValueError(f"an inverse in {self} is singular.")
             return _Anonymous(traces.words[0], traces.factors)
 
-        return generic_values(self.free_symbols, accepted, tries=12)
+        return generic_values(self.free_symbols, accepted, tries=30)
 
     @property
     def _anchored(self) -> dict[sp.Symbol, sp.Symbol]:

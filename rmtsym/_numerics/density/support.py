@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from flint import fmpq
 
+from rmtsym._core.errors import TooLargeError
+
 INFINITY = fmpq(2**900)  # an exact number that stands for it, and sorts after every edge
 _SAME = fmpq(1, 2**80)  # computed edges that are this close, relatively, are one edge
 _CANCELLED = fmpq(1, 2**108)  # a shift that leaves so little of a computed edge has moved it to 0
@@ -91,7 +93,11 @@ class Support:
         def image(x: fmpq, side: int) -> fmpq:
             if abs(x) == INFINITY:
                 return x if scale > 0 else -x
-            moved = scale * x + offset
+            if abs(moved := scale * x + offset) >= INFINITY:
+                raise TooLargeError(
+                    f"a scale or a shift takes the spectrum past the limit of "
+                    f"{float(INFINITY):.0e}. Change the units."
+                )
             return fmpq(0) if x in edges and abs(moved) < _CANCELLED * abs(offset) else moved
 
         return self._mapped(image, lambda x, growth: growth.raised(1))

@@ -26,7 +26,9 @@ _conjugate = np.frompyfunc(lambda value: value.conjugate(), 1, 1)
 def _solved(system: LawSystem, arithmetic: Arithmetic, z: np.ndarray) -> list[Operand]:
     """An operand's state at points off the axis, which need not be far from its spectrum."""
     z = np.where(np.isfinite(z), z, 1j)
-    state = Solutions(system, z.real, np.abs(z.imag)).certify().state
+    # Beside an edge the next branch is as near as Im G is small, and Newton must start nearer.
+    density = None if arithmetic.native else 2.0**-10
+    state = Solutions(system, z.real, np.abs(z.imag)).certify(density=density).state
     with arithmetic.active():
         state = arithmetic.adopt(state)
         return list(np.where(z.imag < 0, _conjugate(state).astype(state.dtype), state))

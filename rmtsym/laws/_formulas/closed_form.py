@@ -258,7 +258,7 @@ class ClosedForm(Joined):
 
         def derive(form: StieltjesForm) -> sp.Basic:
             masses = ((x, simplified(_free(w), law.family.domain)) for x, w in form.atoms.items())
-            widths = [high - low for low, high in form.support if (high - low).is_finite]
+            widths = [high - low for low, high in form.support if not (high - low).has(sp.oo)]
             exceptions.extend(restored(_free(width)) for width in widths)
             return sp.Dict({_free(x): mass for x, mass in masses if mass != 0})
 

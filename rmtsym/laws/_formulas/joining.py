@@ -62,7 +62,8 @@ class Joined:
         if always_exists and self.family.is_covered_by(cases):
             cases = [*cases[:-1], Case(cases[-1].formula, sp.true)]
         restored = self.family.restored
-        return [*special, *(Case(self._presented(f), restored(c) & elsewhere) for f, c in cases)]
+        found = [*special, *(Case(self._presented(f), restored(c) & elsewhere) for f, c in cases)]
+        return [Case(_without_extrema(f), c) for f, c in found] if special else found
 
     def _presented(self, formula: sp.Basic) -> sp.Basic:
         tidied = with_squares_completed(formula) if self.family.has_regimes else formula
@@ -83,6 +84,25 @@ class Joined:
             not own.has(sp.Eq, sp.nan, sp.zoo, sp.oo, -sp.oo)
             and factored(simplified(own, self.family.domain)) == 0
         )
+
+
+def _without_extrema(formula: sp.Basic) -> sp.Basic:
+    """With moduli for the Min and Max of two fractions in several symbols.
+
+    `subs` puts in one symbol at a time, and also into pieces that the later ones will rule out.
+    Min and Max raise if such a piece divides by 0, where a modulus does not.
+    """
+
+    def is_fragile(part: sp.Basic) -> bool:
+        divides = isinstance(part, sp.Min | sp.Max) and denominators(part)
+        return bool(divides) and len(part.args) == 2 and len(formula.free_symbols - {Z, W}) > 1
+
+    def by_modulus(part: sp.Expr) -> sp.Expr:
+        first, second = part.args
+        half_gap = sp.Abs(factored((first - second) / 2), evaluate=False)
+        return factored((first + second) / 2) + (half_gap if part.func is sp.Max else -half_gap)
+
+    return formula.replace(is_fragile, by_modulus)
 
 
 def piecewise(cases: Sequence[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:

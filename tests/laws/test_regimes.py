@@ -194,12 +194,12 @@ def test_a_spike_is_solved_where_a_variance_is_zero():
     assert float(spike.threshold().subs({a: 0, theta: 3})) == pytest.approx(0.75)
 
 
-def test_a_spike_has_a_value_where_its_threshold_has_a_pole():
+def test_a_spike_leaves_out_the_wall_where_its_threshold_has_a_pole():
     theta = sp.Symbol("theta")
     location = rmt.spikes.additive(MarchenkoPastur(c) ** -1, theta).location()
-    value = location.subs({c: 1, theta: -3})
-    true = rmt.spikes.additive(MarchenkoPastur(1) ** -1, -3).location()
-    assert float(value) == pytest.approx(true)
+    assert location.subs({c: 1, theta: -3}) is sp.nan
+    true = rmt.spikes.additive(MarchenkoPastur(0.9) ** -1, -3).location()
+    assert float(location.subs({c: R(9, 10), theta: -3})) == pytest.approx(true)
 
 
 def test_a_shift_past_the_range_of_doubles_is_refused():

@@ -32,7 +32,7 @@ class Decomposition:
     The domain is where all of ``positive`` are positive, and the symbols are as they declare.
 
     >>> c = sp.Symbol("c", positive=True)
-    >>> [bool(point[c] > 1) for point in Cells([c - 1, c + 1], [], [c]).points]
+    >>> [bool(point[c] > 1) for point in Decomposition([c - 1, c + 1], [], [c]).points]
     [False, True]
     """
 

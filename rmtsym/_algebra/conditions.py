@@ -31,7 +31,7 @@ class Conditions:
     """Describes sets of cells, which are given by their positions in ``cells.points``.
 
     >>> c = sp.Symbol("c", positive=True)
-    >>> Conditions(Cells([(c - 1) * (c - 2)], [], [c])).separating({0, 2}, {1})
+    >>> Conditions(Decomposition([(c - 1) * (c - 2)], [], [c])).separating({0, 2}, {1})
     (c > 2) | (c < 1)
     """
 

@@ -15,7 +15,8 @@ import sympy as sp
 
 from rmtsym._algebra.pencil import Pencil
 from rmtsym._algebra.ring import Polynomial, Ring, matrix_product
-from rmtsym._core.errors import TooLargeError
+from rmtsym._algebra.walls import kinks
+from rmtsym._core.errors import NoClosedFormError, TooLargeError
 
 _SAME, _ZERO = 1e-9, 3e-14
 _MAX_TERMS = 20_000
@@ -122,6 +123,7 @@ def equations(
     goals += [target - formula.xreplace(outputs) for target, formula in targets.items()]
     given = [*matrix.values(), *goals, *(c for f, _, _ in identities for c in f.coeffs())]
     ring = Ring(given, [*values, *targets])
+    _require_generic(ring.generators)
 
     found = [ring.numerator(goal) for goal in goals]
     inverse = _inverse(
@@ -137,6 +139,23 @@ def equations(
         blocks = ([[ring.fraction(v)[0] for v in row] for row in m.tolist()] for m in (s, g))
         found += _matrix_identity(relation, ring, *blocks)
     return PencilPolynomials(ring, [polynomial for polynomial in found if polynomial], values)
+
+
+def _require_generic(generators: Sequence[sp.Expr]) -> None:
+    """One solution cannot stand for all if a coefficient is special throughout a range of values.
+
+    Max(a, 1) is 1 for small a, and |a| equals a for positive a. A modulus is as good as a symbol
+    if nothing else holds its symbols.
+    """
+    for generator in generators:
+        others = set().union(*(g.free_symbols for g in generators if g != generator))
+        is_modulus = isinstance(generator, sp.Abs) or generator.is_Pow
+        for part in kinks(generator):
+            if not (is_modulus and part == generator and others.isdisjoint(part.free_symbols)):
+                raise NoClosedFormError(
+                    f"the coefficient {part} changes its form with its symbols, so no one solution "
+                    f"shows the equations. Put a symbol in its place, and substitute afterwards."
+                )
 
 
 def _matrix_identity(relation: sp.Poly, ring: Ring, *blocks: list) -> list[Polynomial]:

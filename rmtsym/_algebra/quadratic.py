@@ -83,7 +83,7 @@ class StieltjesForm:
         """The polynomial that multiplies the square roots in S."""
         z, square = self.z, coefficients(self._square, self.z)
         degree = len(square) - 1 + len(self.support)
-        count = max(sp.degree(self.a, z) - degree, 1)
+        count = max(len(coefficients(self.a, z)) - 1 - degree, 1)
         far = -sum(moment * z ** (count - 1 - k) for k, moment in enumerate(self._moments(count)))
         leading = coefficients(2 * self.a * far + self.b * z**count, z)[degree + count]
         return factored(leading / square[-1]) * self._square

@@ -144,7 +144,18 @@ def factored(expression: sp.Expr) -> sp.Expr:
     if expression.is_number:
         reduced = _in_its_field(expression)
         return sp.expand(expression) if reduced is None else reduced
-    return sp.Mul(*(f**k for f, k in factor_list(expression)))
+    factors = factor_list(expression)
+    if _vanishes_by_a_relation([f for f, k in factors if k > 0]):
+        return sp.S.Zero
+    return sp.Mul(*(f**k for f, k in factors))
+
+
+def _vanishes_by_a_relation(factors: Sequence[sp.Expr]) -> bool:
+    """Whether a product is 0 by what FLINT does not know, as (a − |a|)(a + |a|) is."""
+    ring = Ring(factors)
+    related = [g for g in ring.generators if not g.as_base_exp()[0].is_Symbol]
+    parts = [ring.fraction(f)[0] for f in factors if related and f.is_Add and f.has(*related)]
+    return bool(parts) and sp.expand(ring.expression(prod(parts))) == 0
 
 
 def _in_its_field(number: sp.Expr) -> sp.Expr | None:

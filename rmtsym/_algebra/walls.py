@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations
+from math import lcm
 
 import sympy as sp
 
@@ -11,6 +12,7 @@ from rmtsym._algebra.ring import factor_list
 Point = Mapping[sp.Symbol, sp.Expr]
 
 _DIGITS = 40  # to which a sign is decided: a sum that cancels in all of them counts as 0
+_KINKED = (sp.Abs, sp.sign, sp.Max, sp.Min, sp.Piecewise, sp.Heaviside, sp.floor, sp.ceiling)
 
 
 def walls(expressions: Iterable[sp.Expr]) -> set[sp.Expr]:
@@ -25,14 +27,16 @@ def walls(expressions: Iterable[sp.Expr]) -> set[sp.Expr]:
 
 
 def _of_factor(factor: sp.Expr) -> set[sp.Expr]:
-    """Remove the outermost part that is not polynomial, and look at what is left."""
-    part = next(filter(_is_not_polynomial, sp.preorder_traversal(factor)), None)
+    """Remove the largest part that is not polynomial, which is in no other, and look again."""
+    parts = filter(_is_not_polynomial, sp.preorder_traversal(factor))
+    part = max(parts, key=lambda part: len([*sp.preorder_traversal(part)]), default=None)
     if part is None:
         return {-factor if factor.could_extract_minus_sign() else factor}
     if part.is_Pow and part.exp.is_Rational:
-        base, order, root = part.base, part.exp.q, sp.Dummy("root")
-        powers = (p for p in factor.atoms(sp.Pow) if p.base == base and p.exp.is_Rational)
-        rational = factor.xreplace({p: root**p.exp.p for p in powers if p.exp.q == order})
+        base, root = part.base, sp.Dummy("root")
+        powers = [p for p in factor.atoms(sp.Pow) if p.base == base and p.exp.is_Rational]
+        order = lcm(*(p.exp.q for p in powers))
+        rational = factor.xreplace({p: root ** (order * p.exp) for p in powers if p.exp.q > 1})
         return walls([base, resultant(rational, root**order - base, root)])
     switches, choices = options(part)
     return walls([*switches, *(factor.xreplace({part: choice}) for choice in choices)])
@@ -56,6 +60,17 @@ def options(part: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
             relations = (r for piece in part.args for r in piece.cond.atoms(sp.Rel))
             return [r.lhs - r.rhs for r in relations], [piece.expr for piece in part.args]
     return [*part.args], []
+
+
+def kinks(formula: sp.Basic) -> set[sp.Expr]:
+    """The parts that are one analytic function of the symbols in one range, and another elsewhere.
+
+    >>> a = sp.Symbol("a")
+    >>> kinks(sp.exp(a) + sp.Max(a, 1) / sp.sqrt(a))
+    {Max(1, a)}
+    """
+    roots = (p for p in formula.atoms(sp.Pow) if p.base.is_Pow and not p.exp.is_Integer)
+    return {part for part in (*formula.atoms(*_KINKED), *roots) if part.free_symbols}
 
 
 def denominators(formula: sp.Basic) -> list[sp.Expr]:

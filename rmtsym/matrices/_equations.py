@@ -6,6 +6,7 @@ may lie on another. For free sign matrices J and K, the normalised trace of (J +
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import count, product
 from typing import Any, NamedTuple
@@ -18,7 +19,12 @@ from rmtsym._algebra.elimination_at_a_point import PolynomialSystem
 from rmtsym._algebra.pencil_equations import Source, numbers
 from rmtsym._algebra.ring import Polynomial, Ring
 from rmtsym._algebra.words import Inverted, Plus, Times
-from rmtsym._core.errors import NoClosedFormError, TooLargeError
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    TooLargeError,
+)
 from rmtsym._nodes.node import Values
 from rmtsym.matrices._problem import Problem
 
@@ -53,8 +59,9 @@ class _Regime(NamedTuple):
 def equations(problem: Problem, given: tuple[tuple[sp.Symbol, sp.Expr], ...]) -> Equations:
     """With the ``given`` values put in. Where that leaves no symbols, those of its regime alone."""
     regimes, values = _regimes(problem), dict(given)
+    if values and not (special := problem.rebuilt(values)).free_symbols:
+        _require_targets(problem, values)
     if values and not _has_one_regime(problem):
-        special = problem.rebuilt(values)
         for trial, targets in special.trials():
             point = {s: values.get(s, s).xreplace(trial) for s in problem.free_symbols}
             own = next((r for r in regimes if r.holds(problem, point, targets)), None)
@@ -64,6 +71,17 @@ def equations(problem: Problem, given: tuple[tuple[sp.Symbol, sp.Expr], ...]) ->
                 regimes = [own]
     polynomials, auxiliary = _joined([regime.equations for regime in regimes])
     return Equations([sp.expand(p.xreplace(values)) for p in polynomials], auxiliary)
+
+
+def _require_targets(problem: Problem, values: Values) -> None:
+    """Where a target does not exist, the equations still have roots, but those mean nothing."""
+    try:
+        with suppress(ConvergenceError):
+            problem.solved(values)
+    except InvalidValueError as error:
+        raise InvalidValueError(
+            f"{error} For a limit, put the values into the equations of the system with symbols."
+        ) from error
 
 
 @lru_cache(maxsize=64)

@@ -45,6 +45,12 @@ class System(Model):
         Where the targets follow different equations in different ranges of the parameters, these
         are their products. Once `subs` has given all the values, only the right factors are left.
 
+        Raises
+        ------
+        ValueError
+            If all the values are given, and at them an inverse is singular or a target divides
+            by 0. While symbols are left, the equations say nothing at such values.
+
         Examples
         --------
         >>> import rmtsym as rmt
@@ -235,7 +241,7 @@ class System(Model):
 
     def _repr_latex_(self) -> str:
         lines = [rf"P &= {latex(self.pencil)}"]
-        with suppress(NoClosedFormError, TooLargeError):
+        with suppress(InvalidValueError, NoClosedFormError, TooLargeError):
             unknowns = [*self.targets, *self.auxiliary]
             lines += [rf"0 &= {latex(sp.collect(_shortest(e), unknowns))}" for e in self.equations]
         return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"

@@ -205,3 +205,44 @@ def test_a_spike_leaves_out_the_wall_where_its_threshold_has_a_pole():
 def test_a_shift_past_the_range_of_doubles_is_refused():
     with pytest.raises(rmt.TooLargeError, match="Change the units"):
         ((Semicircle() ** -1 + 10**400) ** -1).moment(1)
+
+
+TWO_VALUES = rmt.InvariantMatrix("K", [-1, 2], d)
+
+
+def test_the_sum_of_two_matrices_with_two_eigenvalues():
+    law = rmt.spectrum(rmt.InvariantMatrix("J", [-1, 1], d) + a * TWO_VALUES)
+    point = {a: 3, z: R(3, 11) + sp.I / 5}
+    given = complex(law.stieltjes(z).subs(point))
+    assert given == pytest.approx(law.subs(a, 3).stieltjes(3 / 11 + 0.2j))
+
+
+def test_a_modulus_in_a_coefficient_keeps_the_atoms():
+    masses = rmt.spectrum(abs(a) * TWO_VALUES).atoms()
+    for value in (2, -2):
+        assert {x.subs(a, value): mass for x, mass in masses.items()} == {-2: R(1, 2), 4: R(1, 2)}
+
+
+@pytest.mark.parametrize("coefficient", [sp.Max(a, 1), sp.ceiling(a), abs(a) / a])
+def test_a_coefficient_that_is_constant_in_a_range_gives_no_false_equation(coefficient):
+    law = rmt.spectrum(coefficient * TWO_VALUES)
+    with pytest.raises(rmt.NoClosedFormError, match="Put a symbol in its place"):
+        law.equation(m, z)
+    assert law.mean().subs(a, 3) == law.subs(a, 3).mean() == coefficient.subs(a, 3) / 2
+
+
+@pytest.mark.parametrize("law", [Atoms([abs(a), a]) @ Atoms([0, 1]), sp.Max(a, 0) * Semicircle()])
+def test_atoms_that_meet_in_a_whole_range_are_not_left_out(law):
+    with pytest.raises(rmt.NoClosedFormError, match="whole range"):
+        law.atoms()
+
+
+def test_a_bulk_between_two_fractions_collapses_to_an_atom():
+    W = X @ X.T / n
+    law = rmt.spectrum(W @ (W + a * sp.Identity(d)).inv(), {d / n: 0.25})
+    assert law.atoms() == {1: sp.Piecewise((1, sp.Eq(a, 0)), (0, True))}
+
+
+def test_a_root_as_the_ratio_of_a_resolvent():
+    (ends,) = ((MarchenkoPastur(sp.sqrt(c)) + 1) ** -1).support()
+    assert [end.subs(c, 16) for end in ends] == [R(1, 10), R(1, 2)]

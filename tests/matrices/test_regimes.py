@@ -63,3 +63,20 @@ def test_values_choose_among_the_regimes():
     assert system.equations == [a * t**2 - t]
     assert system.subs(a, 2).equations == [2 * t - 1]
     assert system.subs(a, 0.5).equations == [t]
+
+
+@pytest.mark.parametrize("ridge", [0, a])
+def test_values_at_which_an_inverse_is_singular_give_no_equations(ridge):
+    system = rmt.derive({t: Trace((W + ridge * ONE).inv()) / d}, {d / n: c})
+    system = system.subs(a, 0) if ridge else system
+    assert system.subs(c, 0.5).equations[0].subs(t, 2) == 0
+    with pytest.raises(ValueError, match="singular"):
+        _ = system.subs(c, 2).equations
+    assert "P &=" in system.subs(c, 2)._repr_latex_()
+
+
+def test_a_ridge_with_a_floor_has_values_but_no_equations():
+    system = rmt.derive({t: Trace((W + sp.Max(a, 1) * ONE).inv()) / d}, {d / n: 2})
+    assert system.solve({a: 0.5})[t] == pytest.approx(0.5**0.5)
+    with pytest.raises(rmt.NoClosedFormError, match="Put a symbol in its place"):
+        _ = system.equations

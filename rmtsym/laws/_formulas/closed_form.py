@@ -223,6 +223,11 @@ class ClosedForm(Joined):
         generic = rules.of(self.family.node)
         masses = {self.family.restored(x): self.family.restored(w) for x, w in generic.items()}
         exceptions = [*rules.exceptions, *denominators(sp.Tuple(*generic, *generic.values()))]
+        for exception in filter(self.family.vanishes_in_a_region, exceptions):
+            raise NoClosedFormError(
+                f"the atoms of {self._node} may change where {self.family.restored(exception)} is "
+                f"0, which is a whole range of values. Give the symbols values with subs."
+            )
         changes = {}
         for wall, law in self._special(exceptions):
             if law is None or wall.values is None:

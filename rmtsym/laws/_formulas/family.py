@@ -19,7 +19,7 @@ from rmtsym._algebra.cells import Decomposition
 from rmtsym._algebra.conditions import SWITCHING, Conditions, bearing_on, near
 from rmtsym._algebra.radicals import roots
 from rmtsym._algebra.ring import coefficients
-from rmtsym._algebra.walls import Point, options, sign_at, walls
+from rmtsym._algebra.walls import Point, kinks, options, sign_at, walls
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.exact import substitution
 from rmtsym._nodes.algebraic import Implicit
@@ -208,6 +208,14 @@ class Family:
         for wall in sorted(walls(expressions), key=sp.default_sort_key):
             if wall.free_symbols <= own and self._meets(wall):
                 yield from self._solved(wall)
+
+    def vanishes_in_a_region(self, expression: sp.Expr) -> bool:
+        """Whether an expression is 0 on more than walls, as a − |a| is."""
+        parameters = sp.Tuple(*(p for part in self.node.walk() for p in part.parameters))
+        if not (kinks(parameters) and expression.free_symbols):
+            return False
+        cells = Decomposition([expression], *bearing_on(expression.free_symbols, self.domain))
+        return any(sign_at(expression, point) == 0 for point in cells.points)
 
     def _meets(self, wall: sp.Expr) -> bool:
         if wall.is_Symbol:

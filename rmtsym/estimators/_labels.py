@@ -16,30 +16,32 @@ def labelled(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Which of n samples have a label, and those labels."""
     if np.ma.is_masked(y):
         raise InvalidValueError("y has masked entries. Mark an unlabelled sample with -1.")
+    # scikit-learn turns pandas' nullable integers into floats, which hides their type.
+    original = getattr(getattr(y, "dtype", None), "numpy_dtype", None)
     with own_errors():
         y = column_or_1d(names(y), warn=True)
     if len(y) != n:
         raise InvalidValueError(f"y must have one label for each of the {n} rows, got {len(y)}.")
-    _refuse_lost_marks(y)
+    _refuse_lost_marks(y, y.dtype if original is None else original)
     with own_errors():
         if any(label is None or label != label for label in y.tolist()):
             raise ValueError("y must not hold NaN or None. Mark an unlabelled sample with -1.")
         assert_all_finite(y, input_name="y")
-        known = np.array([label not in (-1, "-1", "-1.0") for label in y.tolist()])
+        known = np.array([label not in (-1, "-1", "-1.", "-1.0") for label in y.tolist()])
         # Numbers that are held as objects become numbers.
         labels = np.asarray(names(y[known].tolist())) if y.dtype == object else y[known]
         check_classification_targets(labels)
     return known, labels
 
 
-def _refuse_lost_marks(y: np.ndarray) -> None:
+def _refuse_lost_marks(y: np.ndarray, dtype: np.dtype) -> None:
     """Raise if y holds what its type makes of −1, which would otherwise be one more class."""
-    if y.dtype.kind == "u" or y.dtype == "U1":
-        mark = np.array(-1).astype(y.dtype).item()
-        if mark in y:
+    if dtype.kind == "u" or dtype == "U1":
+        mark = np.array(-1).astype(dtype).item()
+        if y.dtype.type(mark) in y:
             raise InvalidValueError(
-                f"y has the label {mark!r}, which is what -1 becomes in an array of {y.dtype}. "
-                f"Convert y with .astype({'int' if y.dtype.kind == 'u' else 'object'}), before "
+                f"y has the label {mark!r}, which is what -1 becomes in an array of {dtype}. "
+                f"Convert y with .astype({'int' if dtype.kind == 'u' else 'object'}), before "
                 f"you mark unlabelled samples with -1."
             )
 

@@ -21,6 +21,8 @@ from rmtsym.matrices._equations import equations
 from rmtsym.matrices._problem import Problem
 
 _DECIMAL = 10**340  # a multiple of the denominator of any float's decimal
+_PILOT_SIDE = 400  # up to which the eigenvalues of one more draw cost little
+_STEP = 1e-6  # relatively, of a difference quotient
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,7 +205,29 @@ class System(Model):
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """For real matrices the first correction is of the order of 1 over the smallest side."""
-        return 4 * (self._scale(name) or abs(theory)) / self._telling(n / self._aspect, n)
+        size = self._scale(name) or max(abs(theory), self._largest_terms[name])
+        return 4 * size / self._telling(n / self._aspect, n)
+
+    @cached_property
+    def _largest_terms(self) -> dict[str, float]:
+        """The size of each target before anything cancels, which its correction follows.
+
+        It is the most that the target moves, to first order, if one trace grows by the mean modulus
+        of its eigenvalues. One small draw shows how far that mean exceeds the trace.
+        """
+        values, rng = dict(self._values), np.random.default_rng(0)
+        traces = self._problem.traces.rebuilt(values)
+        accurate = traces.accurate()
+        assert accurate is not None
+        limits = np.array([complex(value).real for value in accurate.values])
+        side = np.clip(_PILOT_SIDE / self._aspect, 8, 40)  # the range that `verify` simulates
+        drawn = traces.draw(side / min(self._shares), rng, "gaussian")
+        spectra = [np.linalg.eigvals(np.atleast_2d(matrix)) for matrix in drawn]
+        sizes = np.abs(limits) + [np.abs(x).mean() - abs(x.mean()) for x in spectra]
+        start, *moved = (
+            self._problem.evaluated(limits + _STEP * step, values) for step in (0, *np.diag(sizes))
+        )
+        return {t.name: max(abs(at[t] - start[t]) for at in moved) / _STEP for t in self.targets}
 
     def _scale(self, name: str) -> float | None:
         return self._scales.get(name)

@@ -131,7 +131,7 @@ def _resolution(law: Law, eigenvalues: np.ndarray, levels: np.ndarray, test: _Te
 
 def blur_for(law: Law, eigenvalues: np.ndarray) -> float:
     """How far from its place under the law an eigenvalue may be, on account of round-off."""
-    return min(_roundoff(law, eigenvalues), _MOST_BLUR * _width(law))
+    return min(_roundoff(law, eigenvalues), _MOST_BLUR * min(_width(law), _finest_part(law)))
 
 
 def _roundoff(law: Law, eigenvalues: np.ndarray) -> float:
@@ -161,6 +161,20 @@ def _width(law: Law) -> float:
     places, masses = places[places != 0], masses[places != 0]
     low, high = np.quantile(places, _DECILES, weights=masses, method="inverted_cdf")
     return float(high - low or abs(high))
+
+
+def _finest_part(law: Law) -> float:
+    """The least length that a tenth of the law depends on, however far apart its parts lie.
+
+    That is the gap between two heavy atoms, or the length of the narrowest intervals.
+    """
+    heavy = sorted(float(x) for x, mass in law.atoms().items() if float(mass) >= _DECILES[0])
+    lengths = [*np.diff(heavy)]
+    if len(edges := law.edges()) > 1:
+        masses, widths = np.diff(law.cdf(edges))[:, 0], np.diff(edges)[:, 0]
+        order = np.argsort(widths)
+        lengths += [*widths[order][masses[order].cumsum() >= _DECILES[0]]]
+    return float(min(lengths, default=np.inf))
 
 
 def _is_bounded(law: Law) -> bool:

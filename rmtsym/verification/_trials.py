@@ -19,7 +19,7 @@ def run(
     n_jobs: int | None,
     progress: bool,
 ) -> list[Result]:
-    from joblib import Parallel, delayed  # slow to import
+    from joblib import Parallel, delayed, wrap_non_picklable_objects  # slow to import
     from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
@@ -30,6 +30,8 @@ def run(
     seeds = generator(rng).integers(2**63, size=(count, 2)).tolist()
     # The multiprocessing backend gives all its results at once, so its bar fills at the end.
     streams = get_active_backend()[0].supports_return_generator
+    # It also uses plain pickle, which takes no lambda and no local function.
+    trial = trial if streams else wrap_non_picklable_objects(trial, keep_wrapper=False)
     parallel = Parallel(n_jobs, return_as="generator" if streams else "list")
     results = parallel(delayed(_seeded)(trial, s) for s in seeds)
     return list(tqdm(results, total=count, unit="trial", disable=not progress))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sympy as sp
 from hypothesis import given, settings
@@ -245,3 +246,11 @@ def test_a_mark_that_was_a_float_before_it_was_text():
     X, y, _ = problem([5, 5], [10, 10], 8, 4)
     fitted = LaplacianClassifier(GAUSSIAN).fit(X, y.astype(float).astype(str))
     assert fitted.classes_.tolist() == ["0.0", "1.0"]
+    cut = LaplacianClassifier(GAUSSIAN).fit(X, y.astype(float).astype("U3"))
+    assert cut.classes_.tolist() == ["0.0", "1.0"]
+
+
+def test_a_mark_that_a_nullable_column_cannot_hold_is_no_class():
+    X, y, _ = problem([5, 5], [10, 10], 8, 4)
+    with pytest.raises(rmt.RmtsymError, match="label 255, which is what -1 becomes"):
+        LaplacianClassifier(GAUSSIAN).fit(X, pd.Series(y).astype("uint8").astype("UInt8"))

@@ -80,3 +80,14 @@ def test_a_ridge_with_a_floor_has_values_but_no_equations():
     assert system.solve({a: 0.5})[t] == pytest.approx(0.5**0.5)
     with pytest.raises(rmt.NoClosedFormError, match="Put a symbol in its place"):
         _ = system.equations
+
+
+@pytest.mark.parametrize(
+    "target", [Trace(H @ H) / d - 0.9, Trace(H @ H - 0.9 * ONE) / d, Trace(H**4) / d - 1.9]
+)
+def test_a_difference_is_allowed_the_bias_of_its_terms(target):
+    """The mean of tr H²/d is 1 + 1/d, which at d = 50 is a fifth of the difference."""
+    system = rmt.derive({t: target})
+    report = rmt.verify(system, n=50, trials=800, rng=0)
+    assert (report.passed, report.conclusive) == (True, False)
+    assert not rmt.verify(rmt.derive({t: target + 0.4}), n=50, trials=100, rng=0, against=system)

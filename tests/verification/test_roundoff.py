@@ -70,3 +70,19 @@ def test_an_outlier_of_any_size(exponent, dtype, law):
     report = rmt.verify(law, against=(matrix + matrix.T) / 2)
     assert report.passed or "round-off hides the bulk" in str(report)
     assert not rmt.verify(law, against=report.eigenvalues / 2).passed
+
+
+@pytest.mark.parametrize(
+    ("law", "values"),
+    [
+        (rmt.Mixture([Semicircle(), Semicircle() + 1e7]), [7, 1e7]),
+        (rmt.Mixture([Semicircle(), 1e7 * rmt.Uniform(1, 1.000001)]), [7, 1e7]),
+        (Atoms([1, 2, 1e7]), [7, 7, 1e7]),
+    ],
+    ids=str,
+)
+def test_a_wide_gap_between_parts_excuses_nothing_within_them(law, values):
+    report = rmt.verify(law, against=np.repeat(values, 150))
+    assert not report.passed
+    assert "round-off hides the bulk" in str(report)
+    assert rmt.verify(law, n=300, rng=0).passed

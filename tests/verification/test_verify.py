@@ -117,3 +117,10 @@ def test_the_multiprocessing_backend_gives_the_serial_report():
     alone = rmt.verify(Semicircle(), n=40, rng=3)
     with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
         assert rmt.verify(Semicircle(), n=40, rng=3).checks == alone.checks
+
+
+def test_the_multiprocessing_backend_takes_a_lambda():
+    options = {"n": 40, "rng": 3, "against": lambda n, rng: rmt.ensembles.goe(n, rng)}
+    alone = rmt.verify(Semicircle(), **options)
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        assert rmt.verify(Semicircle(), **options).checks == alone.checks

@@ -170,3 +170,13 @@ def test_an_outlier_beside_the_edge_with_unequal_covariances(ratio):
     model = LaplacianClustering(sp.exp(-u / 200), two(4 * spike, contrast=1e-19), ratio)
     assert not model._classes.alike
     assert_allclose(model.alignment(), (spike**2 - ratio) / (spike**2 + spike), rtol=1e-4)
+
+
+def test_a_small_class_far_from_the_mean_is_allowed_its_bias():
+    """Its distance acts as a trace, and takes the error from 0.092 to 0.075 at dimension 400."""
+    model = LaplacianClustering(GAUSSIAN, two(200, share=0.1, p=400), 4)
+    report = rmt.verify(model, trials=100, rng=0)
+    assert report.passed, report
+    other = LaplacianClustering(GAUSSIAN, two(130, share=0.1, p=400), 4)
+    wrong = rmt.verify(other, trials=30, rng=0, against=model)
+    assert not next(check for check in wrong.checks if check.name == "error").passed

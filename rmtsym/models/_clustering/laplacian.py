@@ -20,6 +20,9 @@ from rmtsym.models._clustering.unequal_covariances import Unequal
 
 _EQUAL_TRACES = 1e-12  # relatively, which leaves room for round-off only
 _SECOND_ORDER = 2.5  # the constant in the bias of order 1/p, measured on random mixtures
+# The bias for each unit of `_tilt`: of an eigenvector's entries, and of the error over its root.
+# The second was measured at up to 0.29, for seven kernels and shares from 0.1 to 0.3.
+_TILT_OF_ENTRIES, _TILT_OF_ERROR = 1 / 2, 1 / 3
 
 
 class Expansion(NamedTuple):
@@ -174,7 +177,19 @@ class LaplacianClustering(Clustering):
         if kind == "location":
             return drift * (abs(theory - mean) + deviation / gap)
         mixing = unit * (1 + gap**-2) / 2
-        return mixing * (theory**0.5 / 4 + mixing / 2) if kind == "error" else mixing
+        if kind == "error":
+            tilt = _TILT_OF_ERROR * self._tilt(n) * theory**0.5
+            return mixing * (theory**0.5 / 4 + mixing / 2) + tilt
+        return mixing + _TILT_OF_ENTRIES * self._tilt(n)
+
+    def _tilt(self, n: int) -> float:
+        """How much the classes' degrees and squared norms differ, though their traces do not.
+
+        A small class lies further from the overall mean than a large one, and the expansion drops
+        that distance from its trace.
+        """
+        _, scale, a, _, _ = self._expansion
+        return float((abs(scale) / 2 + abs(a)) * np.ptp(np.sum(self._classes.means**2, axis=1)) / n)
 
     def _gap(self, outlier: Outlier) -> float:
         """The distance to the rest of the spectrum."""

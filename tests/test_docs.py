@@ -68,6 +68,14 @@ def test_links(path):
     assert broken == []
 
 
+def test_the_architecture_names_only_files_that_exist():
+    names = quoted(prose(ROOT / "docs/architecture.md"))
+    paths = [name for name in names if name.endswith(("/", ".py"))]
+    folders = [ROOT, *(file.parent for file in ROOT.glob("rmtsym/**/__init__.py"))]
+    assert paths
+    assert [path for path in paths if not any((f / path).exists() for f in folders)] == []
+
+
 def test_the_readme_lists_every_page_and_notebook():
     listed = {README.resolve(), *(target for target, _ in links(README))}
     assert [path.name for path in PAGES + NOTEBOOKS if path.resolve() not in listed] == []

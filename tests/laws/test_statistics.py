@@ -19,7 +19,9 @@ TWINS = [
 ]
 
 
-@pytest.mark.parametrize(("law", "twin"), TWINS, ids=str)
+@pytest.mark.parametrize(
+    ("law", "twin"), TWINS, ids=lambda x: str(x) if isinstance(x, rmt.Law) else "scipy"
+)
 def test_against_scipy(law, twin):
     p = np.array([[0, 0.01, 0.3], [0.5, 0.99, 1]])
     x = twin.ppf([0.1, 0.6])

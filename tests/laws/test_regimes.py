@@ -95,6 +95,7 @@ def test_an_edge_that_a_shift_moves_exactly_to_0():
         assert law.var() == sp.oo
 
 
+@pytest.mark.slow
 def test_an_equation_whose_law_changes_branch():
     law = rmt.from_equation(((Semicircle() + a) ** -1).equation(m, z).as_expr(), m, z)
     for shift in -3, 3:

@@ -26,6 +26,11 @@ class _Inequality(NamedTuple):
     def length(self) -> int:
         return sp.count_ops(self.relation)
 
+    @property
+    def has_pole(self) -> bool:
+        """Whether it divides by a symbol, and so means nothing on a border where that is 0."""
+        return any(sp.denom(sp.together(side)).free_symbols for side in self.relation.args)
+
 
 class Conditions:
     """Describes sets of cells, which are given by their positions in ``cells.points``.
@@ -54,7 +59,7 @@ class Conditions:
                         cells = frozenset(k for k, s in enumerate(signs) if s == sign)
                         found.append(_Inequality(relation(left, right, evaluate=False), cells))
         shortest: dict[frozenset[int], _Inequality] = {}
-        for inequality in sorted(found, key=lambda inequality: inequality.length):
+        for inequality in sorted(found, key=lambda i: (i.has_pole, i.length)):
             shortest.setdefault(inequality.cells, inequality)
         return [*shortest.values()]
 

@@ -36,7 +36,7 @@ def inverse(inner: Node) -> Node:
         return inner.inner
     atoms = (inner.masses or {}) if inner.free_symbols else inner.atoms
     for x, mass in atoms.items():
-        if x.is_number and mass.is_number and to_rational(x) == 0:
+        if (to_rational(x) if x.is_number else factored(x)) == 0:
             raise InvalidValueError(
                 f"{inner} has an atom of mass {mass} at 0, so its matrix has no inverse. "
                 f"Shift it first, as in (A + ridge)**-1."

@@ -74,14 +74,18 @@ class Population(Spike):
             outlier = {name: tidy(formula, alpha) for name, formula in outlier.items()}
             return regimes(alpha, outlier, thresholds, self.bulk().support()[0], *atoms)
         stuck = computed("bulk_location", self.free_symbols, lambda v: self._at(v).location())
+        # A formula may leave out some regimes of the population, but a condition may not.
+        left_out = ~sp.And(*map(_covered, [t, *sp.flatten(intervals)]))
+        ends = _with_defaults(sp.Tuple(*intervals))
         within = sp.Or(
             *(sp.Eq(alpha, x) for x in atoms),
-            *((alpha >= low) & (alpha <= high) for low, high in intervals),
+            *((alpha >= low) & (alpha <= high) for low, high in ends),
         )
-        apart, formulas = outlier["sample_overlap"] > 0, {}
+        apart, formulas = _with_defaults(outlier["sample_overlap"]) > 0, {}
         for name, formula in outlier.items():
             other = stuck if name == "location" else 0
-            formulas[name] = sp.Piecewise((other, within), (formula, apart), (other, True))
+            cases = (sp.nan, left_out), (other, within), (formula, apart), (other, True)
+            formulas[name] = sp.Piecewise(*cases)
         threshold = computed("threshold", self.free_symbols, lambda v: self._at(v).threshold())
         return formulas | {"threshold": threshold}
 
@@ -158,6 +162,16 @@ class Population(Spike):
             "sample_overlap": inner(unit(column), vectors),
         }
         return Outliers(locations, cosines)
+
+
+def _covered(formula: sp.Expr) -> sp.Basic:
+    """The condition under which a formula has a case."""
+    folded = sp.piecewise_fold(formula)
+    return sp.Or(*(case.cond for case in folded.args)) if folded.is_Piecewise else sp.true
+
+
+def _with_defaults(formula: sp.Basic) -> sp.Basic:
+    return formula.replace(sp.Piecewise, lambda *cases: sp.Piecewise(*cases, (0, True)))
 
 
 def _nearest(intervals: np.ndarray, x: np.ndarray) -> np.ndarray:

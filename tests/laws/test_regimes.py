@@ -247,3 +247,31 @@ def test_a_bulk_between_two_fractions_collapses_to_an_atom():
 def test_a_root_as_the_ratio_of_a_resolvent():
     (ends,) = ((MarchenkoPastur(sp.sqrt(c)) + 1) ** -1).support()
     assert [end.subs(c, 16) for end in ends] == [R(1, 10), R(1, 2)]
+
+
+def test_a_condition_has_no_pole_where_a_weight_is_zero():
+    atoms = (MarchenkoPastur(c) + Atoms([-1, 2], [a, 1 - a])).atoms()
+    assert {x: mass.subs({a: 0, c: 4}) for x, mass in atoms.items()} == {
+        -1: 0,
+        2: sp.Rational(3, 4),
+    }
+
+
+def test_an_atom_at_zero_has_no_inverse_whatever_its_formula():
+    for law in Atoms([0, 1], [a, 1 - a]), Atoms([1, (a + 1) / a - 1 / a - 1]):
+        with pytest.raises(ValueError, match="has no inverse"):
+            law**-1
+
+
+def test_a_spiked_population_whose_formulas_leave_out_some_regimes():
+    population = rmt.spectrum((X @ X.T / n + a * sp.Identity(d)).inv(), {2: d / n})
+    overlap = rmt.spikes.population(population, 0.3, c).overlap()
+    true = rmt.spikes.population(population.subs({a: 1}), 0.3, 5).overlap()
+    assert float(overlap.subs({a: 1, c: 5})) == pytest.approx(true, rel=1e-12, abs=0)
+
+
+@pytest.mark.slow
+def test_a_tail_too_steep_to_be_seen_far_out():
+    law = (MarchenkoPastur(0.25) - 0.25) ** -1 @ Semicircle()
+    assert law.pdf(1e20) / law.pdf(2e20) == pytest.approx(16, rel=1e-9)
+    assert law.expect(np.square) == pytest.approx(16, rel=1e-11)  # the inverse has mean 4

@@ -123,10 +123,14 @@ class Survey:
 
     def _examine_tails(self) -> None:
         """A tail is measured from a finite anchor, so one is made in the middle."""
-        middle, far = sum(self.system.hull) / 2, rational(self.system.width / RESOLUTION)
+        middle = sum(self.system.hull) / 2
         self.examine([middle])
         for sign in (-1, 1):
-            probes = self.probe([middle + sign * far * k for k in (1, 256)], deep=True)
+            for depth in (1, 1 / 2, 1 / 4):  # so far out, a steep tail underflows
+                far = rational(self.system.width / RESOLUTION**depth)
+                probes = self.probe([middle + sign * far * k for k in (1, 256)], deep=True)
+                if not any(map(_underflows, probes)):
+                    break
             tail = self._side(middle, probes, tail=True)
             self.add(probes)
             if isinstance(tail, EdgeExponent):
@@ -201,7 +205,7 @@ class Survey:
     ) -> EdgeExponent | fmpq:
         """What two probes on one side of x, very near it or very far out, say about that side."""
         far, near = probes
-        if far is not None and near is not None and far.level == near.level:
+        if far and near and far.level == near.level and not any(map(_underflows, probes)):
             if far.level is not None:
                 return far.level
             span, density = log(float((far.x - x) / (near.x - x))), _exponent(x, far, near)
@@ -350,6 +354,11 @@ def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Pr
         abs(rise / (2 * p.cauchy * p.log_slope * float(p.x - point.x)) - 1) < 0.1
         for rise, p in zip(rises, (outside, inside), strict=True)
     )
+
+
+def _underflows(probe: Probe | None) -> bool:
+    """Whether a probe is in the support, but its density is too small for a double."""
+    return probe is not None and probe.level is None and abs(probe.cauchy.imag) < 1e-300
 
 
 def _exponent(x: fmpq, first: Probe, second: Probe) -> float:

@@ -13,6 +13,7 @@ import sympy as sp
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
+from rmtsym._algebra.ring import factored
 from rmtsym._core.exact import exact
 from rmtsym._core.printing import plain
 from rmtsym._nodes.leaves import Atomic, point
@@ -93,6 +94,8 @@ def affine(inner: Node, scale: sp.Expr, offset: sp.Expr) -> Node:
     scale, offset = exact(scale, "the factor"), exact(offset, "the offset")
     if isinstance(inner, Affine):
         return affine(inner.inner, scale * inner.scale, scale * inner.offset + offset)
+    if scale.free_symbols and scale.has(sp.Add) and factored(scale) == 0:
+        scale = sp.S.Zero
     if scale.is_zero or inner.constant is not None:
         return point(scale * (inner.constant or 0) + offset)
     return inner if scale == 1 and offset == 0 else Affine(inner, scale, offset)

@@ -275,3 +275,12 @@ def test_a_tail_too_steep_to_be_seen_far_out():
     law = (MarchenkoPastur(0.25) - 0.25) ** -1 @ Semicircle()
     assert law.pdf(1e20) / law.pdf(2e20) == pytest.approx(16, rel=1e-9)
     assert law.expect(np.square) == pytest.approx(16, rel=1e-11)  # the inverse has mean 4
+
+
+def test_a_factor_that_cancels_to_zero_leaves_an_atom():
+    assert (((a + 1) / a - 1 / a - 1) * Semicircle() + b).atoms() == {b: 1}
+
+
+def test_a_moment_is_infinite_at_its_pole():
+    square = ((MarchenkoPastur(a) + MarchenkoPastur(b)) ** -1).moment(2)
+    assert square.subs({a: 3, b: R(3, 2)}).is_infinite

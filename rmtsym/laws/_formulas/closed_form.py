@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 from typing import Any
 
 import sympy as sp
@@ -53,7 +53,7 @@ class ClosedForm(Joined):
             if not anchors(node.free_symbols):
                 return value
             node.require_moment(order)
-            return shortest(value)
+            return _with_one_pole(shortest(value))
 
         if not self.family.has_regimes:
             return derive(self._node)
@@ -283,6 +283,14 @@ class ClosedForm(Joined):
 def closed_form(node: Node) -> ClosedForm:
     """Equal laws share their formulas, and the numerical solutions that chose them."""
     return ClosedForm(Family(node))
+
+
+def _with_one_pole(formula: sp.Expr) -> sp.Expr:
+    """Over one denominator, if two terms share a pole, at which sympy would make NaN of ∞ + ∞."""
+    terms = sp.Add.make_args(formula)
+    poles = [{f.as_base_exp()[0] for f in sp.Mul.make_args(sp.denom(term))} for term in terms]
+    shared = (pole for a, b in combinations(poles, 2) for pole in a & b)
+    return sp.together(formula) if any(pole.is_nonzero is None for pole in shared) else formula
 
 
 def _edge(cases: Sequence[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:

@@ -110,7 +110,7 @@ def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
         return series.atom_moments(values, list(node.masses.values()), order=order)
     match node:
         case Affine(inner, scale, offset):
-            moments = _negative_moments(inner, (pole - offset) / scale, order)
+            moments = _negative_moments(inner, _pulled_back(pole, scale, offset), order)
             return [moment / scale**k for k, moment in enumerate(moments)]
         case UniformNode(a, b):
             a, b = a - pole, b - pole
@@ -134,6 +134,12 @@ def _negative_moments(node: Node, pole: sp.Expr, order: int) -> list[sp.Expr]:
     return _from_the_curve(affine(node, sp.S.One, -pole), order)
 
 
+def _pulled_back(pole: sp.Expr, scale: sp.Expr, offset: sp.Expr) -> sp.Expr:
+    """The point that an affine map takes to the pole. If it cancels to 0, it is plainly 0."""
+    point = (pole - offset) / scale
+    return sp.S.Zero if factored(point) == 0 else point
+
+
 def _crossings(node: Node, pole: sp.Expr) -> list[sp.Expr]:
     """Expressions that vanish where the spectrum reaches a pole. See `_negative_moments`."""
     if not node.free_symbols | pole.free_symbols:
@@ -142,7 +148,7 @@ def _crossings(node: Node, pole: sp.Expr) -> list[sp.Expr]:
         return [x - pole for x in node.masses]
     match node:
         case Affine(inner, scale, offset):
-            return _crossings(inner, (pole - offset) / scale)
+            return _crossings(inner, _pulled_back(pole, scale, offset))
         case UniformNode(a, b):
             return [a - pole, b - pole]
         case Defined() if isinstance(node.definition, Product | Affine):

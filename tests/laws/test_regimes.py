@@ -284,3 +284,8 @@ def test_a_factor_that_cancels_to_zero_leaves_an_atom():
 def test_a_moment_is_infinite_at_its_pole():
     square = ((MarchenkoPastur(a) + MarchenkoPastur(b)) ** -1).moment(2)
     assert square.subs({a: 3, b: R(3, 2)}).is_infinite
+
+
+def test_a_pole_that_cancels_to_zero():
+    shift = a - (a * c + 1) / (c + 1 / a)
+    assert ((MarchenkoPastur(0.5) ** -1 + shift) ** -1).mean() == 1

@@ -207,6 +207,10 @@ class Companion(Overlay):
     def domain(self) -> list[sp.Expr]:
         return [self.ratio]
 
+    def transitions(self) -> list[sp.Expr]:
+        """Above a ratio of 1 the law needs an atom at 0, and may be refused."""
+        return [*super().transitions(), self.ratio - 1]
+
     def derived_system(self) -> LawSystem:
         if isinstance(inner := self.inner.system, Unavailable):
             hull = (min(inner.hull[0], fmpq(0)), max(inner.hull[1], fmpq(0)))

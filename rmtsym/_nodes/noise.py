@@ -83,6 +83,10 @@ class Noisy(Leaf):
     def domain(self) -> list[sp.Expr]:
         return [self.ratio, self.variance]
 
+    def transitions(self) -> list[sp.Expr]:
+        """Above a ratio of 1 the law needs an atom at 0, and may be refused."""
+        return [*super().transitions(), self.ratio - 1]
+
     @cached_property
     def curve(self) -> sp.Expr:
         b = 1 + self.variance * self.ratio * M

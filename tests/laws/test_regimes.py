@@ -289,3 +289,14 @@ def test_a_moment_is_infinite_at_its_pole():
 def test_a_pole_that_cancels_to_zero():
     shift = a - (a * c + 1) / (c + 1 / a)
     assert ((MarchenkoPastur(0.5) ** -1 + shift) ** -1).mean() == 1
+
+
+def test_a_wall_is_kept_though_some_of_its_values_are_refused():
+    law, at = (Semicircle(a).companion(c) + 1) ** -1, {a: R(1, 4), c: R(3, 4)}
+    formula = law.stieltjes(z).subs(at).subs(z, 2 + sp.I)
+    assert complex(formula) == pytest.approx(law.subs(at).stieltjes(2 + 1j), rel=1e-12, abs=0)
+
+
+@pytest.mark.slow
+def test_a_support_whose_ends_have_no_value_on_a_border():
+    check_law((rmt.KestenMcKay(a) + 2) ** -1)

@@ -17,7 +17,7 @@ from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._algebra.walls import denominators, walls
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.algebraic import Implicit
-from rmtsym._nodes.generic import anchors
+from rmtsym._nodes.generic import Values, anchors
 from rmtsym._nodes.leaves import UniformNode, merged
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym.laws._formulas.atoms import GenericAtoms, Masses
@@ -206,11 +206,20 @@ class ClosedForm(Joined):
             if law is None or wall.values is None:
                 continue
             own = _ends(law.support())
-            for ends in (formula.subs(wall.values) for formula, _ in cases):
-                widths = (high - low for low, high in zip(ends[::2], ends[1::2], strict=True))
-                if 2 * sum(not law._is_zero(width) for width in widths) > len(own):
-                    yield Case(own, wall.equation)
-                    break
+            if any(law._has_more_intervals(formula, wall.values, own) for formula, _ in cases):
+                yield Case(own, wall.equation)
+
+    def _has_more_intervals(self, usual: sp.Tuple, values: Values, own: sp.Tuple) -> bool:
+        """Whether the usual ends give more intervals than its own, on the wall where this law lies.
+
+        They count as doing so if they have no value there.
+        """
+        try:
+            ends = usual.subs(values)
+        except ValueError:  # a Min or a Max of 0/0
+            return True
+        widths = (high - low for low, high in zip(ends[::2], ends[1::2], strict=True))
+        return 2 * sum(not self._is_zero(width) for width in widths) > len(own)
 
     # ---- Atoms
 

@@ -26,7 +26,9 @@ from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.convolutions import Product
 from rmtsym._nodes.generic import Anchored, StandIn, anchors
 from rmtsym._nodes.inverse import InverseNode
+from rmtsym._nodes.mixtures import Companion
 from rmtsym._nodes.node import M, Node, Z
+from rmtsym._nodes.noise import Noisy
 
 _MAX_REGIMES = 48  # each costs a numerical solution of the law
 
@@ -189,12 +191,14 @@ class Family:
         """Whether `subs` refuses a whole cell if it refuses its point.
 
         The transitions say where an inverse is singular. They do not say where a factor of a
-        product has negative eigenvalues, nor where an equation has no law.
+        product has negative eigenvalues, where an equation has no law, nor where a matrix has too
+        few zeros for its shape.
         """
         if not self.has_regimes or len(self._regimes) == len(self._cells.points):
             return True
         return not any(
-            isinstance(part, Product | Implicit) and part.conditions() is None
+            isinstance(part, Companion | Noisy)
+            or (isinstance(part, Product | Implicit) and part.conditions() is None)
             for part in self.node.walk()
         )
 
@@ -256,7 +260,8 @@ class Family:
         with suppress(InvalidValueError):
             values = substitution(wall.values, self.original.free_symbols)
             family = Family(self.original.rebuilt(values))
-            return family if not family.has_regimes or family._regimes else None
+            if not family.has_regimes or family._regimes or not family.refusals_fill_their_cells:
+                return family
         return None
 
     def points(self, expressions: Iterable[sp.Expr]) -> list[Point]:

@@ -300,3 +300,10 @@ def test_a_wall_is_kept_though_some_of_its_values_are_refused():
 @pytest.mark.slow
 def test_a_support_whose_ends_have_no_value_on_a_border():
     check_law((rmt.KestenMcKay(a) + 2) ** -1)
+
+
+@pytest.mark.slow
+def test_a_wall_that_square_roots_do_not_give_is_left_out():
+    ends = sp.Tuple(*((rmt.Wachter(a, 0.5) - a) ** -1).support())
+    assert ends.subs(a, sp.CRootOf(4 * x**4 - 4 * x + 1, 1)).has(sp.nan)
+    assert not ends.subs(a, R(1, 10)).has(sp.nan)

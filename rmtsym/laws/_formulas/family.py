@@ -249,7 +249,8 @@ class Family:
 
         symbol = min(wall.free_symbols, key=effort)
         original, found = self.restored(symbol), roots(wall, symbol, ordered=False)
-        if found is None or not original.is_Symbol:
+        # Our polynomials take a CRootOf for a symbol, and would miss a denominator that it makes 0.
+        if found is None or not original.is_Symbol or sp.Tuple(*found).has(sp.CRootOf):
             return [Wall(sp.Eq(self.restored(wall), 0), None)]
         allowed = (r for r in found if not (symbol.is_positive and r.is_negative))
         return [Wall(sp.Eq(original, r), {original: r}) for r in map(self.restored, allowed)]

@@ -7,7 +7,7 @@ import numpy as np
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import integer
 from rmtsym._nodes.node import Node
-from rmtsym._numerics.density.orthogonal import DiscreteMeasure, jacobi, polynomial_rule
+from rmtsym._numerics.density.orthogonal import DiscreteMeasure, for_polynomials, jacobi
 from rmtsym._numerics.density.support import as_float
 
 _MAX_COUNT = 5000
@@ -50,7 +50,7 @@ def _centred(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The recurrence about the median, so that a distant spectrum loses no digits."""
     centre = float(node.table.ppf(np.array(0.5)))
-    density = polynomial_rule(node.table, 2 * count + 1, centre)
+    density = for_polynomials(node.table, 2 * count + 1, centre)
     return centre, *jacobi(density, DiscreteMeasure(atoms.nodes - centre, atoms.weights), count)
 
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy.linalg import toeplitz
 
 import rmtsym as rmt
-from rmtsym._numerics.density.graded import graded_rule
+from rmtsym._numerics.density.rules import resolvent_rule
 from rmtsym.models import LinearRidge
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/ridge.json").read_text())["linear"]
@@ -89,7 +89,8 @@ def test_extremes_against_high_precision(ratio, ridge_value):
 @pytest.mark.parametrize("name", ["singular", "hard edge", "soft edge at 0"])
 def test_one_rule_serves_every_resolvent(name):
     law = POPULATIONS[name]
-    t, weights = graded_rule(law._node.table, 1e-20, np.inf)
+    rule = resolvent_rule(law._node.table, 1e-20, np.inf)
+    t, weights = rule.nodes, rule.weights
     assert weights.min() > 0
     for k in (1e-20, 1e-5, 1, 1e9):
         expected = law.expect(lambda x, k=k: x / (x + k) ** 2)

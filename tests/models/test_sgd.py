@@ -13,7 +13,7 @@ from scipy.linalg import expm
 from scipy.special import ive
 
 import rmtsym as rmt
-from rmtsym._numerics.density.edge_rule import edge_rule
+from rmtsym._numerics.density.rules import edge_rule
 from rmtsym.models import SGD
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/dynamics.json").read_text())["sgd"]

@@ -5,18 +5,12 @@ settles on a node, so the procedure of Stieltjes is stable. Zeros do settle on a
 added afterwards by plane rotations (Gragg and Harrod, 1984).
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre
 
+from rmtsym._numerics.density.rules import polynomial_rule
 from rmtsym._numerics.density.table import Table
-
-_POINTS = 80
-_PHASE = 120  # the radians of oscillation that so many points integrate, beside a panel's series
-
-_gauss = lru_cache(1)(legendre.leggauss)
 
 
 class DiscreteMeasure(NamedTuple):
@@ -26,32 +20,12 @@ class DiscreteMeasure(NamedTuple):
     weights: np.ndarray
 
 
-def polynomial_rule(
+def for_polynomials(
     table: Table, degree: int, centre: float = 0, depth: int = 0
 ) -> DiscreteMeasure:
-    """Points x − centre and weights that stand for a bounded density, up to a degree.
-
-    A polynomial oscillates no faster than cos(degree·θ), where θ is the Chebyshev angle of the
-    interval between two anchors. Parts also shrink towards each anchor, down to 2^−depth of it.
-    """
-    cells, (x, w) = table.cells, _gauss(_POINTS)
-    i, nodes, weights = table.panels, [np.zeros(0)], [np.zeros(0)]
-    low, high = cells.low[i], cells.high[i]
-    while len(i):
-        q = cells.q[i]
-        near, far = 2 * np.arcsin(np.sqrt(np.array([low, high]) ** q / 2))
-        done = degree * (far - near) * np.sqrt(np.maximum(q / 2, 1)) <= _PHASE
-        done &= (low > 0) | (high**q <= 2.0**-depth)
-        j, half = i[done, None], (high - low)[done, None] / 2
-        u = low[done, None] + half * (x + 1)
-        offset = cells.anchor_low[j] + cells.length[j] * u ** cells.q[j]
-        jacobian = cells.q[j] * np.abs(cells.length[j]) * u ** (cells.k[j] + cells.q[j] - 1)
-        nodes.append((cells.anchor[j] - centre + offset).ravel())
-        weights.append((half * w * jacobian * table.analytic_part(j, u)).ravel())
-        i, low, high = np.tile(i[~done], 2), low[~done], high[~done]
-        middle = (low + high) / 2
-        low, high = np.concatenate([low, middle]), np.concatenate([middle, high])
-    return DiscreteMeasure(np.concatenate(nodes), np.concatenate(weights))
+    """Points x − centre and weights that stand for a bounded density. See `polynomial_rule`."""
+    rule = polynomial_rule(table, degree, centre, depth)
+    return DiscreteMeasure(rule.nodes, rule.weights)
 
 
 def jacobi(

@@ -6,23 +6,38 @@ resolved on each to round-off, relative to its smallest value. An anchor at infi
 from the other one, with a negative q.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
+from numpy.polynomial import legendre
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.support import EdgeExponent
 
 ORDER = 24
+_FEW_POWERS = 8  # of u, which Legendre's nodes take in beside a series of that order
 BLIND = 2.0**-200  # the share of a half interval, at a rough anchor, that is left unresolved
 
 
 def nodes(count: int) -> np.ndarray:
     """Chebyshev points of the first kind on [0, 1], from right to left."""
     return np.sin(np.pi * (np.arange(count)[::-1] + 0.5) / (2 * count)) ** 2
+
+
+@lru_cache(64)
+def gauss(count: int, exponent: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss's nodes and weights on [0, 1], for the weight u^exponent."""
+    if float(exponent).is_integer() and exponent <= _FEW_POWERS:
+        x, weights = legendre.leggauss(count)
+        return (x + 1) / 2, weights / 2 * ((x + 1) / 2) ** exponent
+    from scipy.special import roots_sh_jacobi  # slow to import
+
+    x, weights = roots_sh_jacobi(count, exponent + 1, exponent + 1)
+    return x, weights / (weights.sum() * (exponent + 1))
 
 
 def coefficients(values: np.ndarray) -> np.ndarray:

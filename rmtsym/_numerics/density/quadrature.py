@@ -11,13 +11,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import legendre
 
-from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.errors import ConvergenceError, TooLargeError
+from rmtsym._numerics.density.panels import gauss
 from rmtsym._numerics.density.table import Table
 
 _POINTS = 25
 _TOLERANCE = 2e-16  # for each part, as a share of ∫|f|
 _ACCEPTABLE = 1e-10  # for the whole, when round-off in f stops the refinement
 _NEAREST = 1e-280  # how close to an anchor a part may come
+_UNDERFLOW = 1e-290  # and how close a node may
+_CANCELLED = 1e-13  # a moment that is this fraction of the absolute one is 0 to round-off
 _MAX_PARTS = 20_000
 _MAX_ROUNDS = 400
 
@@ -30,6 +33,7 @@ def _lobatto(count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 _NODES, _WEIGHTS = _lobatto(_POINTS)
+_INNER_NODES = np.maximum(_NODES, _NODES[1])  # f is not asked about an anchor itself
 
 
 def _graded(table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -49,18 +53,21 @@ def integrate(table: Table, function: Callable[[np.ndarray], np.ndarray]) -> com
     cells = table.cells
 
     def rule(i: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        u = low[:, None] + (high - low)[:, None] * _NODES
-        j = i[:, None]
-        u = np.where(u > 0, u, u[:, 1:2])  # f is not asked about the anchor itself
-        jacobian = np.abs(cells.q[j] * cells.length[j]) * u ** (cells.k[j] + cells.q[j] - 1)
+        j, power = i[:, None], (cells.k[i] + cells.q[i])[:, None]
+        # At an anchor the nodes are those of u^power, in which the mass is evenly spread.
+        at_anchor, width = (low == 0)[:, None], (high - low)[:, None]
+        u = low[:, None] + width * np.where(at_anchor, _INNER_NODES ** (1 / power), _NODES)
+        u = np.maximum(u, _UNDERFLOW ** (1 / np.abs(cells.q[j])))
+        jacobian = np.where(at_anchor, width**power / power, width * u ** (power - 1))
         terms = function(table.position(j, u)) * jacobian * table.analytic_part(j, u)
-        return np.array([terms, np.abs(terms)]) @ _WEIGHTS * (high - low)
+        return np.array([terms, np.abs(terms)]) @ _WEIGHTS * np.abs(cells.q[i] * cells.length[i])
 
     i, low, high = _graded(table)
     whole = rule(i, low, high)[0]
     total, size, error = 0.0, 0.0, np.zeros(0)
     for _ in range(_MAX_ROUNDS):
         if not len(i):
+            _require_faded(table, function, size)
             return total
         middle = (low + high) / 2
         left, right = np.hsplit(rule(np.tile(i, 2), np.r_[low, middle], np.r_[middle, high]), 2)
@@ -84,3 +91,50 @@ def integrate(table: Table, function: Callable[[np.ndarray], np.ndarray]) -> com
         f"the expectation does not converge near x = {x:.6g}, where its error is still "
         f"{error[worst]:.1e}. The integral may be infinite, or f too rough."
     )
+
+
+def _require_faded(table: Table, function: Callable[[np.ndarray], np.ndarray], size: float) -> None:
+    """Where a density fades out its table ends, and the integrand must have died out by then."""
+    cells = table.cells
+    for panel in table.fitted:
+        if panel.low > 0 or panel.series.any():
+            continue
+        i = table.panels
+        i = i[(cells.anchor[i] == float(panel.origin)) & (cells.length[i] == panel.length)]
+        if not (i := i[cells.q[i] == panel.growth.q]).size:
+            continue
+        last = i[[np.argmin(cells.low[i])]]
+        x = table.position(last, cells.high[last])
+        with np.errstate(all="ignore"):
+            reach = np.abs(x - table.position(last, cells.low[last]))
+        if (left := np.abs(function(x) * table.pdf(x) * reach)[0]) > _ACCEPTABLE * size:
+            raise ConvergenceError(
+                f"the expectation does not converge near x = {x[0]:.6g}, where the density fades "
+                f"out and the integrand still adds {left:.1e}. The integral may be infinite."
+            )
+
+
+def moment(table: Table, order: int, centre: float = 0.0) -> float:
+    """∫ (x − centre)ᵏ μ(dx) with the atoms, where it is finite.
+
+    In a tail the power of x joins the weight of Gauss's rule, so slow convergence does no harm.
+    """
+    cells, total, size = table.cells, 0.0, 0.0
+    for x, mass in table.atoms.items():
+        total += float(mass) * (float(x) - centre) ** order
+    for i in table.panels:
+        k, q, low, width = cells.k[i], cells.q[i], cells.low[i], cells.high[i] - cells.low[i]
+        growth = min(q, 0) * order
+        exponent = k + q - 1 + growth if low == 0 else 0.0
+        share, weights = gauss(_POINTS + int(abs(q) * order) // 2 + 8, exponent)
+        u, anchor = low + width * share, cells.anchor[i] - centre + cells.anchor_low[i]
+        with np.errstate(over="ignore", invalid="ignore"):
+            powers = (anchor * u ** -min(q, 0) + cells.length[i] * u ** max(q, 0)) ** order
+            terms = powers * table.analytic_part(np.full(len(u), i), u) * weights
+            terms *= u ** (k + q - 1 + growth - exponent) * width ** (exponent + 1)
+        terms *= abs(q * cells.length[i])
+        total, size = total + terms.sum(), size + np.abs(terms).sum()
+    if not np.isfinite(size):
+        raise TooLargeError(f"moment {order} is past the range of a double. Ask for a lower one.")
+    _require_faded(table, lambda x: (x - centre) ** order, size)
+    return float(total if abs(total) > _CANCELLED * size else 0)

@@ -6,7 +6,6 @@ law follows from its operands' with no search, even for an edge that ends up ins
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from math import inf, lcm
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ class EdgeExponent:
     u, which a fit of f must reproduce. If the growth is ``rough``, f has logarithms in it.
     """
 
-    k: int
+    k: float  # whole, except for a density that was given; infinite if it fades faster
     q: int
     witness: tuple[float, float] | None = None
     rough: bool = False
@@ -48,8 +47,8 @@ def _sum(growths: Sequence[EdgeExponent]) -> EdgeExponent | None:
     if not growths:
         return None
     q = lcm(*(g.q for g in growths)) * (1 if growths[0].q > 0 else -1)
-    k = min(Fraction(g.k * q, g.q) for g in growths)
-    return EdgeExponent(int(k), q, rough=any(g.rough for g in growths))
+    k = min(g.k * (q // g.q) for g in growths)
+    return EdgeExponent(k, q, rough=any(g.rough for g in growths))
 
 
 class Span(NamedTuple):

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
-from numpy.polynomial import chebyshev, legendre
+from numpy.polynomial import chebyshev
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._core.sizes import slices
 from rmtsym._numerics.arithmetic import fractional, rational
-from rmtsym._numerics.density.panels import ORDER, Panel, coefficients, nodes
-from rmtsym._numerics.density.support import Component, Span, Support, as_float
+from rmtsym._numerics.density.panels import ORDER, Panel, coefficients, gauss, nodes
+from rmtsym._numerics.density.support import INFINITY, Component, Span, Support, as_float
 
 _MASS_ORDER = ORDER + 8
 _MASS_TOLERANCE = 5e-14
@@ -57,7 +57,7 @@ class Table:
         levels: Mapping[fmpq, fmpq],
         tolerance: float = _MASS_TOLERANCE,
     ) -> None:
-        self._given = panels, atoms, tolerance
+        self.fitted, self.atoms, self.tolerance = panels, atoms, tolerance
         sweep = _Sweep(atoms, levels, tolerance)
         halves = {
             key: list(group)
@@ -82,22 +82,36 @@ class Table:
         every = np.arange(len(self._start))
         self._masses = self._signed_mass(every, self.cells.high)
 
+    @property
+    def is_bounded(self) -> bool:
+        return max(map(abs, self.support.ends)) < INFINITY
+
+    @property
+    def extent(self) -> float:
+        """The length of the shortest interval that holds all finite anchors, or else a unit."""
+        return float(np.ptp(self.cells.anchor[1:]) or np.abs(self.cells.length).max())
+
     def affine(self, scale: fmpq, offset: fmpq, weight: fmpq | int = 1) -> "Table":
-        """That of scale·x + offset, for a bounded law, mixed with 1 − weight of an atom at 0."""
-        panels, atoms, tolerance = self._given
-        moved = [
+        """That of scale·x + offset, mixed with 1 − weight of an atom at 0."""
+
+        def moved(x: fmpq) -> fmpq:
+            return scale * x + offset if abs(x) < INFINITY else x if scale > 0 else -x
+
+        panels = [
             p._replace(
-                anchor=scale * p.anchor + offset,
-                origin=scale * p.origin + offset,
+                anchor=moved(p.anchor),
+                origin=moved(p.origin),
                 length=float(scale) * p.length,
                 series=p.series * float(weight / abs(scale)),
             )
-            for p in panels
+            for p in self.fitted
         ]
-        masses = {scale * x + offset: weight * mass for x, mass in atoms.items()}
+        masses = {moved(x): weight * mass for x, mass in self.atoms.items()}
         masses[fmpq(0)] = masses.get(fmpq(0), 0) + 1 - weight
         masses = {x: mass for x, mass in masses.items() if mass}
-        return Table(moved, masses, {}, tolerance * max(float(weight), 1))
+        return Table(
+            panels, masses, top_level(panels, masses), self.tolerance * max(float(weight), 1)
+        )
 
     def pdf(self, x: np.ndarray) -> np.ndarray:
         return in_blocks(self._pdf, x)
@@ -109,10 +123,16 @@ class Table:
         return in_blocks(lambda part: self._tail(part, self.cells.above, -1), x)
 
     def ppf(self, p: np.ndarray) -> np.ndarray:
-        return in_blocks(lambda part: self.position(*self.quantile(part)), p)
+        return self._with_ends(in_blocks(lambda part: self.position(*self.quantile(part)), p), p)
 
     def isf(self, p: np.ndarray) -> np.ndarray:
-        return in_blocks(lambda part: self.position(*self.quantile(part, upper=True)), p)
+        x = in_blocks(lambda part: self.position(*self.quantile(part, upper=True)), p)
+        return self._with_ends(x, p, order=-1)
+
+    def _with_ends(self, x: np.ndarray, p: np.ndarray, order: int = 1) -> np.ndarray:
+        """The ends of the support where p is 0 or 1, for a light tail's cdf gets there early."""
+        low, high = map(as_float, self.support.ends[::order])
+        return np.select([p == 0, p == 1], [low, high], x)
 
     def position(self, i: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The x at u in cell i."""
@@ -201,12 +221,26 @@ class Table:
                 f"the density follows no power law near x = {x[unknown][0]}, and is not resolved "
                 f"so close to that end of its interval. Use stieltjes for this point."
             )
-        density = u ** self.cells.k[i] * self.analytic_part(i, u)
+        density = u ** self.cells.k[i] * np.maximum(self.analytic_part(i, u), 0)
         return np.where((u == 0) & self.cells.outer[i], 0.0, density)
 
     def _tail(self, x: np.ndarray, base: np.ndarray, sign: int) -> np.ndarray:
         i, u = self._locate(x)
+        unknown = self.cells.blind[i] & (u > 0) & (np.abs(self._masses[i]) > self.tolerance)
+        if unknown.any():
+            raise ConvergenceError(
+                f"a mass of {abs(self._masses[i[unknown][0]]):.1e} lies too close to the end of "
+                f"its interval to be resolved, and so does x = {x[unknown][0]}. Move x further in."
+            )
         return np.clip(base[i] + sign * self._signed_mass(i, u), 0, 1)
+
+
+def top_level(panels: Sequence[Panel], atoms: Mapping[fmpq, fmpq]) -> dict[fmpq, fmpq]:
+    """The one level that is always known: above the highest edge there are atoms only."""
+    if not panels:
+        return {}
+    top = max(panel.anchor for panel in panels)
+    return {top: sum((mass for x, mass in atoms.items() if x > top), fmpq(0))}
 
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
@@ -282,7 +316,7 @@ class _Sweep:
         self.masses.append(np.zeros(_MASS_ORDER))
 
     def _half(
-        self, panels: Sequence[Panel], laid: Sequence[tuple[int, np.ndarray, float]], outer: bool
+        self, panels: Sequence[Panel], laid: Sequence[tuple[float, np.ndarray, float]], outer: bool
     ) -> None:
         cells, below = [], self.total
         for panel, (power, series, mass) in zip(panels, laid, strict=True):
@@ -299,16 +333,15 @@ class _Sweep:
             self.masses.append(series)
 
 
-_GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(_MASS_ORDER)
-
-
-def _mass_series(panel: Panel) -> tuple[int, np.ndarray, float]:
+def _mass_series(panel: Panel) -> tuple[float, np.ndarray, float]:
     """The mass from low to u as (u − low)^power times a series; and the panel's whole mass."""
+    if not panel.series.any():
+        return 1, np.zeros(_MASS_ORDER), 0.0
     k, q, width = panel.growth.k, panel.growth.q, panel.high - panel.low
     power = k + q if panel.low == 0 else 1
-    ends = np.append(nodes(_MASS_ORDER), 1.0)
-    share = ends[:, None] * (_GAUSS_NODES + 1) / 2
-    u = panel.low + width * share
-    integrand = chebyshev.chebval(2 * share - 1, panel.series) * u ** (k + q - 1)
-    mass = abs(q * panel.length) * width * ends * (integrand @ _GAUSS_WEIGHTS) / 2
-    return power, coefficients(mass[:-1] / (width * ends[:-1]) ** power), float(mass[-1])
+    ends, (x, weights) = np.append(nodes(_MASS_ORDER), 1.0), gauss(_MASS_ORDER, power - 1)
+    share = ends[:, None] * x
+    integrand = chebyshev.chebval(2 * share - 1, panel.series)
+    integrand *= (panel.low + width * share) ** (k + q - power)
+    factors = abs(q * panel.length) * (integrand @ weights)
+    return power, coefficients(factors[:-1]), float(factors[-1] * width**power)

@@ -11,9 +11,10 @@ from math import lcm
 
 import numpy as np
 from flint import fmpq
-from numpy.polynomial import chebyshev, legendre
+from numpy.polynomial import chebyshev
 
 from rmtsym._numerics.density.panels import ORDER, Panel, nodes
+from rmtsym._numerics.density.rules import edge_rule
 from rmtsym._numerics.density.support import EdgeExponent
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.pencil.find_support import (
@@ -154,16 +155,9 @@ def _series(survey: PencilSurvey, panel: Panel, blurred: bool) -> np.ndarray | N
 def _quadrature(
     panels: Sequence[Panel], atoms: Mapping[fmpq, fmpq]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights that crowd towards the anchors, so that they serve any point of a gap."""
-    gauss, shares = legendre.leggauss(16)
-    x, weights = [np.array([*map(float, atoms)])], [np.array([*map(float, atoms.values())])]
-    for p in panels:
-        k, q = p.growth.k, p.growth.q
-        octaves = 2.0 ** np.arange(-40 // q if p.low == 0 else -1, 1)
-        cuts = p.low + (p.high - p.low) * np.append(0, octaves)[:, None]
-        half = np.diff(cuts, axis=0) / 2
-        u = cuts[:-1] + half * (gauss + 1)
-        f = chebyshev.chebval(2 * (u - p.low) / (p.high - p.low) - 1, p.series)
-        x.append((float(p.anchor) + p.length * u**q).ravel())
-        weights.append((abs(p.length) * q * u ** (k + q - 1) * f * half * shares).ravel())
-    return np.concatenate(x), np.concatenate(weights)
+    """Nodes and weights for the mass that has been found, which serve any point of a gap."""
+    x, weights = np.array([*atoms.items()], dtype=float).reshape(-1, 2).T
+    if not panels:
+        return x, weights
+    rule = edge_rule(Table(panels, atoms, {}, np.inf), FINEST)
+    return np.append(x, rule.nodes), np.append(weights, rule.weights)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rmtsym._numerics.arithmetic import DOUBLES, approximate
-from rmtsym._numerics.density.edge_rule import edge_rule
+from rmtsym._numerics.density.rules import edge_rule
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.newton.certify import Solutions, blocks
 from rmtsym._numerics.system import LawSystem

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rmtsym._numerics.density.edge_rule import edge_rule
+from rmtsym._numerics.density.rules import edge_rule
 from rmtsym.laws import Semicircle
 
 _SOON = 1e-100  # stands for t = 0 if the weights start at 0, and so have no direction

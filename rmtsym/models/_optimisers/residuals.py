@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rmtsym._numerics.density.orthogonal import DiscreteMeasure, jacobi, polynomial_rule
+from rmtsym._numerics.density.orthogonal import DiscreteMeasure, for_polynomials, jacobi
 from rmtsym._numerics.density.table import Table
 
 
@@ -75,7 +75,7 @@ class Spectrum:
 
     def _rule(self, degree: int, depth: int = 0) -> DiscreteMeasure:
         return DiscreteMeasure(
-            *np.hstack([polynomial_rule(self.table, degree, depth=depth), self.atoms])
+            *np.hstack([for_polynomials(self.table, degree, depth=depth), self.atoms])
         )
 
     def scheduled(self, steps: Sequence[Step]) -> np.ndarray:
@@ -115,7 +115,7 @@ class Spectrum:
             return DiscreteMeasure(np.concatenate([root, -root]), np.tile(rule.weights, 2))
 
         count = steps + 2
-        density = polynomial_rule(self.table, 2 * count)
+        density = for_polynomials(self.table, 2 * count)
         count = count if len(density.nodes) else min(count, len(self.atoms.nodes))
         _, beside = jacobi(mirrored(density), mirrored(self.atoms), 2 * count - 1)
         return Bidiagonal(*np.append(beside, 0).reshape(-1, 2).T ** 2)

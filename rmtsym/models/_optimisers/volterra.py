@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rmtsym._core.errors import ConvergenceError, TooLargeError
-from rmtsym._numerics.density.edge_rule import DEPTH, edge_rule
+from rmtsym._numerics.density.rules import DEPTH, edge_rule
 from rmtsym.laws import Law
 from rmtsym.models._training import MAX_TIME
 

@@ -12,7 +12,7 @@ from rmtsym import ensembles
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
-from rmtsym._numerics.density.graded import graded_rule
+from rmtsym._numerics.density.rules import resolvent_rule
 from rmtsym.laws import Atoms, Law
 from rmtsym.laws._population import as_covariance
 from rmtsym.models._regression.effective_ridge import EffectiveRidge, quotient
@@ -155,7 +155,8 @@ def _positive_part(law: Law, ratio: np.ndarray, ridge: np.ndarray) -> tuple[np.n
     mean = float(law.mean())
     least, most = np.where(ridge > 0, ridge, 1e-100 * mean).min(), (ridge + ratio * mean).max()
     atoms = np.array(list(law.atoms().items()), float).reshape(-1, 2).T
-    values, weights = np.hstack([atoms, graded_rule(law._node.table, least, most)])
+    rule = resolvent_rule(law._node.table, least, most)
+    values, weights = np.hstack([atoms, [rule.nodes, rule.weights]])
     return values[values > 0], weights[values > 0]
 
 

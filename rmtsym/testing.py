@@ -112,9 +112,9 @@ def _check_numbers(law: Law) -> None:
         if not np.all(holds):
             raise AssertionError(f"{law}: {what}")
 
-    bounded = node.system.bounded
+    bounded = node.is_bounded
     # A law that is solved in doubles alone promises fewer digits.
-    slack = 1000 if node.in_doubles else 1
+    slack = 1000 if node.solver.max_bits == 53 else 1
     for k in range(7 if bounded else 1):
         exact = float(law.moment(k))
         integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)

@@ -20,7 +20,8 @@ from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
 from rmtsym._nodes.riemann_sheet import NotALawError, Sheet
-from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.newton.solver import CertifiedSolver
+from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.algebraic import BranchSystem
 
 MAX_DEGREE = 24
@@ -136,8 +137,8 @@ class Implicit(Leaf):
         return self.sheet.singular_points
 
     @cached_property
-    def table(self) -> Table:
-        return self.sheet.table
+    def solver(self) -> Solver:
+        return CertifiedSolver(self.system, self.rational_points, table=lambda: self.sheet.table)
 
     @property
     def can_draw(self) -> bool:

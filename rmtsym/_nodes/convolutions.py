@@ -18,7 +18,7 @@ from rmtsym._algebra.numbers import BITS, to_rational
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.printing import plain
 from rmtsym._nodes.maps import affine
-from rmtsym._nodes.node import POWER, PRODUCT, SUM, M, Node, Printer, Values, Z
+from rmtsym._nodes.node import POWER, PRODUCT, SUM, M, Node, Printer, Values, Z, operands
 from rmtsym._numerics.subordination.convolutions import ProductSystem, SumSystem
 
 MAX_LEAVES = 64
@@ -91,6 +91,11 @@ class _Convolution(Node):
         # Each side must be quadratic too, and then the elimination is quick.
         return all(child.is_quadratic for child in self.children)
 
+    def heavy_tails(self, order: int) -> list[int]:
+        """A moment that both sides have is finite, which spares the table."""
+        is_light = not any(child.heavy_tails(order) for child in self.children)
+        return [] if is_light else super().heavy_tails(order)
+
     def _collisions(self, combine: Callable[[sp.Expr, sp.Expr], sp.Expr]) -> dict[sp.Expr, sp.Expr]:
         """Two eigenspaces must meet if their shares add up to more than 1.
 
@@ -134,7 +139,7 @@ class Sum(_Convolution):
 
     @cached_property
     def system(self) -> SumSystem:
-        return SumSystem(self.left.system, self.right.system)
+        return SumSystem(*operands(*self.children))
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
@@ -182,7 +187,7 @@ class Product(_Convolution):
     @cached_property
     def system(self) -> ProductSystem:
         order = 1 if self.right.is_non_negative() else -1
-        return ProductSystem(*(child.system for child in self.children[::order]))
+        return ProductSystem(*operands(*self.children[::order]))
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:

@@ -38,13 +38,11 @@ from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, counts, point
 from rmtsym._nodes.mixtures import mixture
 from rmtsym._nodes.named import CompoundPoisson, Defined
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
-from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.density.table import Table
-from rmtsym._numerics.dyson import fit as dyson_table
 from rmtsym._numerics.dyson.equation import DenseDyson, DiagonalDyson, Dyson, linked
 from rmtsym._numerics.dyson.rank import kernel
-from rmtsym._numerics.dyson.solve import solve_all
-from rmtsym._numerics.subordination.block_profile import BlockSystem, Unavailable
+from rmtsym._numerics.dyson.solver import DysonSolver
+from rmtsym._numerics.solver import Solver
+from rmtsym._numerics.subordination.block_profile import BlockSystem
 from rmtsym._numerics.system import LawSystem
 
 MAX_BLOCKS = 12  # distinct rows and columns together, for a system in every arithmetic
@@ -347,28 +345,17 @@ class LargeGrouped(Grouped):
     """Too many unknowns for any arithmetic but doubles, or matrices to invert."""
 
     @cached_property
+    def solver(self) -> Solver:
+        return DysonSolver(self.equation, self.rational_points)
+
+    @cached_property
     def system(self) -> LawSystem:
-        return Unavailable(
-            self.equation.counts @ self.equation.traces / self.side,
-            (rational(0.0), rational(self.equation.top or 1.0)),
-            f"{self} is solved on its own and in doubles only, so it has no dps=, no "
-            f"outliers, and no density after +, @ or any other operation but a*A + b and "
-            f"companion. The limit for those is a variance profile with {MAX_BLOCKS} distinct rows "
-            f"and columns together. Coarsen it into blocks, or use Atoms(law.ppf(...)) instead.",
-        )
+        return self.solver.leaf
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         rank, others, *_ = kernel(self.equation)
         return {sp.S.Zero: 1 - self._cover(rank, others) / self.side}
-
-    @cached_property
-    def table(self) -> Table:
-        return dyson_table.tabulate(self.equation, to_rational(self.singular_points[sp.S.Zero]))
-
-    def transform(self, z: np.ndarray) -> np.ndarray:
-        """m at points that are not atoms."""
-        return 0 - solve_all(self.equation, z)[0]
 
     @property
     def spectra(self) -> int:

@@ -96,6 +96,9 @@ class InverseNode(Function, Derived):
             )
         return 1 / eigenvalues
 
+    def values(self, x: np.ndarray) -> np.ndarray:
+        return 1 / x
+
     binding = POWER
 
     def text(self, show: Printer) -> str:

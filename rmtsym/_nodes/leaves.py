@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, ClassVar
 from uuid import uuid4
 
@@ -26,9 +24,10 @@ from rmtsym._core.printing import plain
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
 from rmtsym._numerics.density.closed_forms import square_root, square_root_density
 from rmtsym._numerics.density.support import Support
+from rmtsym._numerics.newton.solver import CertifiedSolver
+from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.convolutions import AffineSystem
 from rmtsym._numerics.subordination.leaves import (
-    AtomsSystem,
     SemicircleSystem,
     UniformSystem,
     WishartSystem,
@@ -93,7 +92,11 @@ class Wigner(Leaf):
     def system(self) -> SemicircleSystem:
         return SemicircleSystem(to_rational(self.variance))
 
-    def density(self, x: np.ndarray) -> np.ndarray:
+    @cached_property
+    def solver(self) -> Solver:
+        return CertifiedSolver(self.system, self.rational_points, density=self._density)
+
+    def _density(self, x: np.ndarray) -> np.ndarray:
         variance = to_rational(self.variance)
         radius = 2 * square_root(variance)
         return square_root_density(x, -radius, radius, variance, over_x=False)
@@ -140,7 +143,11 @@ class Wishart(Leaf):
     def system(self) -> WishartSystem:
         return WishartSystem(to_rational(self.ratio), to_rational(self.scale))
 
-    def density(self, x: np.ndarray) -> np.ndarray:
+    @cached_property
+    def solver(self) -> Solver:
+        return CertifiedSolver(self.system, self.rational_points, density=self._density)
+
+    def _density(self, x: np.ndarray) -> np.ndarray:
         ratio, scale = to_rational(self.ratio), to_rational(self.scale)
         top = (1 + square_root(ratio)) ** 2
         return square_root_density(
@@ -276,13 +283,6 @@ class _Discrete(Leaf):
 
     def moments(self, order: int) -> list[sp.Expr]:
         return series.atom_moments(list(self.masses), list(self.masses.values()), order=order)
-
-    @cached_property
-    def system(self) -> AtomsSystem:
-        pairs = sorted((to_rational(value), to_rational(w)) for value, w in self.masses.items())
-        groups = [(value, sum(w for _, w in same)) for value, same in groupby(pairs, itemgetter(0))]
-        total = sum(weight for _, weight in groups)
-        return AtomsSystem([value for value, _ in groups], [w / total for _, w in groups])
 
     @property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:

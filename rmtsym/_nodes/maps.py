@@ -17,12 +17,29 @@ from rmtsym._algebra.ring import factored
 from rmtsym._core.exact import exact
 from rmtsym._core.printing import plain
 from rmtsym._nodes.leaves import Atomic, point
-from rmtsym._nodes.node import POWER, PRODUCT, SINGLE, SUM, M, Node, Printer, Values, W, Z
+from rmtsym._nodes.node import (
+    POWER,
+    PRODUCT,
+    SINGLE,
+    SUM,
+    M,
+    Node,
+    Printer,
+    Values,
+    W,
+    Z,
+    in_doubles,
+    operands,
+)
+from rmtsym._numerics.density.pushforward import pushforward
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.density.table import Table
-from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.explicit import AffineSolver, TableSolver
+from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.convolutions import AffineSystem
-from rmtsym._numerics.system import LawSystem
+from rmtsym._numerics.system import DOUBLE, LawSystem
+
+_PUSHFORWARD_ACCURACY = 1e-10
 
 
 @dataclass(frozen=True)
@@ -61,9 +78,26 @@ class Function(Node):
         values, vectors = np.linalg.eigh(self.inner.matrix(n, rng, entries))
         return (vectors * self.apply(values)) @ vectors.T
 
-    def power_text(self, exponent: int, show: Printer) -> str:
-        base = self.inner.operand(show, SINGLE)
-        return f"{base}**{exponent}" if show is plain else f"{base}^{{{exponent}}}"
+    def values(self, x: np.ndarray) -> np.ndarray:
+        """The function at any points. It may be NaN or infinite at some."""
+        return self.apply(x)
+
+    def solver_in_doubles(self) -> Solver:
+        """The solver that moves the operand's table through the function."""
+        accuracy = max(_PUSHFORWARD_ACCURACY, self.inner.solver.accuracy)
+
+        def table() -> Table:
+            images = self.moved(self.inner.atoms).items()
+            atoms = {to_rational(x): to_rational(mass) for x, mass in images}
+            return pushforward(self.inner.table, self.values, atoms, accuracy)
+
+        return TableSolver(table, accuracy)
+
+    def power_text(self, exponent: sp.Expr | int, show: Printer) -> str:
+        base, power = self.inner.operand(show, SINGLE), sp.S(exponent)
+        if show is not plain:
+            return f"{base}^{{{show(power)}}}"
+        return f"{base}**{power}" if power.is_Integer else f"{base}**({plain(power)})"
 
 
 class Derived(Node):
@@ -75,14 +109,23 @@ class Derived(Node):
     @abstractmethod
     def derived_system(self) -> LawSystem: ...
 
+    @abstractmethod
+    def solver_in_doubles(self) -> Solver:
+        """What takes the place of the system if an operand is known in double precision only."""
+
     @cached_property
     def curve(self) -> sp.Expr:
         return Atomic(frozenset(self.masses.items())).curve if self.masses else self.derived_curve()
 
     @cached_property
     def system(self) -> LawSystem:
-        masses = self.masses
-        return Atomic(frozenset(masses.items())).system if masses else self.derived_system()
+        if self.masses or in_doubles(*self.children):
+            return self.solver.leaf
+        return self.derived_system()
+
+    @cached_property
+    def solver(self) -> Solver:
+        return self.solver_in_doubles() if in_doubles(*self.children) else super().solver
 
     @property
     def has_known_support(self) -> bool:
@@ -136,22 +179,14 @@ class Affine(Function):
 
     @cached_property
     def system(self) -> LawSystem:
-        inner = self.inner.system
-        system = AffineSystem(inner, to_rational(self.scale), to_rational(self.offset))
-        if isinstance(inner, Unavailable):
-            return Unavailable(float(system.mean), system.hull, inner.reason)
-        return system
+        return AffineSystem(operands(self.inner)[0], *map(to_rational, self.parameters))
 
     @cached_property
-    def table(self) -> Table:
-        if self.in_doubles:
-            return self.inner.table.affine(to_rational(self.scale), to_rational(self.offset))
-        return super().table
-
-    def transform(self, z: np.ndarray) -> np.ndarray:
-        scale, inner = float(self.scale), (z - float(self.offset)) / float(self.scale)
-        m = self.inner.transform(inner) / scale
-        return np.where((z.imag == 0) & (scale < 0), m.conj(), m)
+    def solver(self) -> Solver:
+        if self.inner.solver.max_bits > DOUBLE:
+            return super().solver
+        scale, offset = map(to_rational, self.parameters)
+        return AffineSolver(self.inner.solver, scale, offset, self.rational_points)
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:

@@ -10,7 +10,6 @@ from math import prod
 
 import numpy as np
 import sympy as sp
-from flint import fmpq
 from scipy.linalg import block_diag
 
 from rmtsym._algebra.eliminate import curves, eliminate
@@ -20,12 +19,11 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import positive
 from rmtsym._nodes.leaves import check_weights, counts, merged, point
 from rmtsym._nodes.maps import Derived
-from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, operands
 from rmtsym._numerics.density.support import Support, overlaid
-from rmtsym._numerics.density.table import Table
-from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.explicit import MixtureSolver
+from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.functions import MixtureSystem
-from rmtsym._numerics.subordination.leaves import PointSystem
 from rmtsym._numerics.system import LawSystem
 
 
@@ -95,8 +93,12 @@ class Overlay(Derived):
         return [to_rational(weight) for _, weight in self.terms]
 
     def derived_system(self) -> LawSystem:
-        systems = [part_system(part) for part, _ in self.terms]
-        return MixtureSystem(systems, self._shares, self.support)
+        parts = operands(*(part for part, _ in self.terms))
+        return MixtureSystem(parts, self._shares, self.support)
+
+    def solver_in_doubles(self) -> Solver:
+        parts = [part.solver for part, _ in self.terms]
+        return MixtureSolver(parts, self._shares, self.rational_points)
 
     def is_non_negative(self) -> bool | None:
         signs = [part.is_non_negative() for part, _ in self.terms]
@@ -109,11 +111,6 @@ class Overlay(Derived):
     @property
     def spectra(self) -> int:
         return max(sum(part.spectra for part, _ in self.terms if not part.masses), 1)
-
-
-def part_system(node: Node) -> LawSystem:
-    """That of an operand, which may be a single point."""
-    return node.system if node.constant is None else PointSystem(to_rational(node.constant))
 
 
 def mixture(parts: Sequence[Node], weights: Sequence[sp.Expr]) -> Node:
@@ -210,23 +207,6 @@ class Companion(Overlay):
     def transitions(self) -> list[sp.Expr]:
         """Above a ratio of 1 the law needs an atom at 0, and may be refused."""
         return [*super().transitions(), self.ratio - 1]
-
-    def derived_system(self) -> LawSystem:
-        if isinstance(inner := self.inner.system, Unavailable):
-            hull = (min(inner.hull[0], fmpq(0)), max(inner.hull[1], fmpq(0)))
-            return Unavailable(float(inner.mean) * float(self.ratio), hull, inner.reason)
-        return super().derived_system()
-
-    @cached_property
-    def table(self) -> Table:
-        if self.in_doubles:
-            return self.inner.table.affine(fmpq(1), fmpq(0), to_rational(self.ratio))
-        return super().table
-
-    def transform(self, z: np.ndarray) -> np.ndarray:
-        if not z.all():
-            raise InvalidValueError(f"z = 0 cannot be had for {self}. Move z off it.")
-        return float(self.ratio) * self.inner.transform(z) - float(1 - self.ratio) / z
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         values = self.inner.eigenvalues_at(float(self.ratio) * n, rng, entries)

@@ -21,10 +21,11 @@ from rmtsym._core.sampling import ENTRIES
 from rmtsym._nodes.convolutions import MAX_LEAVES, free_product, free_sum
 from rmtsym._nodes.leaves import Atomic, Leaf, Wishart, interval, point
 from rmtsym._nodes.maps import affine
-from rmtsym._nodes.mixtures import Companion, companion, part_system
-from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
+from rmtsym._nodes.mixtures import Companion, companion
+from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call, in_doubles, operands
 from rmtsym._numerics.density.support import Support
-from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.newton.doubles import solver_of
+from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.compression import CornerSystem, PoissonSystem
 from rmtsym._numerics.system import LawSystem
 
@@ -79,9 +80,6 @@ class Defined(Node):
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
         return self.definition.singular_points
 
-    def transform(self, z: np.ndarray) -> np.ndarray:
-        return self.definition.transform(z)
-
     @property
     def has_known_support(self) -> bool:
         return self.definition.has_known_support
@@ -91,8 +89,8 @@ class Defined(Node):
         return self.definition.support
 
     @cached_property
-    def table(self) -> Table:
-        return self.definition.table
+    def solver(self) -> Solver:
+        return self.definition.solver
 
     def is_non_negative(self) -> bool | None:
         return self.definition.is_non_negative()
@@ -105,19 +103,28 @@ class _Trimmed(Defined):
     """A free product less some of its zeros, which has a better system than its definition's."""
 
     @abstractmethod
-    def own_system(self) -> LawSystem: ...
-
-    @property
-    def _is_trimmed(self) -> bool:
-        return isinstance(self.definition, Companion) and not self.definition.in_doubles
+    def own_system(self, support: Support | None) -> LawSystem: ...
 
     @cached_property
     def system(self) -> LawSystem:
-        return self.own_system() if self._is_trimmed else self.definition.system
+        if not isinstance(self.definition, Companion):
+            return self.definition.system
+        return self.own_system(self.support if self.has_known_support else None)
 
     @cached_property
-    def table(self) -> Table:
-        return self.tabulated() if self._is_trimmed else self.definition.table
+    def solver(self) -> Solver:
+        if not isinstance(self.definition, Companion):
+            return self.definition.solver
+        support = (lambda: self.support) if self.has_known_support else None
+        return solver_of(self.system, self.rational_points, support)
+
+    @property
+    def has_known_support(self) -> bool:
+        return self.definition.has_known_support and not in_doubles(*self.children)
+
+    @cached_property
+    def support(self) -> Support:
+        return self.definition.support if self.has_known_support else self.table.support
 
 
 def _coin(values: tuple[int, int], share: sp.Expr = sp.S.Half) -> Node:
@@ -157,8 +164,8 @@ class Compression(_Trimmed):
         projected = free_product(self.inner, _coin((0, 1), self.fraction))
         return companion(projected, 1 / self.fraction)
 
-    def own_system(self) -> LawSystem:
-        return CornerSystem(self.inner.system, to_rational(self.fraction), self.support)
+    def own_system(self, support: Support | None) -> LawSystem:
+        return CornerSystem(operands(self.inner)[0], to_rational(self.fraction), support)
 
     @property
     def children(self) -> tuple[Node, ...]:
@@ -321,8 +328,8 @@ class CompoundPoisson(_Trimmed, Leaf):
     def define(self) -> Node:
         return companion(free_product(self.jumps, Wishart.checked(self.rate, 1)), self.rate)
 
-    def own_system(self) -> LawSystem:
-        return PoissonSystem(part_system(self.jumps), to_rational(self.rate), self.support)
+    def own_system(self, support: Support | None) -> LawSystem:
+        return PoissonSystem(operands(self.jumps)[0], to_rational(self.rate), support)
 
     @property
     def children(self) -> tuple[Node, ...]:

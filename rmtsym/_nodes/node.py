@@ -25,7 +25,6 @@ from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.quadratic import LeadingTerms, root_at_zero
 from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import (
-    ConvergenceError,
     InvalidValueError,
     NoClosedFormError,
     TooLargeError,
@@ -33,14 +32,15 @@ from rmtsym._core.errors import (
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.generic import Values, anchors, generic_values
-from rmtsym._numerics.density.quadrature import integrate
+from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.support import INFINITY, Support
 from rmtsym._numerics.density.table import Table
-from rmtsym._numerics.newton import pointwise
+from rmtsym._numerics.explicit import AtomsSolver
 from rmtsym._numerics.newton.certify import Solutions
-from rmtsym._numerics.newton.tabulate import tabulate
-from rmtsym._numerics.subordination.block_profile import Unavailable
-from rmtsym._numerics.system import LawSystem
+from rmtsym._numerics.newton.doubles import solver_of
+from rmtsym._numerics.solver import Solver
+from rmtsym._numerics.subordination.leaves import PointSystem
+from rmtsym._numerics.system import DOUBLE, LawSystem
 
 # The variables of every stored formula. Being dummies, they clash with no symbol of a user's.
 M, Z, W = sp.Dummy("m"), sp.Dummy("z", real=True), sp.Dummy("w")
@@ -149,6 +149,10 @@ class Node(ABC):
         """Roughly how high the curve's degree can be, told without deriving it."""
         return prod(child.degree_bound for child in self.children) if self.children else 2
 
+    def raised(self, exponent: sp.Expr) -> Node | None:
+        """A simpler form of this matrix's power, if there is one."""
+        return None
+
     def moments(self, order: int) -> list[sp.Expr]:
         """From order 0. A class overrides this, or `cumulants`, or both."""
         return series.moments_from_cumulants(self.cumulants(order))
@@ -209,10 +213,18 @@ class Node(ABC):
 
     # ---- Numerics, for nodes without symbols
 
+    @cached_property
+    def solver(self) -> Solver:
+        """What computes this law's numbers. A class overrides this, or `system`, or both."""
+        if self.masses:
+            return AtomsSolver(self.rational_points())
+        support = (lambda: self.support) if self.has_known_support else None
+        return solver_of(self.system, self.rational_points, support)
+
     @property
-    @abstractmethod
     def system(self) -> LawSystem:
-        """The equations that give the transform at a point."""
+        """The equations that give the transform at a point, in as many bits as can be had."""
+        return self.solver.leaf
 
     @property
     @abstractmethod
@@ -225,54 +237,17 @@ class Node(ABC):
         atoms = [item for item in self.singular_points.items() if to_rational(item[1]) > 0]
         return dict(sorted(atoms, key=lambda item: to_rational(item[0])))
 
-    @cached_property
-    def table(self) -> Table:
-        return self.tabulated()
-
-    def tabulated(self) -> Table:
-        singular_points = {
-            to_rational(x): to_rational(mass) for x, mass in self.singular_points.items()
-        }
-        if self.masses:
-            return Table([], singular_points, {})
-        return tabulate(
-            self.system, singular_points, support=self.support if self.has_known_support else None
-        )
-
-    def density(self, x: np.ndarray) -> np.ndarray:
-        """The route depends on the request alone, so that asking again gives the same bits."""
-        if self.masses or self.has_known_support:
-            return self.table.pdf(x)
-        if self.in_doubles or pointwise.is_quicker(self.system, x.size):
-            return self.solved_density(x)
-        return self.table.pdf(x)
-
-    def solved_density(self, x: np.ndarray) -> np.ndarray:
-        """Without the table, as far as that can be done. In doubles, only if there is none."""
-        if self.masses or (self.in_doubles and self._has_table):
-            return self.table.pdf(x)
-        if self.in_doubles:
-            values, finite = np.zeros(x.shape), np.isfinite(x)
-            values[finite] = np.abs(self.transform(x[finite] + 0j).imag) / np.pi
-            return values
-        atoms = np.array([*self.atoms], dtype=float)
-        return pointwise.density(self.system, x, atoms, lambda rest: self.table.pdf(rest))
-
-    @cached_property
-    def _has_table(self) -> bool:
-        """One point that doubles do not resolve costs the whole table, but not the other points."""
-        with suppress(ConvergenceError):
-            return self.table is not None
-        return False
+    def rational_points(self) -> dict[fmpq, fmpq]:
+        """The singular points as the numerics take them, with irrational numbers rounded."""
+        points = dict[fmpq, fmpq]()
+        for x, mass in self.singular_points.items():
+            point = to_rational(x)
+            points[point] = points.get(point, 0) + to_rational(mass)
+        return points
 
     @property
-    def in_doubles(self) -> bool:
-        """Whether the law has a solver of its own, with fewer digits, in place of a system."""
-        return isinstance(self.system, Unavailable)
-
-    def transform(self, z: np.ndarray) -> np.ndarray:
-        """m at points that are not atoms, for a law that is solved `in_doubles`."""
-        raise NotImplementedError
+    def table(self) -> Table:
+        return self.solver.table
 
     @property
     def has_known_support(self) -> bool:
@@ -288,7 +263,7 @@ class Node(ABC):
         """Whether the spectrum is. A support that is known in advance spares the system."""
         if self.has_known_support:
             return max(map(abs, self.support.ends)) < INFINITY
-        return self.system.bounded
+        return self.solver.bounded
 
     def heavy_tails(self, order: int) -> list[int]:
         """The sides, −1 or 1, on which ∫ |x|ᵏ μ(dx) diverges."""
@@ -308,15 +283,14 @@ class Node(ABC):
             )
 
     def numerical_moment(self, order: int) -> float:
-        atoms = sum(float(mass) * float(x) ** order for x, mass in self.atoms.items())
-        return float(atoms + integrate(self.table, lambda x: x**order).real)
+        return moment(self.table, order)
 
     def is_non_negative(self) -> bool | None:
         """Whether the spectrum is in [0, ∞), or None if that depends on the symbols."""
         if not self.free_symbols:
-            system = self.system
-            if system.bounded and (system.hull[0] >= 0 or system.mean < 0):
-                return system.hull[0] >= 0
+            solver = self.solver
+            if solver.bounded and (solver.hull[0] >= 0 or solver.mean < 0):
+                return solver.hull[0] >= 0
             return self.support.ends[0] >= 0
         with suppress(NoClosedFormError):
             if not self.has_regimes and self.moments(1)[1].is_nonpositive:
@@ -380,6 +354,21 @@ class Node(ABC):
         if show is plain:
             return f"{self.operand(show, SINGLE)}.{name}({plain(argument)})"
         return call(name, [self.text(show), show(argument)], show)
+
+
+def in_doubles(*nodes: Node) -> bool:
+    """Whether the equations of any of some laws can be evaluated in double precision only."""
+    return any(node.constant is None and node.system.max_bits == DOUBLE for node in nodes)
+
+
+def operands(*nodes: Node) -> list[LawSystem]:
+    """The systems of the operands of one law. If one is in doubles, each becomes a single leaf."""
+    if in_doubles(*nodes):
+        return [node.solver.leaf for node in nodes]
+    return [
+        node.system if node.constant is None else PointSystem(to_rational(node.constant))
+        for node in nodes
+    ]
 
 
 @lru_cache(32)

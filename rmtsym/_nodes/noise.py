@@ -22,7 +22,7 @@ from rmtsym._nodes.leaves import Leaf, Wishart
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.named import Defined
-from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, operands
 from rmtsym._numerics.subordination.information_plus_noise import NoisySystem
 from rmtsym._numerics.system import LawSystem
 
@@ -115,7 +115,7 @@ class Noisy(Leaf):
 
     @cached_property
     def system(self) -> LawSystem:
-        return NoisySystem(self.signal.system, *map(to_rational, self.parameters))
+        return NoisySystem(operands(self.signal)[0], *map(to_rational, self.parameters))
 
     @property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:

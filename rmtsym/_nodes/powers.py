@@ -27,6 +27,8 @@ def power(inner: Node, exponent: int) -> Node:
     """Aᵏ for k ≥ 0, in its simplest form."""
     if isinstance(inner, Power):
         return power(inner.inner, inner.exponent * exponent)
+    if simpler := inner.raised(sp.Integer(exponent)):
+        return simpler
     if exponent > MAX_POWER:
         raise TooLargeError(f"the exponent is {exponent}, and the limit is {MAX_POWER}.")
     if exponent == 0 or inner.constant is not None:

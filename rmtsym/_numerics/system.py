@@ -34,6 +34,8 @@ from rmtsym._numerics.arithmetic import (
 )
 from rmtsym._numerics.density.support import INFINITY, Support
 
+DOUBLE = 53  # bits
+
 State = Sequence[Operand]  # the unknowns: one array of h for each leaf
 
 
@@ -101,6 +103,11 @@ class LawSystem(ABC):
     size: int = 1  # unknowns
     cost: int = 1  # terms to evaluate at each point
     explicit: bool = False  # whether any leaf's h is an explicit function
+    max_bits: float = np.inf  # the most that the equations can be evaluated in
+    accuracy: float = 0.0  # of the least accurate table among the leaves
+    is_elementary: bool = (
+        False  # whether it is one leaf, and as quick to solve as a table is to read
+    )
     bounded: bool = True  # if not, the next two only say where the bulk is
     mean: fmpq
     hull: tuple[fmpq, fmpq]  # an interval that holds the spectrum
@@ -116,6 +123,12 @@ class LawSystem(ABC):
     @property
     def width(self) -> float:
         return float(self.hull[1] - self.hull[0])
+
+    def inherit(self, *operands: "LawSystem") -> None:
+        """Take on the limits of the operands."""
+        self.max_bits = min(operand.max_bits for operand in operands)
+        self.accuracy = max(operand.accuracy for operand in operands)
+        self.bounded = all(operand.bounded for operand in operands)
 
     def value(self, arithmetic: Arithmetic, state: State) -> Operand:
         """This node's h."""

@@ -15,6 +15,7 @@ from rmtsym.laws._catalogue import (
     free_product,
     free_sum,
 )
+from rmtsym.laws._distributions import from_density, from_distribution
 from rmtsym.laws._equations import from_equation, from_r_transform, from_s_transform
 from rmtsym.laws._law import Law
 
@@ -33,6 +34,8 @@ __all__ = [
     "Wachter",
     "free_product",
     "free_sum",
+    "from_density",
+    "from_distribution",
     "from_equation",
     "from_r_transform",
     "from_s_transform",

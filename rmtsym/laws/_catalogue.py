@@ -23,6 +23,7 @@ from rmtsym._nodes.named import (
 )
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.roundoff import listed_zeros
+from rmtsym.laws._distributions import from_distribution, is_distribution
 from rmtsym.laws._law import Law
 
 
@@ -231,10 +232,12 @@ def as_law(value: Any, name: str) -> Law:
     """A law, from itself, from its eigenvalues, or from its one eigenvalue."""
     if isinstance(value, Law):
         return value
+    if is_distribution(value):
+        return from_distribution(value)
     if not np.iterable(value) and not isinstance(value, Number | sp.Expr | np.ndarray):
         raise InvalidTypeError(
-            f"{name} must be a Law or a list of eigenvalues, got {shown(value)}. For a "
-            f"distribution, pass its quantiles at (np.arange(n) + 0.5) / n."
+            f"{name} must be a Law, a list of eigenvalues or a distribution of scipy.stats, got "
+            f"{shown(value)}. For a formula or a function, use from_density."
         )
     values = _entries(value, name) if np.iterable(value) else [value]
     for k, entry in enumerate(values):

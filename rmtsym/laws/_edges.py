@@ -73,7 +73,7 @@ def edge_factors(node: Node) -> list[sp.Expr]:
     values, trial = (
         generic_values(node.free_symbols, node.rebuilt) if node.free_symbols else ({}, node)
     )
-    edges, floor = _edges(trial), rational(trial.system.width) / 2**10
+    edges, floor = _edges(trial), rational(trial.solver.width) / 2**10
     kept: list[sp.Expr] = []
     for factor in dict.fromkeys([*branching, *poles]):
         p = _numeric(factor, Z, values)
@@ -121,7 +121,7 @@ def edge_crossings(node: Node, parameter: Any, point: sp.Expr, at: Any) -> list[
             search.measure(
                 value,
                 lambda law: any(
-                    abs(float(e - x)) < 2.0**-40 * law.system.width for e in _edges(law)
+                    abs(float(e - x)) < 2.0**-40 * law.solver.width for e in _edges(law)
                 ),
             )
         )

@@ -79,7 +79,7 @@ class Exported:
             if self._quantity == "stieltjes":
                 result[i] = _evaluate.stieltjes(node, point[i])
             elif self._quantity == "pdf" and len(i) <= _FEW and len(i) < len(point):
-                result[i] = node.solved_density(point[i])
+                result[i] = node.solver.pointwise_density(point[i])
             else:
                 result[i] = getattr(node.table, self._quantity)(point[i])
         return result

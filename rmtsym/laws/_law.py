@@ -31,6 +31,7 @@ from rmtsym._nodes.expressions.shared_matrices import (
     solvable,
     transposed,
 )
+from rmtsym._nodes.functions import modulus, real_power
 from rmtsym._nodes.inverse import InverseNode
 from rmtsym._nodes.leaves import UniformNode
 from rmtsym._nodes.maps import affine
@@ -39,6 +40,7 @@ from rmtsym._nodes.named import compression
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym._numerics.density.support import as_float
 from rmtsym.laws import _digits, _edges, _evaluate
+from rmtsym.laws._callables import mapped
 from rmtsym.laws._derivation import Derivation, derivation
 from rmtsym.laws._export import Exported
 from rmtsym.laws._formulas.closed_form import ClosedForm, closed_form
@@ -175,7 +177,8 @@ class Law(Statistics):
     def __float__(self) -> NoReturn:  # sympy's functions ask for it too
         raise _NotAScalarError(
             f"{self} is a law, and cannot stand for a number. Write a power of its matrix as "
-            f"law**k, and the mean of a function of its eigenvalues as law.expect(f)."
+            f"law**k, any other function of it as law.map(f), and the mean of one as "
+            f"law.expect(f)."
         )
 
     def __add__(self, other: Any) -> Law:
@@ -217,11 +220,47 @@ class Law(Statistics):
     def __rtruediv__(self, other: Any) -> Law:
         return self**-1 * other
 
-    def __pow__(self, exponent: int) -> Law:
-        k = exact(exponent, "the exponent")
-        if not k.is_Integer:
-            raise InvalidValueError(f"the exponent must be a whole number, got {exponent}.")
-        return Law._of(raised(self._node, int(k)))
+    def __pow__(self, exponent: Any) -> Law:
+        power = exact(exponent, "the exponent")
+        if power.is_Integer:
+            return Law._of(raised(self._node, int(power)))
+        return Law._of(real_power(self._node, power))
+
+    def __abs__(self) -> Law:
+        return Law._of(modulus(self._node))
+
+    def map(self, f: Callable[..., Any] | sp.Expr) -> Law:
+        """The law of f(A), the matrix with A's eigenvectors and the eigenvalues f(t).
+
+        f need not be monotone, and may have kinks, jumps and poles. Where it is constant it makes
+        an atom. A polynomial keeps exact moments and its `equation`. Any other function gives a
+        law that is solved in double precision.
+
+        Parameters
+        ----------
+        f : callable, sympy.Lambda or sympy.Expr
+            A real function of a number or of an array, or an expression in one symbol. The other
+            symbols of a Lambda are parameters.
+
+        Returns
+        -------
+        Law
+            A function of this same matrix, so it is not free from it.
+
+        Raises
+        ------
+        ValueError
+            If f is not real and finite on the spectrum.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> print(f"{rmt.MarchenkoPastur(1).map(np.log).mean():.9f}")
+        -1.000000000
+        >>> rmt.Semicircle().map(lambda t: np.maximum(t, 0)).cdf(0).round(12)
+        np.float64(0.5)
+        """
+        return Law._of(mapped(self._node, f))
 
     def mobius(self, a: Any, b: Any, c: Any, d: Any) -> Law:
         """The law of (a·A + b)(c·A + d)⁻¹.
@@ -420,7 +459,7 @@ class Law(Statistics):
         if dps is not None:
             return _digits.evaluate(self._numeric("pdf"), "pdf", x, dps)
         points = real_array(x, "x", finite=False)
-        return self._numeric("pdf").density(points)[()]
+        return self._numeric("pdf").solver.density(points)[()]
 
     def cdf(self, x: Any, *, dps: int | None = None) -> Any:
         """The mass at or below x, atoms included."""

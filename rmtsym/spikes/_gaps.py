@@ -9,8 +9,7 @@ from flint import fmpq
 
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import ConvergenceError, TooLargeError
-from rmtsym._numerics.arithmetic import Arithmetic, approximate, rational
-from rmtsym._numerics.newton.certify import Solutions
+from rmtsym._numerics.arithmetic import rational
 from rmtsym.laws import Law
 
 End = Any  # an exact rational, or a float
@@ -37,18 +36,8 @@ Transform = Callable[[ResolventMeans], Any]
 
 def resolvent(law: Law, anchor: fmpq, offsets: np.ndarray) -> ResolventMeans:
     """At anchor + offsets, unrounded. With G = 1/(x − h), T is hG and V is −h′G²."""
-    system, x = law._node.system, np.array([anchor + rational(d) for d in offsets], dtype=object)
-    # Just above the axis, h is finite even where G is 0.
-    y = 2.0**-60 * np.fmin(np.abs(offsets), _width(law))
-    solved, means = Solutions(system, x, y).certify(value=2.0**-44), np.empty((3, len(x)))
-    for bits in np.unique(solved.bits):
-        arithmetic, i = Arithmetic(int(bits)), solved.bits == bits
-        with arithmetic.active():
-            z, state = arithmetic.points(x[i], y[i]), list(arithmetic.adopt(solved.state[:, i]))
-            h = system.value(arithmetic, state)
-            slope, g = system.linearise(arithmetic, z, state, 1).slope, 1 / (z - h)
-            means[:, i] = [approximate(mean).real for mean in (g, h * g, -slope * g * g)]
-    return ResolventMeans(x.astype(float), *means)
+    x = np.array([anchor + rational(d) for d in offsets], dtype=float)
+    return ResolventMeans(x, *law._numeric("spikes").solver.resolvent_means(anchor, offsets))
 
 
 @lru_cache(maxsize=32)
@@ -59,7 +48,7 @@ def parts(law: Law, exactly: bool = True) -> list[tuple[End, End]]:
     """
     ends = [float(end) for interval in law.support() for end in interval]
     if exactly:
-        fine = [end for interval in law._node.table.intervals for end in interval]
+        fine = [end for interval in law._numeric("spikes").table.intervals for end in interval]
         ends = [end if np.isinf(end) else exact for end, exact in zip(ends, fine, strict=True)]
     intervals = zip(ends[::2], ends[1::2], strict=True)
     atoms = [(to_rational(x) if exactly else float(x),) * 2 for x in law.atoms()]

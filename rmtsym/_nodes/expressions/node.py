@@ -29,16 +29,16 @@ from rmtsym._core.errors import (
 )
 from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.expressions.atoms import singular_points
+from rmtsym._nodes.expressions.one_matrix import of_one_matrix
 from rmtsym._nodes.expressions.traces import Factor, Traces
 from rmtsym._nodes.generic import Anchored, generic_values
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.maps import affine
-from rmtsym._nodes.node import M, Node, Printer, Values, Z, call
+from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, in_doubles
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.density.table import Table
-from rmtsym._numerics.pencil.fit import tabulate
 from rmtsym._numerics.pencil.resolvent import Resolvent
-from rmtsym._numerics.subordination.block_profile import Unavailable
+from rmtsym._numerics.pencil.solver import PencilSolver
+from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.system import LawSystem
 
 _MAX_TERMS = 1500  # of a system on the way to the curve
@@ -111,6 +111,8 @@ class Expression(Worded):
 
     @property
     def may_be_quadratic(self) -> bool:
+        if not self.free_symbols and self.is_polynomial and self._function:
+            return self._function.may_be_quadratic
         return self.implicit is not None
 
     @cached_property
@@ -233,7 +235,7 @@ class Expression(Worded):
                     both = Times(sp.S.One, (words.transposed(word, self.is_symmetric), word))
                     return 8 * abs(self._trace(both)) ** 0.5
             f = self.factors[word.index]
-            size = max(map(abs, f.law.system.hull)) if f.law else f.rows**0.5 + f.columns**0.5
+            size = max(map(abs, f.law.solver.hull)) if f.law else f.rows**0.5 + f.columns**0.5
             return float(size) ** (0.5 if word.root else 1)
 
         return norm(self.word) or 1.0
@@ -258,7 +260,7 @@ class Expression(Worded):
             return None
         factors, letters = [*self.factors], dict[int, Word]()
         for k, factor in enumerate(self.factors):
-            low, high = factor.law.system.hull if factor.law else (0, 0)
+            low, high = factor.law.solver.hull if factor.law else (0, 0)
             if factor.law and 10 * (high - low) < abs(high + low):
                 middle = from_rational(rational(float(low + high) / 2))
                 factors[k] = replace(factor, law=affine(factor.law, sp.S.One, -middle))
@@ -281,12 +283,6 @@ class Expression(Worded):
         slope = traces.constant({Z: 1}) - constant
         return Resolvent(traces.equation(), constant, slope, traces.pencil.outputs[0], self.radius)
 
-    def transform(self, z: np.ndarray) -> np.ndarray:
-        """m at points that are not atoms, where there is no curve."""
-        upper = z.real + 1j * np.abs(z.imag)
-        m = -self.resolvent(upper)
-        return np.where(z.imag < 0, m.conj(), m)
-
     @cached_property
     def _branch(self) -> Implicit | None:
         """The branch of the curve, unless its numerics fail. The pencil may then still serve."""
@@ -296,34 +292,36 @@ class Expression(Worded):
         return None
 
     @cached_property
+    def _function(self) -> Node | None:
+        """The same law as a function of one matrix, for a polynomial or in place of a pencil."""
+        function = of_one_matrix(self.word, self.factors)
+        return function if function and (self.is_polynomial or not self._branch) else None
+
+    @cached_property
+    def solver(self) -> Solver:
+        if simpler := self._function or self._branch:
+            return simpler.solver
+        return PencilSolver(self.resolvent, self._mean, self.rational_points)
+
+    @cached_property
     def system(self) -> LawSystem:
-        if self._branch:
-            return self._branch.system
-        return Unavailable(
-            float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real),
-            (-rational(self.radius), rational(self.radius)),
-            f"{self} has no usable equation and is solved in doubles only, so it has no "
-            f"dps=, no outliers, and no density as a part of this law. Write the whole matrix as "
-            f"one expression for spectrum().",
-        )
+        if self._function and not in_doubles(self._function):
+            return self._function.system
+        return self._branch.system if self._branch else self.solver.leaf
+
+    def _mean(self) -> float:
+        return float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real)
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
-        if self._branch:
-            return self._branch.singular_points
+        if simpler := self._function or self._branch:
+            return simpler.singular_points
         own = self._centred or self
         return singular_points(own.word, own.factors, self.resolvent)
 
-    @cached_property
-    def table(self) -> Table:
-        if self._branch:
-            return self._branch.table
-        exact = {to_rational(x): to_rational(mass) for x, mass in self.singular_points.items()}
-        return tabulate(self.resolvent, exact)
-
     @property
     def is_bounded(self) -> bool:
-        return True  # a singular inverse is refused
+        return self._function.is_bounded if self._function else True  # a pencil's matrices are
 
     def is_non_negative(self) -> bool | None:
         return None if self.free_symbols else self.support.ends[0] >= 0

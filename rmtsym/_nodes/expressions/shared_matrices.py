@@ -29,6 +29,7 @@ from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.maps import Affine, Function, affine
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.powers import Power, power
+from rmtsym._numerics.pencil.solver import PencilSolver
 
 
 def added(left: Node, right: Node) -> Node:
@@ -83,10 +84,10 @@ def solvable(node: Node) -> Node:
             return affine(whole, scale, offset)
         case Asymmetric():
             return solvable(node.definition)
-        case Power() | InverseNode() | Sum() if _has_doubles(node):
+        case Power() | InverseNode() | Sum() if _has_pencil(node):
             (word,), laws = _read(node)
             return whole if isinstance(whole := simplest(word, laws), SymmetricWord) else node
-        case Product(a, b) if _has_doubles(node):
+        case Product(a, b) if _has_pencil(node):
             for outer, inner in (a, b), (b, a):
                 if not _has_literal(outer) and outer.is_non_negative():
                     (word,), laws = _read(inner)
@@ -95,8 +96,11 @@ def solvable(node: Node) -> Node:
     return node
 
 
-def _has_doubles(node: Node) -> bool:
-    return any(isinstance(part, SymmetricWord) and part.in_doubles for part in _opened(node))
+def _has_pencil(node: Node) -> bool:
+    return any(
+        isinstance(part, SymmetricWord) and isinstance(part.solver, PencilSolver)
+        for part in _opened(node)
+    )
 
 
 def _is_literal(node: Node) -> bool:
@@ -148,7 +152,7 @@ def _read(*roots: Node) -> tuple[tuple[Word, ...], list[Node]]:
         raise InvalidValueError(
             f"{' and '.join(str(root) for root in roots)} share a random matrix through "
             f"{node}, which is not the same polynomial of it on both sides. Use .copy() "
-            f"for an independent matrix."
+            f"for an independent matrix, and .map() for any function of one matrix."
         )
 
     return tuple(map(word, roots)), [*variables.values()]

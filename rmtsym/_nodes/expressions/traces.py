@@ -30,7 +30,7 @@ from rmtsym._core.errors import (
 from rmtsym._core.precision import precision
 from rmtsym._core.sampling import ENTRIES, MAX_SIDE
 from rmtsym._nodes.leaves import Atomic
-from rmtsym._nodes.node import M, Node, Values, W, Z
+from rmtsym._nodes.node import M, Node, Values, W, Z, operands
 from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
 from rmtsym._numerics.pencil.equation import Gaussian, PencilEquation, Uses
 from rmtsym._numerics.pencil.refinement import (
@@ -315,7 +315,7 @@ def _rational_r(law: Node) -> tuple[list[fmpq], list[fmpq]] | None:
 
 
 def _rule(law: Node) -> SelfEnergyRule:
-    if not law.system.bounded:
+    if not law.is_bounded:
         raise InvalidValueError(
             f"the matrices of an expression must have bounded spectra, got {law}."
         )
@@ -323,7 +323,8 @@ def _rule(law: Node) -> SelfEnergyRule:
         return RationalRule(*([*map(float, part)] for part in fraction))
     if law.masses:
         return DiscreteRule(*atom_rule(law))
-    return ContinuousRule(gauss_quadrature(law, _NODES), atom_rule(law), law.system, law.table)
+    (system,) = operands(law)
+    return ContinuousRule(gauss_quadrature(law, _NODES), atom_rule(law), system, law.table)
 
 
 def _exact_rule(law: Node) -> ExactRule | None:

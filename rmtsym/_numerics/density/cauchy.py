@@ -8,7 +8,7 @@ cost grows like the logarithm of their number.
 Just above the axis the imaginary parts keep their relative accuracy, however small they are.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ class CauchyTransform:
     """
 
     def __init__(self, table: Table, noise: float) -> None:
-        self._noise = max(noise, 4 * np.finfo(float).eps)
+        self._table, self._noise = table, max(noise, 4 * np.finfo(float).eps)
         low, median, high = table.ppf(np.array([0.1, 0.5, 0.9]))
         self._unit = 2.0 ** np.round(np.log2(high - low or table.extent))
         self._centre = _Places(np.array(median / self._unit), np.array(0.0), np.array(0.0))
@@ -166,6 +166,30 @@ class CauchyTransform:
                 values[:, block] = self._above(points.taken(block))
         g, h, slope, error = np.where(z.imag < 0, values.conj(), values)
         return Transform(g / self._unit, h * self._unit, slope, error.real * self._unit)
+
+    def checked(self, z: np.ndarray) -> np.ndarray:
+        """G at points with Im z ≥ 0. It is real in a gap, and infinite where the law's is."""
+        g, on_axis = self(z).cauchy, z.imag == 0
+        if on_axis.any():
+            density = self._table.pdf(z.real[on_axis])
+            with np.errstate(invalid="ignore"):
+                g[on_axis] = g[on_axis].real - 1j * np.pi * density
+            g[on_axis & np.isin(z.real, self._poles)] = np.inf
+        return g
+
+    @cached_property
+    def _poles(self) -> list[float]:
+        """The atoms, and the ends of intervals at which the density does not tend to 0."""
+        table, cells = self._table, self._table.cells
+        (i,) = np.nonzero(
+            (cells.low == 0) & (cells.q > 0) & np.isin(range(len(cells.q)), table.panels)
+        )
+        heights = table.analytic_part(i, np.zeros(len(i))) * (cells.k[i] == 0)
+        found = [*map(float, table.atoms), *cells.anchor[i[cells.k[i] < 0]]]
+        for x in np.unique(cells.anchor[i]):
+            sides = heights[cells.anchor[i] == x] * np.sign(cells.length[i[cells.anchor[i] == x]])
+            found += [x] * bool(abs(sides.sum()) > 1e4 * self._noise * np.abs(sides).sum())
+        return found
 
     def _above(self, z: _Places) -> Transform:
         """With s = t − centre, ψ = ∫ s/(z − t) and Sₖ = ∫ sᵏ/(z − t)². Then h = centre + ψ/G."""

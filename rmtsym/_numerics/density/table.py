@@ -91,8 +91,13 @@ class Table:
         """The length of the shortest interval that holds all finite anchors, or else a unit."""
         return float(np.ptp(self.cells.anchor[1:]) or np.abs(self.cells.length).max())
 
-    def affine(self, scale: fmpq, offset: fmpq, weight: fmpq | int = 1) -> "Table":
-        """That of scale·x + offset, mixed with 1 − weight of an atom at 0."""
+    @property
+    def scale(self) -> float:
+        """The width of the middle half of the spectrum, or its `extent` if that is one atom."""
+        return float(np.ptp(self.ppf(np.array([0.25, 0.75])))) or self.extent
+
+    def affine(self, scale: fmpq, offset: fmpq) -> "Table":
+        """The table of scale·x + offset."""
 
         def moved(x: fmpq) -> fmpq:
             return scale * x + offset if abs(x) < INFINITY else x if scale > 0 else -x
@@ -102,19 +107,31 @@ class Table:
                 anchor=moved(p.anchor),
                 origin=moved(p.origin),
                 length=float(scale) * p.length,
-                series=p.series * float(weight / abs(scale)),
+                series=p.series / float(abs(scale)),
             )
             for p in self.fitted
         ]
-        masses = {moved(x): weight * mass for x, mass in self.atoms.items()}
-        masses[fmpq(0)] = masses.get(fmpq(0), 0) + 1 - weight
-        masses = {x: mass for x, mass in masses.items() if mass}
-        return Table(
-            panels, masses, top_level(panels, masses), self.tolerance * max(float(weight), 1)
-        )
+        masses = {moved(x): mass for x, mass in self.atoms.items()}
+        return Table(panels, masses, top_level(panels, masses), self.tolerance)
 
     def pdf(self, x: np.ndarray) -> np.ndarray:
+        values = self.known_pdf(x)
+        if np.isnan(values).any():
+            raise ConvergenceError(
+                f"the density follows no power law near x = {x[np.isnan(values)][0]}, and is not "
+                f"resolved so close to that end of its interval. Use stieltjes for this point."
+            )
+        return values
+
+    def known_pdf(self, x: np.ndarray) -> np.ndarray:
+        """The density, with NaN where it is not resolved."""
         return in_blocks(self._pdf, x)
+
+    def mass_between(self, low: float, high: float) -> float:
+        """The mass of the density alone, counted from the nearer end of the spectrum."""
+        ends = np.array([low, high])
+        mass = np.diff(self.cdf(ends) if self.cdf(ends)[0] < 0.5 else -self.sf(ends))[0]
+        return float(mass - float(sum(w for x, w in self.atoms.items() if low < float(x) <= high)))
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
         return in_blocks(lambda part: self._tail(part, self.cells.below, 1), x)
@@ -216,12 +233,8 @@ class Table:
 
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         i, u = self._locate(x)
-        if (unknown := self.cells.blind[i] & (u > 0)).any():
-            raise ConvergenceError(
-                f"the density follows no power law near x = {x[unknown][0]}, and is not resolved "
-                f"so close to that end of its interval. Use stieltjes for this point."
-            )
         density = u ** self.cells.k[i] * np.maximum(self.analytic_part(i, u), 0)
+        density = np.where(self.cells.blind[i] & (u > 0), np.nan, density)
         return np.where((u == 0) & self.cells.outer[i], 0.0, density)
 
     def _tail(self, x: np.ndarray, base: np.ndarray, sign: int) -> np.ndarray:
@@ -345,3 +358,7 @@ def _mass_series(panel: Panel) -> tuple[float, np.ndarray, float]:
     integrand *= (panel.low + width * share) ** (k + q - power)
     factors = abs(q * panel.length) * (integrand @ weights)
     return power, coefficients(factors[:-1]), float(factors[-1] * width**power)
+
+
+def panel_mass(panel: Panel) -> float:
+    return _mass_series(panel)[2]

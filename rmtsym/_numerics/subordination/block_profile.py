@@ -1,12 +1,10 @@
 """The Dyson equation of a profile with few blocks, as a system in every arithmetic."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
 
 import numpy as np
 from flint import fmpq
 
-from rmtsym._core.errors import TooLargeError
 from rmtsym._numerics.arithmetic import Arithmetic, Operand, approximate, fractional, rational
 from rmtsym._numerics.system import LawSystem, SheetTest, State, Tangent
 
@@ -98,15 +96,3 @@ def _eliminate(rows: list[list[Operand]]) -> tuple[list[Operand], list[Operand],
         ]
     first, second = zip(*rows, strict=True)
     return pivots, list(first), list(second)
-
-
-class Unavailable(LawSystem):
-    """Stands for a law that only doubles can solve. It says where the law lies, and no more."""
-
-    def __init__(self, mean: float, hull: tuple[fmpq, fmpq], reason: str) -> None:
-        self.mean, self.hull, self.reason = rational(mean), hull, reason
-
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise TooLargeError(self.reason)
-
-    guess = linearise = mass_above = levels = _refuse

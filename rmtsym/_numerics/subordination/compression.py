@@ -9,7 +9,7 @@ from abc import abstractmethod
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import Arithmetic, Operand, centre, magnitude
+from rmtsym._numerics.arithmetic import Arithmetic, Operand, centre, magnitude, rational
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.system import KnownSupportSystem, LawSystem, SheetTest, State, Tangent
 
@@ -17,8 +17,11 @@ from rmtsym._numerics.system import KnownSupportSystem, LawSystem, SheetTest, St
 class _Subordinated(KnownSupportSystem):
     """The first unknown is h, and the others are those of A."""
 
-    def __init__(self, inner: LawSystem, p: fmpq, q: fmpq, support: Support) -> None:
-        super().__init__(support)
+    def __init__(self, inner: LawSystem, p: fmpq, q: fmpq, support: Support | None) -> None:
+        """In double precision there is no support to start from, and no levels are asked for."""
+        self.inherit(inner)
+        if support is not None:
+            super().__init__(support)
         self.inner, self.p, self.q = inner, p, q
         self.size, self.cost = inner.size + 1, inner.cost
 
@@ -66,7 +69,8 @@ class _Subordinated(KnownSupportSystem):
 class CornerSystem(_Subordinated):
     """R(g) = R_A(fraction·g). So h = h_A(ω), where ω − h = (z − h)/fraction."""
 
-    def __init__(self, inner: LawSystem, fraction: fmpq, support: Support) -> None:
+    def __init__(self, inner: LawSystem, fraction: fmpq, support: Support | None) -> None:
+        self.hull = inner.hull
         super().__init__(inner, 1 / fraction, 1 / fraction - 1, support)
         self.mean = inner.mean
 
@@ -77,7 +81,9 @@ class CornerSystem(_Subordinated):
 class PoissonSystem(_Subordinated):
     """R(g) = rate·∫ t/(1 − t·g) over the jumps t. So h = rate·ω·a/(ω − a), where ω = z − h."""
 
-    def __init__(self, jumps: LawSystem, rate: fmpq, support: Support) -> None:
+    def __init__(self, jumps: LawSystem, rate: fmpq, support: Support | None) -> None:
+        top = rational((1 + float(rate) ** 0.5) ** 2 * (1 + 2.0**-40))  # of the Wishart matrix
+        self.hull = top * min(jumps.hull[0], fmpq(0)), top * max(jumps.hull[1], fmpq(0))
         super().__init__(jumps, fmpq(1), fmpq(1), support)
         self.rate, self.mean = rate, rate * jumps.mean
 

@@ -32,7 +32,8 @@ class AffineSystem(LawSystem):
             inner = inner.inner
         self.inner, self.scale, self.offset = inner, scale, offset
         self.size, self.cost, self.explicit = inner.size, inner.cost, inner.explicit
-        self.bounded = inner.bounded
+        self.is_elementary = inner.is_elementary
+        self.inherit(inner)
         self.mean = scale * inner.mean + offset
         low, high = sorted(scale * end + offset for end in inner.hull)
         self.hull = (low, high)
@@ -76,7 +77,7 @@ class _ConvolutionSystem(LawSystem):
         self.first, self.second = first, second
         self.size, self.cost = first.size + second.size, first.cost + second.cost
         self.explicit = first.explicit or second.explicit
-        self.bounded = first.bounded and second.bounded
+        self.inherit(first, second)
         self.mean = self.combine(first.mean, second.mean)
         corners = [self.combine(a, b) for a in first.hull for b in second.hull]
         self.hull = (min(corners), max(corners))

@@ -15,7 +15,8 @@ class NoisySystem(LawSystem):
 
     def __init__(self, signal: LawSystem, ratio: fmpq, variance: fmpq) -> None:
         self.signal, self.ratio, self.variance = signal, ratio, variance
-        self.size, self.cost, self.bounded = signal.size + 1, signal.cost, signal.bounded
+        self.size, self.cost = signal.size + 1, signal.cost
+        self.inherit(signal)
         self.mean = signal.mean + variance
         top = float(signal.hull[1]) ** 0.5 + float(variance) ** 0.5 * (1 + float(ratio) ** 0.5)
         self.hull = (fmpq(0), rational(top**2 * (1 + 2.0**-40)))

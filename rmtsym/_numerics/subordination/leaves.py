@@ -38,6 +38,8 @@ def _root_above(value: fmpq) -> fmpq:
 class _RTransformLeaf(LawSystem):
     """A law given by h = R(G), where G = 1/(z − h)."""
 
+    is_elementary = True
+
     @abstractmethod
     def r_transform(self, arithmetic: Arithmetic, g: Operand) -> tuple[Operand, Operand]:
         """R(g) and R′(g)."""
@@ -153,7 +155,7 @@ class UniformSystem(KnownSupportSystem):
 class AtomsSystem(KnownSupportSystem):
     """h = ψ/G, where G = Σ w/(z − t) and ψ = Σ w t/(z − t), for increasing values t."""
 
-    explicit = True
+    explicit = is_elementary = True
     _MANY = 24  # atoms, from which the sums are worth their special forms
 
     def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:

@@ -19,7 +19,7 @@ def check_spectrum(law: Any, ratio: Any) -> None:
             f"spectrum must be a Law, got {shown(law)}. For a data matrix A, pass Atoms of the "
             f"eigenvalues of AᵀA/samples."
         )
-    unbounded = not law.free_symbols and not law._node.system.bounded
+    unbounded = not law.free_symbols and not law._node.is_bounded
     if unbounded or law._node.constant == 0 or law._node.is_non_negative() is False:
         raise InvalidValueError(
             f"spectrum must be bounded, with some positive eigenvalues and no negative ones, "

@@ -8,18 +8,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import NoReturn
 
 import numpy as np
 from flint import fmpq
 
-from rmtsym._core.errors import ConvergenceError, TooLargeError
+from rmtsym._core.errors import ConvergenceError
 from rmtsym._core.sizes import slices
-from rmtsym._numerics.arithmetic import Arithmetic, Ball, Operand, approximate, rational
+from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.cauchy import CauchyTransform
 from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.table import Table
-from rmtsym._numerics.system import DOUBLE, LawSystem, State, Tangent
+from rmtsym._numerics.system import DOUBLE, ExplicitLeaf, LawSystem
 
 # Each atom with its mass; and, with mass 0, each point where the density may blow up. Finding them
 # can cost more than a transform does, so a solver asks only when it needs them.
@@ -132,35 +131,14 @@ class Solver(ABC):
         return SolverLeaf(self)
 
 
-class SolverLeaf(LawSystem):
+class SolverLeaf(ExplicitLeaf):
     """Any law as an explicit function h = z − 1/G, from the Cauchy transform of its table."""
 
-    explicit, max_bits, cost = True, DOUBLE, 100
+    cost = 100
 
     def __init__(self, solver: Solver) -> None:
         self._solver, self.accuracy = solver, solver.accuracy
         self.bounded, self.hull, self.mean = solver.bounded, solver.hull, solver.mean
 
-    def guess(self, arithmetic: Arithmetic, z: Operand) -> list[Operand]:
-        return [self._evaluate(arithmetic, z)[0]]
-
-    def linearise(self, arithmetic: Arithmetic, z: Operand, state: State, side: Operand) -> Tangent:
-        h, slope = self._evaluate(arithmetic, z)
-        shift = h - state[0]
-        return Tangent(shift, slope, [shift], [slope], [None], [], jump=shift)
-
-    def _evaluate(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        if not arithmetic.native:
-            self._refuse()
-        points = approximate(z)
-        finite = np.isfinite(points)
-        _, h, slope, error = self._solver.transform(np.where(finite, points, 1j))
-        h = np.where(finite, h, np.nan)
-        if isinstance(z, Ball):
-            return Ball(h, error + np.abs(slope) * z.radius), Ball(slope, roundings=8)
-        return h, slope
-
-    def _refuse(self, *arguments: object) -> NoReturn:
-        raise TooLargeError("a part of this law is known in double precision only.")
-
-    mass_above = levels = _refuse  # type: ignore[assignment]
+    def evaluate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._solver.transform(z)[1:]

@@ -24,6 +24,7 @@ from flint import fmpq
 from rmtsym._numerics.arithmetic import (
     DOUBLES,
     Arithmetic,
+    Ball,
     Operand,
     approximate,
     centre,
@@ -105,9 +106,6 @@ class LawSystem(ABC):
     explicit: bool = False  # whether any leaf's h is an explicit function
     max_bits: float = np.inf  # the most that the equations can be evaluated in
     accuracy: float = 0.0  # of the least accurate table among the leaves
-    is_elementary: bool = (
-        False  # whether it is one leaf, and as quick to solve as a table is to read
-    )
     bounded: bool = True  # if not, the next two only say where the bulk is
     mean: fmpq
     hull: tuple[fmpq, fmpq]  # an interval that holds the spectrum
@@ -123,6 +121,10 @@ class LawSystem(ABC):
     @property
     def width(self) -> float:
         return float(self.hull[1] - self.hull[0])
+
+    def closed_form(self) -> "LawSystem | None":
+        """The same law with h as an explicit function in doubles, if it has a formula."""
+        return None
 
     def inherit(self, *operands: "LawSystem") -> None:
         """Take on the limits of the operands."""
@@ -182,6 +184,38 @@ class KnownSupportSystem(LawSystem):
 
     def levels(self) -> set[fmpq] | None:
         return set(self._ladder[1])
+
+
+class ExplicitLeaf(LawSystem):
+    """A law whose h can be evaluated, in double precision."""
+
+    explicit, max_bits = True, DOUBLE
+
+    @abstractmethod
+    def evaluate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """h, h′ and the error of h, at finite points off the axis."""
+
+    def guess(self, arithmetic: Arithmetic, z: Operand) -> list[Operand]:
+        return [self._values(z)[0]]
+
+    def linearise(self, arithmetic: Arithmetic, z: Operand, state: State, side: Operand) -> Tangent:
+        h, slope = self._values(z)
+        shift = h - state[0]
+        return Tangent(shift, slope, [shift], [slope], [None], [], jump=shift)
+
+    def _values(self, z: Operand) -> tuple[Operand, Operand]:
+        finite = np.isfinite(points := approximate(z))
+        h, slope, error = self.evaluate(np.where(finite, points, 1j))
+        h = np.where(finite, h, np.nan)
+        if isinstance(z, Ball):
+            return Ball(h, error + np.abs(slope) * z.radius), Ball(slope, roundings=8)
+        return h, slope
+
+    def mass_above(self, arithmetic: Arithmetic, z: Operand, state: State) -> np.ndarray:
+        return np.full(len(z), fmpq(0))  # which means nothing, as there are no levels
+
+    def levels(self) -> None:
+        return None
 
 
 def self_energy(z: Operand, g: Operand, psi: Operand) -> Operand:

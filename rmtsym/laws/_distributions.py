@@ -187,7 +187,9 @@ def _is_discrete(distribution: Any) -> bool:
     """The newer classes have both a pdf and a pmf. A discrete one's pdf is infinite at an atom."""
     if not hasattr(distribution, "icdf"):
         return not hasattr(getattr(distribution, "dist", distribution), "pdf")
-    return hasattr(distribution, "pmf") and bool(distribution.pmf(distribution.median()) > 0)
+    median = distribution.median()
+    with np.errstate(all="ignore"):
+        return bool(np.isinf(distribution.pdf(median)) and distribution.pmf(median) > 0)
 
 
 def _atoms(distribution: Any, low: float, high: float) -> Law:

@@ -5,6 +5,7 @@ must shrink to a point show a kink, a jump or a pole there.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,8 +16,6 @@ from rmtsym._core.errors import TooLargeError
 from rmtsym._numerics.density.panels import ORDER, coefficients, nodes
 from rmtsym._numerics.density.samples import BLUR, simplest_between
 
-RealFunction = Callable[[np.ndarray], np.ndarray]
-
 HUGE = 1e250  # a value of the function that counts as infinite
 _TINY = 1e-290  # and the noise that underflow makes
 _DEPTH_AT_ZERO, _DEPTH = 1e-150, 1e-13  # how near the pieces come to 0, and to any other end
@@ -25,6 +24,17 @@ _COLLAPSED = 1e-6  # the share of its first width at which a piece has found a s
 _SAME_ROOT = 1e-3  # on a piece's own scale: round-off splits a triple root by less than this
 _STEEP = 16  # the most that the slope may vary on a piece of a branch
 _MAX_PIECES = 20_000
+
+
+@dataclass(frozen=True)
+class RealFunction:
+    """A function of arrays. Where its terms cancel, its noise is that of its ``usual`` size."""
+
+    values: Callable[[np.ndarray], np.ndarray]
+    usual: float
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return self.values(x)
 
 
 class Pieces(NamedTuple):
@@ -82,7 +92,8 @@ class MonotoneBranch:
         slope = np.abs(chebyshev.chebval(s, chebyshev.chebder(series.T), tensor=False)) / half
         x = low + half * (1 + s)
         rows = np.array([x, noise / slope + BLUR * np.abs(x), slope, noise * terms / half])
-        return taken, np.where((first <= level) & (level <= last), rows, np.nan)
+        is_known = (first <= level) & (level <= last) & (rows[3] < slope / 100)
+        return taken, np.where(is_known, rows, np.nan)
 
 
 def graded(low: float, high: float, scale: float) -> np.ndarray:
@@ -124,12 +135,11 @@ def _critical_points(pieces: Pieces) -> Iterator[float]:
         roots = chebyshev.chebroots(chebyshev.chebder(np.trim_zeros(series, "b")))
         roots = np.sort(roots[(np.abs(roots.imag) < _SAME_ROOT) & (np.abs(roots.real) < 1)].real)
         for same in np.split(roots, np.flatnonzero(np.diff(roots) > _SAME_ROOT) + 1):
+            if not len(same):
+                continue
             # Where a function merely levels off, noise makes roots that nothing rises from.
-            beside = chebyshev.chebval((same[:1] + [[-0.3], [0.3]]).clip(-1, 1), series)
-            if (
-                len(same)
-                and np.abs(beside - chebyshev.chebval(same[0], series)).max() > 1e4 * noise
-            ):
+            around = chebyshev.chebval(np.clip(same[0] + np.array([-0.3, 0, 0.3]), -1, 1), series)
+            if np.ptp(around) > 1e4 * noise:
                 x, reach = low + (high - low) * (1 + same.mean()) / 2, 1e-12 * (high - low)
                 yield simplest_between(x - reach, x + reach)
 
@@ -138,8 +148,6 @@ def _pieces(function: RealFunction, grid: np.ndarray, even_slope: bool) -> Piece
     """Halve the ranges of a grid until the function is resolved on each."""
     low, high = grid[:-1], grid[1:]
     shrinkage, finished, count = np.ones(len(low)), [], 0
-    # The noise of a function whose terms cancel is that of its usual values.
-    usual = np.abs(function(grid[np.argsort(np.abs(np.log(np.abs(grid))))[:8]])).max()
     while len(low):
         if (count := count + len(low)) > _MAX_PIECES:
             raise TooLargeError(
@@ -153,7 +161,7 @@ def _pieces(function: RealFunction, grid: np.ndarray, even_slope: bool) -> Piece
         noise = BLUR * (np.abs(values).max(axis=1) + np.abs(high) / width * spread) + _TINY
         at_ends = np.abs(chebyshev.chebval([-1, 1], series.T) - values[:, ORDER:]).max(axis=1)
         middle, tail = (np.abs(part).max(axis=1) for part in (series[:, 8:16], series[:, -6:]))
-        is_plateau = (middle < 4 * tail) & (tail < BLUR * usual) & (shrinkage > 1e-3)
+        is_plateau = (middle < 4 * tail) & (tail < BLUR * function.usual)
         noise = np.where(is_plateau, np.maximum(noise, 8 * tail), noise)
         done = (tail <= noise) & (at_ends <= 8 * noise)
         series[np.maximum.accumulate(np.abs(series[:, ::-1]), 1)[:, ::-1] < noise[:, None] / 8] = 0

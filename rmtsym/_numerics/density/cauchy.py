@@ -181,9 +181,7 @@ class CauchyTransform:
     def _poles(self) -> list[float]:
         """The atoms, and the ends of intervals at which the density does not tend to 0."""
         table, cells = self._table, self._table.cells
-        (i,) = np.nonzero(
-            (cells.low == 0) & (cells.q > 0) & np.isin(range(len(cells.q)), table.panels)
-        )
+        i = table.panels[(cells.low[table.panels] == 0) & (cells.q[table.panels] > 0)]
         heights = table.analytic_part(i, np.zeros(len(i))) * (cells.k[i] == 0)
         found = [*map(float, table.atoms), *cells.anchor[i[cells.k[i] < 0]]]
         for x in np.unique(cells.anchor[i]):
@@ -201,13 +199,14 @@ class CauchyTransform:
         f = 1 / g
         # Far from the spectrum z − 1/G cancels, and beside a pole of G the other form does.
         beside_pole = 2 * np.abs(f) < np.abs(centred)
-        h = np.where(beside_pole, centred - f, psi * f)
+        h = psi * f
         slope = np.where(
             beside_pole, 1 - f * (f * s0), 2 * h * s1 - h * (h * s0) - s2 - self._beyond
         )
         g_error, psi_error = g_error.real, psi_error.real + self._noise * np.abs(g)
         error = np.where(beside_pole, np.abs(f) * g_error, psi_error + np.abs(h) * g_error)
-        return Transform(g, h + self._centre.anchor, slope, error * np.abs(f))
+        h = np.where(beside_pole, z.anchor + (z.remainder + z.offset) - f, h + self._centre.anchor)
+        return Transform(g, h, slope, error * np.abs(f))
 
     def _sums(self, z: _Places) -> np.ndarray:
         """Rows for G, ψ, the three Sₖ, and the errors of G and ψ."""

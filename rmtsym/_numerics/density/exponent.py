@@ -15,6 +15,7 @@ _SHARP = 100  # the least ratio of a density to its noise, for its logarithm to 
 _ROUNDOFF = 4e-16  # of a logarithm, relatively
 _NEAR = 2.0**-12  # within this distance a series in the right variable needs few terms
 _ROUGH = 8  # the root of the distance that makes any power or logarithm smooth on an octave
+_FALLEN = 1e-9  # the share of its size to which a density must fall, to count as fading
 _STEEPENING = 0.05  # a change of power along the last window that no logarithm accounts for
 
 
@@ -29,17 +30,21 @@ class Ladder(NamedTuple):
         return Ladder(*(field[index] for field in self))
 
 
-def edge_exponent(ladder: Ladder, is_tail: bool) -> EdgeExponent | None:
-    """The behaviour at the end, or None if the density fades faster than any power."""
-    ladder, sign = ladder.taken(ladder.density > _SHARP * ladder.noise), -1 if is_tail else 1
-    if len(ladder.t) < _WINDOW:
-        return None
+def edge_exponent(ladder: Ladder, is_tail: bool) -> EdgeExponent:
+    """The behaviour at the end. Its k is infinite if the density fades faster than any power."""
+    sign, sharp = -1 if is_tail else 1, ladder.density > _SHARP * ladder.noise
+    faded = EdgeExponent(np.inf, 2 * sign, rough=True)
+    if sharp.sum() < _WINDOW:
+        # Rounding leaves a very short interval few rungs, and hides what its density does.
+        is_short = not is_tail and ladder.density[-1:].sum() > _FALLEN * ladder.density.sum()
+        return EdgeExponent(0, 2) if is_short else faded
+    ladder = ladder.taken(sharp)
     power = _power(ladder)
     if power is None:
         t, density, _ = ladder.taken(np.s_[-_WINDOW:])
         slopes = np.diff(np.log(density)) / np.diff(np.log(t))
         if slopes[-1] - slopes[0] > _STEEPENING:
-            return None
+            return faded
         return EdgeExponent(slopes[-1] * _ROUGH, sign * _ROUGH, rough=True)
     q = power.denominator if power.denominator <= 6 else 1
     near = ladder.taken(ladder.t < _NEAR)

@@ -37,7 +37,6 @@ _CRUMB = 1e-17  # the mass that a light panel may misplace
 _PLATEAU, _PLATEAU_MASS, _NOISIEST = 1e-10, 1e-13, 1e-4
 _PINCHED = 2.0**-10  # the relative width at which a failing panel is taken to hold a singular point
 _MAX_PANELS = 8000  # that are tried in all
-_UNKNOWN = EdgeExponent(0, 2, rough=True), EdgeExponent(np.inf, -2, rough=True)  # an end, a tail
 
 
 class Fitter:
@@ -58,9 +57,14 @@ class Fitter:
         for _ in range(MAX_ROUNDS):
             spans = [*pairwise(sorted(anchors.union(self.pinches)))]
             if self.fit(spans):
-                kept = (self.fits[s] for s in spans if any(p.series.any() for p in self.fits[s]))
-                return [panel for panels in kept for panel in panels]
+                return [panel for span in self._filled(spans) for panel in self.fits[span]]
         raise unresolved("the singular points of the density")
+
+    def _filled(self, spans: Sequence[Interval]) -> list[Interval]:
+        """The intervals with some density, and those into which a density has merely faded."""
+        filled = [span for span in spans if any(p.series.any() for p in self.fits[span])]
+        faded = {p.anchor for span in filled for p in self.fits[span] if p.growth.k == np.inf}
+        return [span for span in spans if span in filled or faded & {*span} & {*self.pinches}]
 
     def fit(self, spans: Sequence[Interval]) -> bool:
         """Whether all of some intervals could be fitted, with no gap or singular point in them."""
@@ -129,11 +133,9 @@ class Fitter:
         distance = distances(samples.x, panel.origin)
         usable = (distance > 16 * BLUR * abs(float(panel.origin))) & np.isfinite(samples.error)
         samples, distance = samples.taken(usable), distance[usable]
-        if len(distance) < 2:
-            return _UNKNOWN[is_tail]
         t = (distance / abs(panel.length)) ** panel.growth.q
         ladder = Ladder(t, samples.density, samples.noise(float(panel.origin)) + self._floor(panel))
-        growth = edge_exponent(ladder.taken(np.argsort(-t)), is_tail) or _UNKNOWN[is_tail]
+        growth = edge_exponent(ladder.taken(np.argsort(-t)), is_tail)
         if growth.k + growth.q <= 0:
             raise InfiniteMassError(as_float(panel.anchor))
         return growth
@@ -196,12 +198,9 @@ def _fitted(panel: Panel, samples: Samples, floor: float) -> Panel | None:
         raise unresolved(f"the density near x = {low if np.isfinite(low) else high:.6g}")
     distance = distances(samples.x, panel.origin)
     faint = FADED / (distance if q < 0 else abs(panel.length))
-    innermost = at_anchor and (
-        panel.high ** abs(q) <= BLIND
-        or high - low < 1e3 * BLUR * abs(origin)
-        or len(distance) < ORDER
-    )
-    if (samples.density <= faint).all() or (k == np.inf and innermost):
+    is_blurred = high - low < 1e3 * BLUR * abs(origin) or len(distance) < ORDER
+    innermost = at_anchor and (panel.high ** abs(q) <= BLIND or is_blurred)
+    if (samples.density <= faint + floor * (k == np.inf)).all() or (k == np.inf and innermost):
         growth = EdgeExponent(np.inf, q) if at_anchor else EdgeExponent(0, q)
         return panel._replace(growth=growth, series=np.zeros(ORDER))
     if k == np.inf and at_anchor:

@@ -1,7 +1,7 @@
 """Tables made from other tables: that of a function of a matrix, and that of a mixture."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -21,7 +21,7 @@ _SAME = 64 * BLUR  # anchors that are this close, relatively, are one
 
 
 def pushforward(
-    table: Table, function: RealFunction, atoms: Mapping[fmpq, fmpq], accuracy: float
+    table: Table, f: Callable[[np.ndarray], np.ndarray], atoms: Mapping[fmpq, fmpq], accuracy: float
 ) -> Table:
     """The table of f(A). Its density at y is the sum of ρ(x)/|f′(x)| over the x with f(x) = y.
 
@@ -29,13 +29,14 @@ def pushforward(
     """
     masses, monotone = Counter(atoms), list[MonotoneBranch]()
     with np.errstate(all="ignore"):
-        for low, high, branch in _branches(table, function):
+        seeds = f(table.ppf(_LEVELS))
+        usual = np.quantile(np.abs(np.append(seeds[np.isfinite(seeds)], 0)), 0.75)
+        for low, high, branch in _branches(table, RealFunction(f, usual)):
             if branch.constant is None:
                 monotone.append(branch)
             elif (mass := table.mass_between(low, high)) > 0:
                 same = (x for x in masses if float(x) == branch.constant)
                 masses[next(same, rational(branch.constant))] += rational(mass)
-        seeds = function(table.ppf(_LEVELS))
 
     def sampler(y: np.ndarray) -> Samples:
         density, error = np.zeros((2, len(y)))

@@ -33,6 +33,8 @@ class Samples(NamedTuple):
 
     def noise(self, origin: float) -> np.ndarray:
         """The errors of samples in order, with the effect of rounding each x and x − origin."""
+        if len(self.x) < 2:
+            return self.error
         with np.errstate(all="ignore"):
             shares = BLUR * np.maximum(np.abs(self.x[1:]), abs(origin)) / np.diff(self.x)
             moves = np.abs(np.diff(self.density)) * shares

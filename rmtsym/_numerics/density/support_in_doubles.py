@@ -6,6 +6,7 @@ shows itself in the part of the transform that the known intervals do not explai
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -37,9 +38,40 @@ _GRID = (np.arange(-1, 41) + 0.382) / 40  # across the hull, and off any point o
 _SECTIONS = np.arange(1, 6) / 6
 _AROUND = np.outer([-1, 1], 30.0 ** -np.arange(1, 5)).ravel()  # a predicted edge, in brackets
 _SHARP = 1e3  # the ratio of a density to its error from which an edge is extrapolated
+_SETTLED = 1e-12  # the relative agreement of two extrapolations, of which the second is far better
 _MAX_LEADS, _MAX_ZOOMS = 64, 30  # of a hunt: the places that it follows at once, and its steps
 
 Cauchy = Callable[[np.ndarray], np.ndarray]  # G above the axis, and NaN where it is unknown
+
+
+class _Bracket(NamedTuple):
+    """A point in a gap and one in the support, and the edge between them if it is a square root."""
+
+    outer: float
+    inner: float
+    predicted: float | None
+
+    @property
+    def width(self) -> float:
+        return abs(self.inner - self.outer)
+
+    @property
+    def edge(self) -> float:
+        ends = sorted([self.outer, self.inner])
+        return simplest_between(*ends) if self.predicted is None else self.predicted
+
+    def trials(self) -> np.ndarray:
+        points = self.outer + (self.inner - self.outer) * _SECTIONS
+        around = [] if self.predicted is None else self.predicted + self.width * _AROUND
+        return np.append(points, around)
+
+    def final_doubt(self, before: "_Bracket") -> float | None:
+        """How well the edge is placed, or None if another round would place it better."""
+        if self.predicted is not None and before.predicted is not None:
+            if abs(self.predicted - before.predicted) < _SETTLED * abs(self.predicted):
+                return _SETTLED * abs(self.predicted)
+        is_stuck = self.width > before.width / 2
+        return self.width if is_stuck or self.width <= max(BLUR * abs(self.outer), 1e-300) else None
 
 
 class Survey:
@@ -75,24 +107,20 @@ class Survey:
 
     def _find_edges(self, outer: np.ndarray, inner: np.ndarray) -> None:
         """By multisection, which asks nothing of the edge, and is quick at a square root."""
-        brackets = [*zip(outer, inner, strict=True)]
+        brackets = [self._bracket(*ends) for ends in zip(outer, inner, strict=True)]
         while brackets:
-            trials = [self._trials(*bracket) for bracket in brackets]
-            self.record.sample(np.concatenate(trials))
-            narrower = [self._narrowed(*bracket) for bracket in brackets]
-            finished = [
-                abs(b - a) <= max(BLUR * abs(a), 1e-300) or abs(b - a) > abs(old - older) / 2
-                for (a, b), (old, older) in zip(narrower, brackets, strict=True)
-            ]
-            for a, b in (pair for pair, done in zip(narrower, finished, strict=True) if done):
-                edge = self._extrapolated(a, b)
-                edge = simplest_between(min(a, b), max(a, b)) if edge is None else edge
-                self.doubts[rational(edge)] = max(abs(b - a), 4 * BLUR * abs(edge))
-            brackets = [pair for pair, done in zip(narrower, finished, strict=True) if not done]
+            self.record.sample(np.concatenate([bracket.trials() for bracket in brackets]))
+            unfinished = []
+            for old in brackets:
+                new = self._bracket(*self._narrowed(old.outer, old.inner))
+                if (doubt := new.final_doubt(old)) is None:
+                    unfinished.append(new)
+                else:
+                    self.doubts[rational(new.edge)] = max(doubt, 4 * BLUR * abs(new.edge))
+            brackets = unfinished
 
-    def _trials(self, outer: float, inner: float) -> np.ndarray:
-        points, edge = outer + (inner - outer) * _SECTIONS, self._extrapolated(outer, inner)
-        return points if edge is None else np.append(points, edge + (inner - outer) * _AROUND)
+    def _bracket(self, outer: float, inner: float) -> _Bracket:
+        return _Bracket(outer, inner, self._extrapolated(outer, inner))
 
     def _narrowed(self, outer: float, inner: float) -> tuple[float, float]:
         samples = self.record.between(min(outer, inner), max(outer, inner))

@@ -13,7 +13,8 @@ import numpy as np
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import DOUBLES, Arithmetic, approximate, magnitude, radius
 from rmtsym._numerics.density import support_in_doubles
-from rmtsym._numerics.density.cauchy import FAINT, HEIGHT
+from rmtsym._numerics.density.cauchy import HEIGHT
+from rmtsym._numerics.density.fit_in_doubles import FADED
 from rmtsym._numerics.density.samples import BLUR, Samples
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.density.table import Table
@@ -21,13 +22,14 @@ from rmtsym._numerics.newton.continuation import Paths, descend
 from rmtsym._numerics.newton.fast_descent import fast_descent
 from rmtsym._numerics.newton.solver import CertifiedSolver, SystemSolver
 from rmtsym._numerics.solver import SingularPoints, Solver
-from rmtsym._numerics.system import DOUBLE, LawSystem
+from rmtsym._numerics.system import DOUBLE, LawSystem, Tangent
 
 _BOUNDED = Arithmetic(DOUBLE, bounded=True)
 _LOSS = 100  # the factor by which a table may be less accurate than those of its operands
 _BEST = 1e-10  # the accuracy that is promised where the operands are better still
 _WORST = 1e-8  # and the accuracy below which a law is refused
 _ALL_BUT_REAL = 1e-12  # Im h over |h|, below which Newton's method has not resolved Im h
+_FADING = 10 * FADED  # over |G|: the error of Im G where an operand's table fades out
 _POLISH = 6  # steps
 _MOST = 1000  # points, past which a table is quicker
 
@@ -38,6 +40,7 @@ class _Values(NamedTuple):
     cauchy: np.ndarray
     slope: np.ndarray
     error: np.ndarray
+    imaginary_error: np.ndarray  # that of Im G, which can be far smaller
     is_simple: np.ndarray  # whether round-off leaves the solution apart from its neighbours
 
 
@@ -79,10 +82,8 @@ class DoublesSolver(SystemSolver):
         low, high = map(float, self.hull) if self.bounded else (-np.inf, np.inf)
         result, inside = np.zeros(x.shape), (low < x) & (x < high)
         _, density, error, _, in_gap = self._samples(x[inside])
-        faded = density + error < 1e20 * FAINT / self.system.width
-        doubtful = ~(in_gap | faded | (error <= 10 * self.accuracy * density))
+        doubtful = ~(in_gap | (error <= 10 * self.accuracy * density))
         doubtful |= np.isin(x[inside], np.array([*self.singular_points], dtype=float))
-        density[faded] = 0
         if doubtful.any():
             density[doubtful] = self.table.pdf(x[inside][doubtful])
         result[inside] = density
@@ -95,13 +96,11 @@ class DoublesSolver(SystemSolver):
         return np.asarray(-values.cauchy.imag > 1e6 * self._heights(x) * np.abs(values.slope))
 
     def _samples(self, x: np.ndarray) -> Samples:
-        g, slope, error, is_simple = values = self._solved(x + 0j)
+        g, _, _, error, is_simple = values = self._solved(x + 0j)
         inside, sound = self._is_inside(x, values), np.isfinite(error)
-        with np.errstate(all="ignore"):
-            # An error in G is one in its argument, and moves Im G by only its share of G′.
-            share = np.fmax(np.abs(slope.imag / slope), np.abs(g.imag / g))
-            error = np.where(sound, (error * share + 1e10 * FAINT * np.abs(g)) / np.pi, np.inf)
-        density, decided = np.where(inside & sound, -g.imag / np.pi, 0), sound & is_simple
+        decided = sound & is_simple & (8 * error < np.abs(g.imag))
+        error = np.where(sound, (error + _FADING * np.abs(g)) / np.pi, np.inf)
+        density = np.where(inside & sound, -g.imag / np.pi, 0)
         return Samples(x, density, error, inside & decided, ~inside & decided)
 
     def _solved(self, z: np.ndarray) -> _Values:
@@ -113,12 +112,15 @@ class DoublesSolver(SystemSolver):
                 paths = descend(system, DOUBLES, Paths.to(x[i], x[i], y[i], y[i], system.size))
                 state[:, i], arrived[i] = paths.end, paths.arrived
             values = self._polished(x + 1j * y, state)
-        return values._replace(error=np.where(arrived, values.error, np.inf))
+        values.error[~arrived] = values.imaginary_error[~arrived] = np.inf
+        return values
 
     def _polished(self, z: np.ndarray, state: np.ndarray) -> _Values:
         """Newton steps, until the real and the imaginary parts have each stopped moving."""
         system, i = self.system, np.arange(len(z))
-        values = _Values(*np.zeros((2, len(z)), complex), np.zeros(len(z)), np.zeros(len(z), bool))
+        values = _Values(
+            *np.zeros((2, len(z)), complex), *np.zeros((2, len(z))), np.zeros(len(z), bool)
+        )
         if (j := np.flatnonzero(_is_all_but_real(state).any(axis=0))).size:
             slopes = np.array(system.linearise(DOUBLES, z[j], [*state[:, j]], 1).slopes)
             own = state[:, j]
@@ -127,8 +129,9 @@ class DoublesSolver(SystemSolver):
         for _ in range(_POLISH):
             point, before = _BOUNDED.points(z[i].real, z[i].imag), state[:, i]
             tangent = system.linearise(_BOUNDED, point, [*map(_BOUNDED.adopt, before)], 1)
-            after = [shift + h for h, shift in zip(before, tangent.shifts, strict=True)]
-            g = 1 / (point - system.value(_BOUNDED, after))
+            after = [shift + old for old, shift in zip(before, tangent.shifts, strict=True)]
+            h = system.value(_BOUNDED, after)
+            g = 1 / (point - h)
             state[:, i] = np.array([*map(approximate, after)])
             steps, noise = state[:, i] - before, np.array([*map(radius, tangent.shifts)])
             size = np.abs(state[:, i]) + noise
@@ -138,13 +141,32 @@ class DoublesSolver(SystemSolver):
             sound = tangent.physical(DOUBLES) & np.isfinite(error) & (approximate(g).imag <= 0)
             margin = np.min([magnitude(test.margin) for test in tangent.tests], axis=0)
             doubt = ((noise + np.abs(steps)) / (size + np.abs(z[i] - state[:, i]))).max(axis=0)
-            slope = approximate(g * g * (tangent.slope - 1))
-            found = approximate(g), slope, np.where(sound, error, np.inf), 16 * doubt < margin
+            imaginary = 2 * error * np.abs(approximate(g).imag) / magnitude(g)
+            h_error = radius(h) + magnitude(tangent.shift) * moving
+            parts = np.array([*state[:, i], approximate(h)])
+            imaginary += magnitude(g) ** 2 * self._imaginary_error(z[i], parts, tangent, h_error)
+            errors = np.where(sound, [error, imaginary], np.inf)
+            found = (
+                *map(approximate, (g, g * g * (tangent.slope - 1))),
+                *errors,
+                16 * doubt < margin,
+            )
             for whole, part in zip(values, found, strict=True):
                 whole[i] = part
             if not (i := i[moving | (drift > 1e-7)]).size:
                 break
         return values
+
+    def _imaginary_error(
+        self, z: np.ndarray, parts: np.ndarray, tangent: Tangent, error: np.ndarray
+    ) -> np.ndarray:
+        """The share of h's error that is imaginary. It comes through the ``parts`` of h that are
+        not real, and through Im h′, as if z had moved.
+        """
+        slope = approximate(tangent.slope)
+        move = (self.system.accuracy + BLUR) * (np.abs(z) + np.abs(parts).max(axis=0))
+        through_parts = error * np.fmax.reduce(np.abs(parts.imag / parts))
+        return np.asarray(through_parts + np.abs(slope.imag) * np.fmin(error / np.abs(slope), move))
 
 
 def _is_all_but_real(state: np.ndarray) -> np.ndarray:

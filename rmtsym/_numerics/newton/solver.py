@@ -111,4 +111,4 @@ class CertifiedSolver(SystemSolver):
 
     @cached_property
     def leaf(self) -> LawSystem:
-        return self.system if self.system.is_elementary else SolverLeaf(self)
+        return self.system.closed_form() or SolverLeaf(self)

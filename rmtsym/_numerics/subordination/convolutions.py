@@ -32,12 +32,15 @@ class AffineSystem(LawSystem):
             inner = inner.inner
         self.inner, self.scale, self.offset = inner, scale, offset
         self.size, self.cost, self.explicit = inner.size, inner.cost, inner.explicit
-        self.is_elementary = inner.is_elementary
         self.inherit(inner)
         self.mean = scale * inner.mean + offset
         low, high = sorted(scale * end + offset for end in inner.hull)
         self.hull = (low, high)
         self._sign = 1 if scale > 0 else -1
+
+    def closed_form(self) -> LawSystem | None:
+        inner = self.inner.closed_form()
+        return inner and AffineSystem(inner, self.scale, self.offset)
 
     def _argument(self, arithmetic: Arithmetic, z: Operand) -> Operand:
         return (z - arithmetic.number(self.offset)) * arithmetic.number(1 / self.scale)

@@ -9,6 +9,7 @@ from flint import acb, arb, fmpq
 
 from rmtsym._numerics import compensated
 from rmtsym._numerics.arithmetic import (
+    DOUBLES,
     Arithmetic,
     Ball,
     Operand,
@@ -20,8 +21,10 @@ from rmtsym._numerics.arithmetic import (
     magnitude,
     rational,
 )
+from rmtsym._numerics.density.closed_forms import square_root
 from rmtsym._numerics.density.support import REGULAR, Component, Span, Support, atomic
 from rmtsym._numerics.system import (
+    ExplicitLeaf,
     KnownSupportSystem,
     LawSystem,
     SheetTest,
@@ -37,8 +40,6 @@ def _root_above(value: fmpq) -> fmpq:
 
 class _RTransformLeaf(LawSystem):
     """A law given by h = R(G), where G = 1/(z − h)."""
-
-    is_elementary = True
 
     @abstractmethod
     def r_transform(self, arithmetic: Arithmetic, g: Operand) -> tuple[Operand, Operand]:
@@ -70,6 +71,10 @@ class SemicircleSystem(_RTransformLeaf):
         variance = arithmetic.number(self.variance)
         return g * variance, variance
 
+    def closed_form(self) -> LawSystem:
+        radius = 2 * square_root(self.variance)
+        return QuadraticLeaf(self, fmpq(0), self.variance, (-radius, radius))
+
     def mass_above(self, arithmetic: Arithmetic, z: Operand, state: State) -> np.ndarray:
         return np.full(len(z), fmpq(0))
 
@@ -92,12 +97,39 @@ class WishartSystem(_RTransformLeaf):
         r = arithmetic.number(self.mean) / (1 - g * jump)
         return r, r * r * arithmetic.number(self.ratio)
 
+    def closed_form(self) -> LawSystem:
+        top, jump = (1 + square_root(self.ratio)) ** 2, self.ratio * self.mean
+        edges = self.mean * (1 - self.ratio) ** 2 / top, self.mean * top
+        return QuadraticLeaf(self, jump, jump * self.mean, edges)
+
     def mass_above(self, arithmetic: Arithmetic, z: Operand, state: State) -> np.ndarray:
         # h is negative only between the atom at 0 and the bulk.
         return np.where(approximate(state[0]).real < 0, np.array(self._rank), np.array(fmpq(0)))
 
     def levels(self) -> set[fmpq]:
         return {fmpq(0), self._rank}
+
+
+class QuadraticLeaf(ExplicitLeaf):
+    """The root of (h − mean)·(z − jump − h) = variance: the semicircle, and Marchenko–Pastur.
+
+    Newton's method would lose digits at a hard edge, where the two roots meet. The formula does not.
+    """
+
+    def __init__(
+        self, law: LawSystem, jump: fmpq, variance: fmpq, edges: tuple[fmpq, fmpq]
+    ) -> None:
+        self.mean, self.hull = law.mean, law.hull
+        constant = variance - jump * law.mean
+        self._numbers = [*map(float, (law.mean, jump, law.mean - jump, variance, constant, *edges))]
+
+    def evaluate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        mean, jump, offset, variance, constant, low, high = self._numbers
+        b, root = z + offset, np.sqrt(z - low) * np.sqrt(z - high)
+        adds = np.abs(b + root) >= np.abs(b - root)
+        h = np.where(adds, 2 * (mean * z + constant) / (b + root), (b - root) / 2)
+        slope = -variance / ((z - jump - h) * root)
+        return h, slope, 4 * DOUBLES.epsilon * (np.abs(h) + np.abs(z * slope))
 
 
 class PointSystem(KnownSupportSystem):
@@ -155,7 +187,7 @@ class UniformSystem(KnownSupportSystem):
 class AtomsSystem(KnownSupportSystem):
     """h = ψ/G, where G = Σ w/(z − t) and ψ = Σ w t/(z − t), for increasing values t."""
 
-    explicit = is_elementary = True
+    explicit = True
     _MANY = 24  # atoms, from which the sums are worth their special forms
 
     def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
@@ -166,6 +198,9 @@ class AtomsSystem(KnownSupportSystem):
         self.cost = len(values)
         self.mean = sum(first_moments, fmpq(0))
         self.hull = (values[0], values[-1])
+
+    def closed_form(self) -> LawSystem:
+        return self
 
     def guess(self, arithmetic: Arithmetic, z: Operand) -> list[Operand]:
         return [self._evaluate(arithmetic, z)[0]]

@@ -8,7 +8,9 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import listed, substitution
+from rmtsym._numerics.system import DOUBLE
 from rmtsym.laws import Law
+from rmtsym.laws._internal import solver
 from rmtsym.verification import Report, verify
 from rmtsym.verification._regimes import Comparison
 
@@ -106,15 +108,15 @@ def check_law(law: Law, *, at: Iterable[Mapping[sp.Symbol, Any]] = ()) -> None:
 
 def _check_numbers(law: Law) -> None:
     __tracebackhide__ = True
-    node = law._numeric("check_law")
+    numbers = solver(law, "check_law")
 
     def require(holds: Any, what: str) -> None:
         if not np.all(holds):
             raise AssertionError(f"{law}: {what}")
 
-    bounded = node.is_bounded
+    bounded = numbers.bounded
     # A law that is solved in doubles alone promises fewer digits.
-    slack = 1000 if node.solver.max_bits == 53 else 1
+    slack = 1000 if numbers.max_bits == DOUBLE else 1
     for k in range(7 if bounded else 1):
         exact = float(law.moment(k))
         integral, size = law.expect(lambda x, k=k: x**k), law.expect(lambda x, k=k: abs(x) ** k)

@@ -128,6 +128,29 @@ def s_series(cumulants: Series, inverse_mean: Series) -> Series:
     ]
 
 
+def product_power_moments(moments: Sequence[sp.Expr], copies: sp.Expr) -> list[sp.Expr]:
+    """The moments of the free product of L copies of a law whose mean is not 0."""
+    if len(moments) < 2:
+        return [sp.S.One]
+    mean = moments[1]
+    cumulants = cumulants_from_moments([m / mean**k for k, m in enumerate(moments)])
+    unit = _power_of_s(s_series(cumulants, [1]), [copies])
+    return [sp.expand(m) * mean ** (k * copies) for k, m in enumerate(unit)]
+
+
+@_in_flint
+def _power_of_s(s: Series, copies: Series) -> Series:
+    """Moment n is the coefficient of wⁿ⁻¹ in (1 + w)ⁿ·S⁻ⁿᴸ/n, by Lagrange's inversion. S(0) = 1."""
+    rows, moments = _compositions(s[1:]), [1]
+    for n in range(1, len(s) + 1):
+        binomials: Series = [1]
+        for k in range(1, n):
+            binomials.append(binomials[-1] * (-n * copies[0] - k + 1) * fmpq(1, k))
+        power = [1, *(sum(map(mul, binomials[1:], row)) for row in rows[: n - 1])]
+        moments.append(sum(fmpq(comb(n, j + 1), n) * c for j, c in enumerate(power)))
+    return moments
+
+
 @_in_flint
 def fixed_point(*rows: Series, order: int) -> Series:
     """The series u = Σ rows[i][j] uⁱ tʲ, where rows[0][0] = rows[1][0] = 0."""

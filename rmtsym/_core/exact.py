@@ -95,8 +95,59 @@ def _exact_float(value: sp.Float) -> sp.Expr:
     return exact(double, "a float") if sp.Float(double) == value else _fraction(Decimal(str(value)))
 
 
+def real(value: Any, name: str) -> sp.Expr:
+    """Check that a parameter is a real number, of either sign.
+
+    Parameters
+    ----------
+    value : number or sympy.Expr
+        What the user passed.
+    name : str
+        The parameter's name, for the error message.
+
+    Returns
+    -------
+    sympy.Expr
+        The value, with no floats in it.
+
+    Raises
+    ------
+    ValueError
+        If it is complex, infinite or NaN.
+
+    Examples
+    --------
+    >>> real(-0.1, "shift")
+    -1/10
+    """
+    return exact(value, name)
+
+
 def positive(value: Any, name: str) -> sp.Expr:
-    """An exact parameter that is positive, or may yet be when its symbols get values."""
+    """Check that a parameter is above 0.
+
+    Parameters
+    ----------
+    value : number or sympy.Expr
+        What the user passed.
+    name : str
+        The parameter's name, for the error message.
+
+    Returns
+    -------
+    sympy.Expr
+        The value, with no floats in it. One with symbols is checked again by ``subs``.
+
+    Raises
+    ------
+    ValueError
+        If it is 0 or negative.
+
+    Examples
+    --------
+    >>> positive(0.25, "ratio")
+    1/4
+    """
     result = exact(value, name)
     if _is_not("positive", result):
         raise InvalidValueError(f"{name} must be positive, got {value}. Pass a value above 0.")
@@ -104,7 +155,30 @@ def positive(value: Any, name: str) -> sp.Expr:
 
 
 def non_negative(value: Any, name: str) -> sp.Expr:
-    """An exact parameter that is not negative, or may yet not be when its symbols get values."""
+    """Check that a parameter is 0 or more.
+
+    Parameters
+    ----------
+    value : number or sympy.Expr
+        What the user passed.
+    name : str
+        The parameter's name, for the error message.
+
+    Returns
+    -------
+    sympy.Expr
+        The value, with no floats in it. One with symbols is checked again by ``subs``.
+
+    Raises
+    ------
+    ValueError
+        If it is negative.
+
+    Examples
+    --------
+    >>> non_negative(0.0, "ridge")
+    0
+    """
     result = exact(value, name)
     if _is_not("nonnegative", result):
         raise InvalidValueError(f"{name} must not be negative, got {value}. Pass 0 or more.")

@@ -60,7 +60,8 @@ class _Convolution(Node):
             )
         if len(self.tags) > MAX_LEAVES:
             raise TooLargeError(
-                f"this law is made of {len(self.tags)} matrices, and the limit is {MAX_LEAVES}."
+                f"this law is made of {len(self.tags)} matrices, and the limit is {MAX_LEAVES}. "
+                f"For many copies of one law, pass copies= to free_sum or free_product."
             )
 
     @property
@@ -202,7 +203,7 @@ class Product(_Convolution):
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         order = 1 if self.left.is_non_negative() else -1
         positive, other = self._matrices(n, rng, entries)[::order]
-        root = _square_root(positive)
+        root = square_root(positive)
         return root @ other @ root
 
     binding = PRODUCT
@@ -213,7 +214,7 @@ class Product(_Convolution):
         return f"{left} {times} {self.right.operand(show, POWER)}"
 
 
-def _square_root(matrix: np.ndarray) -> np.ndarray:
+def square_root(matrix: np.ndarray) -> np.ndarray:
     """Eigenvalues below 0, from round-off or from the finite size, count as 0."""
     if np.count_nonzero(matrix) == np.count_nonzero(np.diag(matrix)):
         return np.diag(np.sqrt(np.maximum(np.diag(matrix), 0)))

@@ -64,7 +64,7 @@ class Mapped(Function, Tabulated):
     def spectra(self) -> int:
         """Each monotone branch of f brings a sequence of eigenvalues of its own."""
         steps = np.sign(np.diff(self.values(self.inner.table.ppf(np.linspace(0.001, 0.999, 999)))))
-        return self.inner.spectra * (1 + np.count_nonzero(np.diff(steps[steps != 0])))
+        return self.inner.spectra * (1 + int(np.count_nonzero(np.diff(steps[steps != 0]))))
 
     def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
         """Round-off or the finite size may take an eigenvalue just outside the domain of f."""

@@ -12,6 +12,7 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeErr
 from rmtsym._core.exact import exact
 from rmtsym._nodes import convolutions
 from rmtsym._nodes.convolutions import MAX_LEAVES
+from rmtsym._nodes.copies import ProductOfCopies, SumOfCopies
 from rmtsym._nodes.leaves import Atomic, RankOneNode, UniformNode, Wigner, Wishart
 from rmtsym._nodes.mixtures import mixture
 from rmtsym._nodes.named import (
@@ -245,27 +246,64 @@ def as_law(value: Any, name: str) -> Law:
     return Atoms(values)
 
 
-def free_sum(*laws: Law) -> Law:
-    """The sum of independent, freely placed copies of some laws, which may repeat.
+def free_sum(*laws: Law, copies: Any = None) -> Law:
+    """The sum of independent, freely placed copies of some laws.
 
-    >>> free_sum(*[Semicircle()] * 3).var()
+    Parameters
+    ----------
+    *laws : Law
+        The terms, which may repeat. There may be 64 matrices among them.
+    copies : int or sympy.Expr, optional
+        How many independent copies of that sum to add, up to a million. However many they are,
+        they are solved as one unknown, and a symbol gives formulas: R(w) becomes copies·R(w).
+
+    Returns
+    -------
+    Law
+        A new matrix, which is free from all others.
+
+    Examples
+    --------
+    >>> free_sum(Semicircle(), Semicircle(2)).var()
     3
+    >>> free_sum(Atoms([-1, 1]), copies=sp.Symbol("L")).moment(4)
+    2*L**2 - L
     """
-    return _combined(convolutions.free_sum, laws, "free_sum")
+    total = _combined(convolutions.free_sum, laws, "free_sum")
+    return Law._of(total if copies is None else SumOfCopies.checked(total, copies))
 
 
-def free_product(*laws: Law) -> Law:
-    """The product of independent, freely placed copies. All but one must be non-negative.
+def free_product(*laws: Law, copies: Any = None) -> Law:
+    """The product of independent, freely placed copies of some laws.
 
-    >>> free_product(*[MarchenkoPastur(1)] * 2).support()
+    Parameters
+    ----------
+    *laws : Law
+        The factors, which may repeat. All but one must have no negative eigenvalues.
+    copies : int or sympy.Expr, optional
+        How many independent copies of that product to multiply, up to a million. It must then have
+        no negative eigenvalues. They are solved as one unknown, and a symbol gives exact moments:
+        S(w) becomes S(w)**copies.
+
+    Returns
+    -------
+    Law
+        A new matrix, which is free from all others.
+
+    Examples
+    --------
+    >>> free_product(MarchenkoPastur(1), MarchenkoPastur(1)).support()
     ((0.0, 6.75),)
+    >>> free_product(MarchenkoPastur(1), copies=sp.Symbol("L")).moment(3)
+    3*L**2/2 + 5*L/2 + 1
     """
-    return _combined(convolutions.free_product, laws, "free_product")
+    total = _combined(convolutions.free_product, laws, "free_product")
+    return Law._of(total if copies is None else ProductOfCopies.checked(total, copies))
 
 
-def _combined(operator: Callable[[Node, Node], Node], laws: Sequence[Any], name: str) -> Law:
+def _combined(operator: Callable[[Node, Node], Node], laws: Sequence[Any], name: str) -> Node:
     if not laws or not all(isinstance(law, Law) for law in laws):
         raise InvalidTypeError(
             f"{name} takes one or more laws, got {shown(laws)}. For a list, write {name}(*laws)."
         )
-    return Law._of(reduce(operator, (law.copy()._node for law in laws)))
+    return reduce(operator, (law.copy()._node for law in laws))

@@ -14,7 +14,10 @@ from rmtsym._core.errors import NoClosedFormError, RmtsymError, TooLargeError
 from rmtsym._core.printing import escaped, latex, plain
 from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.convolutions import Product, Sum
+from rmtsym._nodes.copies import ProductOfCopies, SumOfCopies
+from rmtsym._nodes.density import FormulaDensity, SampledDensity
 from rmtsym._nodes.expressions.node import Expression
+from rmtsym._nodes.functions import Mapped
 from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.inverse import InverseNode
 from rmtsym._nodes.leaves import UniformNode, Wigner, Wishart
@@ -130,15 +133,11 @@ class _Writer:
 
     def derive(self, node: Node, transform: str | None) -> str:
         """Write the steps for a node and its operands. Returns the name of its matrix."""
-        own = (
-            "R"
-            if isinstance(node, Sum | Compression)
-            else "S"
-            if isinstance(node, Product)
-            else None
-        )
+        adds = isinstance(node, Sum | Compression | SumOfCopies)
+        own = "R" if adds else "S" if isinstance(node, Product | ProductOfCopies) else None
         operands = node.children
-        if isinstance(node, Defined) and not isinstance(node, Compression | CompoundPoisson):
+        has_own_rule = isinstance(node, Compression | CompoundPoisson | SumOfCopies)
+        if isinstance(node, Defined) and not has_own_rule:
             operands = (node.definition,)
         names = [self.derive(operand, own) for operand in operands]
         name = self.fresh(f"A{len(self.steps) + 1}").name
@@ -177,6 +176,17 @@ class _Writer:
                     "S-transforms of free matrices multiply (Voiculescu 1987):",
                     math(s, ss[0](W) * ss[1](W)),
                 ]
+            case SumOfCopies(_, copies):
+                return ["R-transforms of free copies add:", math(r, copies * rs[0](W))]
+            case ProductOfCopies(_, copies):
+                return ["S-transforms of free copies multiply:", math(s, ss[0](W) ** copies)]
+            case FormulaDensity(_, formula, low, high):
+                integrand = formula.xreplace({Z: t}) / (t - Z)
+                return ["Its density gives", math(M, sp.Integral(integrand, (t, low, high)))]
+            case SampledDensity():
+                return ["Its transform is an integral against the density that was given. "]
+            case Mapped():
+                return ["Each eigenvalue is moved by the function, and keeps its mass. "]
             case InverseNode():
                 return ["A change of variable gives", math(M, -1 / Z - ms[0](1 / Z) / Z**2)]
             case Power(_, k):
@@ -222,7 +232,8 @@ class _Writer:
                 return self.dyson_equation()
         if node.masses and len(node.masses) <= _MAX_ITEMS:
             return ["Summing over its atoms,", math(M, closed_form(node).stieltjes(Z))]
-        return ["Its transform is a sum over its atoms. "] if node.masses else []
+        assert node.masses, f"{type(node).__name__} has no rule"
+        return ["Its transform is a sum over its atoms. "]
 
     def dyson_equation(self) -> Paragraph:
         a, k, n, p, q = map(self.fresh, "aknpQ")

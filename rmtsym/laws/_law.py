@@ -550,7 +550,8 @@ class Law(Statistics):
         """A Python module for this law that needs only numpy and scipy.
 
         It has pdf, cdf and stieltjes. With symbols it has pdf and stieltjes, which take them after
-        the point, in the order of their names.
+        the point, in the order of their names. A law that is solved in double precision has pdf
+        and cdf.
 
         >>> import rmtsym as rmt
         >>> module = {}

@@ -1,6 +1,7 @@
 """Learning problems: each predicts some numbers or spectra, and simulates them."""
 
-from rmtsym._core.model import Model
+from rmtsym._core.exact import non_negative, positive, real
+from rmtsym._core.model import Model, Parameter
 from rmtsym.models._circular import CircularLaw, UnitCircleLaw
 from rmtsym.models._clustering.alpha_beta_kernel import AlphaBetaKernel
 from rmtsym.models._clustering.laplacian import LaplacianClustering
@@ -38,6 +39,7 @@ __all__ = [
     "LinearRidge",
     "Model",
     "NeuralTangentKernel",
+    "Parameter",
     "PowerMethod",
     "RandomFeatures",
     "SubspaceClustering",
@@ -45,5 +47,8 @@ __all__ = [
     "cg_worst_case",
     "gcv",
     "leave_one_out",
+    "non_negative",
+    "positive",
+    "real",
     "relu_network_hessian",
 ]

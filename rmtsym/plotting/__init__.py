@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym._core.model import Model
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits
 from rmtsym.models import LeastSquares
 from rmtsym.models._circular import Planar
 from rmtsym.models._clustering.base import Clustering
@@ -66,7 +67,8 @@ def plot(
         ax = model_plot(ax, subject, report, n, rng, log)
     elif isinstance(subject, Law):
         eigenvalues = None if report is None else report.eigenvalues
-        if subject._numeric("plot").can_draw and report is None:
+        subject._require_numbers("plot")
+        if Traits(subject).can_draw and report is None:
             eigenvalues = subject.eigenvalues(1000 if n is None else n, rng)
         ax = spectrum(ax, subject, eigenvalues, log)
     else:

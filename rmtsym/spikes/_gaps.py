@@ -11,6 +11,7 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._numerics.arithmetic import rational
 from rmtsym.laws import Law
+from rmtsym.laws._internal import solver
 
 End = Any  # an exact rational, or a float
 
@@ -37,7 +38,7 @@ Transform = Callable[[ResolventMeans], Any]
 def resolvent(law: Law, anchor: fmpq, offsets: np.ndarray) -> ResolventMeans:
     """At anchor + offsets, unrounded. With G = 1/(x − h), T is hG and V is −h′G²."""
     x = np.array([anchor + rational(d) for d in offsets], dtype=float)
-    return ResolventMeans(x, *law._numeric("spikes").solver.resolvent_means(anchor, offsets))
+    return ResolventMeans(x, *solver(law, "a spike").resolvent_means(anchor, offsets))
 
 
 @lru_cache(maxsize=32)
@@ -48,7 +49,7 @@ def parts(law: Law, exactly: bool = True) -> list[tuple[End, End]]:
     """
     ends = [float(end) for interval in law.support() for end in interval]
     if exactly:
-        fine = [end for interval in law._numeric("spikes").table.intervals for end in interval]
+        fine = [end for interval in solver(law, "a spike").table.intervals for end in interval]
         ends = [end if np.isinf(end) else exact for end, exact in zip(ends, fine, strict=True)]
     intervals = zip(ends[::2], ends[1::2], strict=True)
     atoms = [(to_rational(x) if exactly else float(x),) * 2 for x in law.atoms()]

@@ -15,7 +15,7 @@ from rmtsym._core.exact import positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym._numerics.newton.certify import blocks
 from rmtsym.laws import Law
-from rmtsym.laws._population import as_covariance
+from rmtsym.laws._internal import Traits, as_covariance
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated
 from rmtsym.spikes._gaps import parts, resolvent
 from rmtsym.spikes._regimes import Formulas, computed, regimes, tidy, turning_points
@@ -54,7 +54,7 @@ class Population(Spike):
         return self._predicted("sample_overlap")
 
     def _is_explicit(self) -> bool:
-        return self.population._node.constant is not None
+        return Traits(self.population).constant is not None
 
     def _formulas(self, strength: sp.Symbol) -> Formulas:
         law, alpha = self.population, strength

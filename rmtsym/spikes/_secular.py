@@ -16,6 +16,7 @@ import sympy as sp
 
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._numerics.newton.certify import blocks
+from rmtsym.laws._internal import Traits
 from rmtsym.spikes._gaps import ROUNDOFF, GapEnd, ResolventMeans, gap_ends, nearest_gap_end, parts
 from rmtsym.spikes._regimes import EdgePair, Formulas, computed, regimes, tidy, turning_points
 from rmtsym.spikes._spike import Numbers, Spike
@@ -145,6 +146,6 @@ class Secular(Spike):
 @lru_cache(maxsize=64)
 def _turns_twice(spike: Secular) -> bool:
     with suppress(NoClosedFormError, TooLargeError):
-        if spike.bulk()._node.may_be_quadratic:
+        if Traits(spike.bulk()).may_be_quadratic:
             return turning_points(spike._inverse(_ANY)[0], _ANY) is not None
     return False

@@ -23,8 +23,8 @@ from rmtsym._core.errors import (
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, _Exported
 from rmtsym._core.sampling import checked_side
-from rmtsym._nodes.generic import StandIn
 from rmtsym.laws import Law, MarchenkoPastur
+from rmtsym.laws._internal import StandIn, Traits
 from rmtsym.spikes._draws import Draw, Outliers
 from rmtsym.spikes._regimes import Formulas
 
@@ -270,7 +270,7 @@ def checked_law(law: Any, name: str, *, non_negative: bool = False) -> Law:
         raise InvalidTypeError(
             f"{name} must be a Law, got {shown(law)}. For a matrix, pass Atoms(its eigenvalues)."
         )
-    if non_negative and (law._node.is_non_negative() is False or law._node.constant == 0):
+    if non_negative and (Traits(law).is_non_negative is False or Traits(law).constant == 0):
         raise InvalidValueError(
             f"{name} must have some positive eigenvalues and no negative ones, got {law}. Shift it."
         )
@@ -333,7 +333,7 @@ def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formul
     A threshold may have a pole, as where the bulk becomes unbounded. And on a border of the bulk's
     domain, such as where a weight is 0, a root of the strength would pass to the other branch.
     """
-    family = spike.bulk()._closed.family
+    family = Traits(spike.bulk()).family
     compared = sp.Tuple(*location.atoms(sp.Rel))
     suspects = [divisor.xreplace(family.stand_ins) for divisor in denominators(compared)]
     if any(p.base.has(_STRENGTH) and not p.exp.is_Integer for p in location.atoms(sp.Pow)):

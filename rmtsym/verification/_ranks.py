@@ -15,6 +15,7 @@ import numpy as np
 
 from rmtsym._core.errors import InvalidValueError
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits
 from rmtsym.verification._planning import Forecast
 from rmtsym.verification._report import Check
 
@@ -45,7 +46,7 @@ def compare(law: Law, eigenvalues: np.ndarray) -> tuple[Check, ...]:
             f"n = {n} puts no eigenvalue on the lightest atom of {law}, so it cannot be checked. "
             f"Use n of at least {int(np.ceil(1 / least))}."
         )
-    limit = threshold(n, trials) * law._node.spectra
+    limit = threshold(n, trials) * Traits(law).spectra
     test = _Test(limit, bulk if law.support() else 0.0, blur_for(law, eigenvalues))
     rows = [_displacement(law, eigenvalues, test)]
     if _is_bounded(law):

@@ -13,8 +13,10 @@ import sympy as sp
 from rmtsym._algebra.conditions import near
 from rmtsym._algebra.walls import singular_parts
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
+from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.support import as_float
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits, solver
 
 Values = Mapping[sp.Symbol, sp.Expr]
 
@@ -61,7 +63,7 @@ class Comparison:
         formulas = sp.Tuple(*self.formulas.values())
         switches = [*(r.lhs - r.rhs for r in formulas.atoms(sp.Rel)), *singular_parts(formulas)]
         own = [e for e in switches if not e.has(_X, _Z, _W, sp.oo, -sp.oo)]
-        points, draw = self.law._closed.family.points(own), random.Random(0)
+        points, draw = Traits(self.law).family.points(own), random.Random(0)
         draw.shuffle(points)
         return [
             *islice(self._accepted(points), limit),
@@ -101,9 +103,9 @@ class _Numbers:
     """What a law without symbols has by its numerics alone: no series and no closed form."""
 
     def __init__(self, law: Law) -> None:
-        self._law, self._node = law, law._numeric("check_law")
+        self._law, self._table, self._traits = law, solver(law, "check_law").table, Traits(law)
         self._radius = float(np.abs(law.ppf([0.02, 0.98])).max()) or 1.0
-        self._ends = [as_float(x) for interval in self._node.table.intervals for x in interval]
+        self._ends = [as_float(x) for interval in self._table.intervals for x in interval]
 
     def pairs(self, name: str, formula: sp.Basic) -> Iterator[Comparand]:
         if name.startswith("moment"):
@@ -111,15 +113,12 @@ class _Numbers:
         return getattr(self, f"_{name}")(formula)
 
     def _moment(self, order: int, formula: sp.Expr) -> Iterator[Comparand]:
-        true = np.inf if self._node.heavy_tails(order) else self._node.numerical_moment(order)
+        true = moment(self._table, order) if self._traits.has_moment(order) else np.inf
         yield "", (value(formula), true, self._radius**order)
 
     def _var(self, formula: sp.Expr) -> Iterator[Comparand]:
-        mean, square = (
-            map(self._node.numerical_moment, (1, 2))
-            if not self._node.heavy_tails(2)
-            else (0, np.inf)
-        )
+        has_variance = self._traits.has_moment(2)
+        mean, square = (moment(self._table, k) for k in (1, 2)) if has_variance else (0, np.inf)
         yield "", (value(formula), square - mean**2, self._radius**2)
 
     def _support(self, formula: sp.Tuple) -> Iterator[Comparand]:
@@ -131,7 +130,7 @@ class _Numbers:
 
     def _atoms(self, formula: sp.Tuple) -> Iterator[Comparand]:
         masses = [(value(x), value(mass)) for x, mass in formula]
-        true = [(float(x), float(mass)) for x, mass in self._node.atoms.items()]
+        true = [(float(x), float(mass)) for x, mass in self._table.atoms.items()]
         if any(mass is None or (x is None and mass) for x, mass in masses):
             yield "", (None, true, 1)
             return
@@ -154,13 +153,13 @@ class _Numbers:
             yield f" at x = {x}", (value(formula, _X, x), self._law.pdf(x), 1e-9 / self._radius)
 
     def _r_transform(self, formula: sp.Expr) -> Iterator[Comparand]:
-        if self._node.is_bounded:
+        if self._table.is_bounded:
             z = _FAR * self._extent * (0.6 + 0.8j)
             m = self._law.stieltjes(z)
             yield f" at w = {-m}", (value(formula, _W, -m), z + 1 / m, self._extent)
 
     def _s_transform(self, formula: sp.Expr) -> Iterator[Comparand]:
-        share = abs(self._node.numerical_moment(1)) / self._extent if self._node.is_bounded else 0
+        share = abs(moment(self._table, 1)) / self._extent if self._table.is_bounded else 0
         if share > 1 / _FAR:
             z = _FAR * self._extent / share * (0.6 + 0.8j)
             w = -z * self._law.stieltjes(z) - 1

@@ -235,6 +235,11 @@ class Expression(Worded):
                     both = Times(sp.S.One, (words.transposed(word, self.is_symmetric), word))
                     return 8 * abs(self._trace(both)) ** 0.5
             f = self.factors[word.index]
+            if f.law and not f.law.is_bounded:
+                raise InvalidValueError(
+                    f"the matrices of a spectrum that repeats one must be bounded, got {f.law}. "
+                    f"Traces of it have no such limit: see derive."
+                )
             size = max(map(abs, f.law.solver.hull)) if f.law else f.rows**0.5 + f.columns**0.5
             return float(size) ** (0.5 if word.root else 1)
 

@@ -29,9 +29,11 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.precision import precision
 from rmtsym._core.sampling import ENTRIES, MAX_SIDE
+from rmtsym._nodes.functions import real_power
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import M, Node, Values, W, Z, operands
 from rmtsym._nodes.orthogonal import atom_rule, gauss_quadrature
+from rmtsym._numerics.density.rules import edge_rule
 from rmtsym._numerics.pencil.equation import Gaussian, PencilEquation, Uses
 from rmtsym._numerics.pencil.refinement import (
     BITS,
@@ -52,6 +54,9 @@ from rmtsym._numerics.pencil.traces import inverse_traces
 _R = sp.Dummy("R")
 _NODES = 48  # of Gauss's rule for a continuous spectrum
 _MOST_EXACT_ATOMS = 2000  # that refinement sums over in many digits, at 0.1 ms each
+# For an unbounded spectrum: the nodes on each part, and the widths of the bulk at which it is cut.
+_TAIL_RULES = (20, 1e20), (16, 1e14)
+_TRUNCATION = 1e-7  # the most by which those two rules may differ, relatively
 DIGITS = 130  # decimal ones, which is more than the BITS of refinement
 
 
@@ -104,6 +109,7 @@ class Traces:
     words: tuple[Word, ...]
     spaces: tuple[Hashable, ...]
     factors: tuple[Factor, ...]
+    coarse: bool = False  # whether an unbounded spectrum gets the rougher of its two rules
 
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
@@ -137,10 +143,7 @@ class Traces:
         if index not in self.pencil.rooted:
             return law
         if not law.masses:
-            raise NoClosedFormError(
-                f"the square root of a matrix with the law {law} does not cancel in this "
-                f"expression. Make the root itself an InvariantMatrix, or give the law as Atoms."
-            )
+            return _root(law)
         return Atomic(frozenset((sp.sqrt(x), mass) for x, mass in law.masses.items()))
 
     # ---- Numbers, where there are no symbols but those in ``point``
@@ -164,7 +167,11 @@ class Traces:
             if (sides := self.pencil.sides[letter.index])
         ]
         uses = [
-            Uses([e.row for e in edges], [e.column for e in edges], _rule(self.law(index)))
+            Uses(
+                [e.row for e in edges],
+                [e.column for e in edges],
+                _rule(self.law(index), self.coarse),
+            )
             for index, edges in self.pencil.uses().items()
         ]
         return PencilEquation(self.pencil.size, gaussians, uses, self.pencil.loops)
@@ -204,7 +211,25 @@ class Traces:
 
         pairs = zip(pencil.scales, pencil.outputs, strict=True)
         sizes = [abs(complex(scale)) * found.sizes[place] for scale, place in pairs]
-        return Accurate(traces(entries), [*map(traces, rivals)], sizes)
+        result = Accurate(traces(entries), [*map(traces, rivals)], sizes)
+        unbounded = [law for law in map(self.law, pencil.uses()) if not law.is_bounded]
+        if unbounded and not self.coarse:
+            result.rivals.append(self._with_shorter_tails(result, unbounded[0]))
+        return result
+
+    def _with_shorter_tails(self, fine: Accurate, law: Node) -> list[sp.Expr]:
+        """The traces by a second quadrature. Only those that exist in the limit come out alike."""
+        coarse = replace(self, coarse=True).accurate()
+        if coarse is None or any(
+            not abs(complex(a - b)) <= _TRUNCATION * max(abs(complex(a)), _TRUNCATION * size)
+            for a, b, size in zip(fine.values, coarse.values, fine.sizes, strict=True)
+        ):
+            raise InvalidValueError(
+                f"a trace does not exist in the limit, or converges too slowly: it depends on how "
+                f"the unbounded spectrum of {law} is cut off. Its tail must have the moments that "
+                f"the expression uses, and no inverse may have a pole in that spectrum."
+            )
+        return coarse.values
 
     def values(self, solution: Solution) -> list[complex]:
         pairs = zip(self.pencil.scales, self.pencil.outputs, strict=True)
@@ -314,11 +339,14 @@ def _rational_r(law: Node) -> tuple[list[fmpq], list[fmpq]] | None:
     return None
 
 
-def _rule(law: Node) -> SelfEnergyRule:
+@lru_cache(maxsize=64)
+def _root(law: Node) -> Node:
+    return real_power(law, sp.S.Half)
+
+
+def _rule(law: Node, coarse: bool) -> SelfEnergyRule:
     if not law.is_bounded:
-        raise InvalidValueError(
-            f"the matrices of an expression must have bounded spectra, got {law}."
-        )
+        return _truncated_rule(law, coarse)
     if not law.masses and (fraction := _rational_r(law)):
         return RationalRule(*([*map(float, part)] for part in fraction))
     if law.masses:
@@ -327,10 +355,21 @@ def _rule(law: Node) -> SelfEnergyRule:
     return ContinuousRule(gauss_quadrature(law, _NODES), atom_rule(law), system, law.table)
 
 
+@lru_cache(maxsize=64)
+def _truncated_rule(law: Node, coarse: bool) -> SelfEnergyRule:
+    """A rule for arguments outside an unbounded spectrum, whose far tails are moved inwards."""
+    table, atoms = law.table, atom_rule(law)
+    points, reach = _TAIL_RULES[coarse]
+    rule, median = edge_rule(table, points=points), float(table.ppf(np.array(0.5)))
+    values = rule.nodes.clip(median - reach * table.scale, median + reach * table.scale)
+    weighted = np.append(values, atoms.nodes), np.append(rule.weights, atoms.weights)
+    return DiscreteRule(*weighted, bulk=(median, table.scale**2))
+
+
 def _exact_rule(law: Node) -> ExactRule | None:
     """The same as `_rule` in many digits, if the law allows it."""
     if not law.masses:
-        fraction = _rational_r(law)
+        fraction = _rational_r(law) if law.is_bounded else None
         return rational_rule(*fraction) if fraction else None
     if len(law.masses) > _MOST_EXACT_ATOMS:
         return None

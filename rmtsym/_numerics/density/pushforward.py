@@ -65,7 +65,7 @@ def overlay(
     def sampler(x: np.ndarray) -> Samples:
         values = [(table, w, table.known_pdf(x)) for table, w in terms]
         error = sum(w * _noise(table, density) for table, w, density in values)
-        return Samples.of(x, sum(w * density for _, w, density in values), error)
+        return Samples.of(x, np.sum([w * density for _, w, density in values], axis=0), error)
 
     anchors = [panel.anchor for table, _ in terms for panel in table.fitted]
     seeds = np.concatenate([table.ppf(_LEVELS) for table, _ in terms])
@@ -102,7 +102,7 @@ def _refitted(
 
 
 def _is_same(a: fmpq, b: fmpq) -> bool:
-    return abs(float(a - b)) <= _SAME * abs(float(a))
+    return bool(abs(float(a - b)) <= _SAME * abs(float(a)))
 
 
 def _branches(table: Table, function: RealFunction) -> list[tuple[float, float, MonotoneBranch]]:
@@ -122,7 +122,7 @@ def _branches(table: Table, function: RealFunction) -> list[tuple[float, float, 
             )
         return x[finite]
 
-    found = []
+    found: list[tuple[float, float, MonotoneBranch]] = []
     for span in table.support.spans:
         low, high = as_float(span.low), as_float(span.high)
         for a, b in pairwise([low, *[0.0] * (low < 0 < high), high]):

@@ -83,7 +83,7 @@ def rule(
     return Rule(anchors, (cells.length[j] * u ** cells.q[j]).ravel(), weights.ravel())
 
 
-def edge_rule(table: Table, depth: float = DEPTH) -> Rule:
+def edge_rule(table: Table, depth: float = DEPTH, points: int = _EDGE_POINTS) -> Rule:
     """For functions that vary quickly, on any scale, at the edges of the density.
 
     Such are e^(−tx) for every t, and a resolvent whose pole is near an edge. Each part spans a
@@ -94,7 +94,7 @@ def edge_rule(table: Table, depth: float = DEPTH) -> Rule:
         near, far = parts.distances(table)
         return np.asarray(far <= np.where(near > 0, RATIO * near, depth))
 
-    return rule(table, _EDGE_POINTS, is_fine)
+    return rule(table, points, is_fine)
 
 
 def resolvent_rule(table: Table, least: float, most: float) -> Rule:

@@ -62,14 +62,15 @@ class _Bracket(NamedTuple):
 
     def trials(self) -> np.ndarray:
         points = self.outer + (self.inner - self.outer) * _SECTIONS
-        around = [] if self.predicted is None else self.predicted + self.width * _AROUND
-        return np.append(points, around)
+        if self.predicted is None:
+            return points
+        return np.append(points, self.predicted + self.width * _AROUND)
 
     def final_doubt(self, before: "_Bracket") -> float | None:
         """How well the edge is placed, or None if another round would place it better."""
-        if self.predicted is not None and before.predicted is not None:
-            if abs(self.predicted - before.predicted) < _SETTLED * abs(self.predicted):
-                return _SETTLED * abs(self.predicted)
+        new, old = self.predicted, before.predicted
+        if new is not None and old is not None and abs(new - old) < _SETTLED * abs(new):
+            return _SETTLED * abs(new)
         is_stuck = self.width > before.width / 2
         return self.width if is_stuck or self.width <= max(BLUR * abs(self.outer), 1e-300) else None
 

@@ -30,7 +30,7 @@ _BEST = 1e-10  # the accuracy that is promised where the operands are better sti
 _WORST = 1e-8  # and the accuracy below which a law is refused
 _ALL_BUT_REAL = 1e-12  # Im h over |h|, below which Newton's method has not resolved Im h
 _FADING = 10 * FADED  # over |G|: the error of Im G where an operand's table fades out
-_POLISH = 6  # steps
+_RESCUE, _POLISH = 8, 6  # Newton steps
 _MOST = 1000  # points, past which a table is quicker
 
 
@@ -110,17 +110,20 @@ class DoublesSolver(SystemSolver):
             state, arrived = fast_descent(system, x, y)
             if (i := np.flatnonzero(~arrived)).size:
                 paths = descend(system, DOUBLES, Paths.to(x[i], x[i], y[i], y[i], system.size))
-                state[:, i], arrived[i] = paths.end, paths.arrived
-            values = self._polished(x + 1j * y, state)
-        values.error[~arrived] = values.imaginary_error[~arrived] = np.inf
-        return values
+                state[:, i] = paths.end
+                # Beside an edge noise stops a path just short, where Newton's method still serves.
+                i = i[~paths.arrived]
+                for _ in range(_RESCUE if len(i) else 0):
+                    state[:, i] += system.linearise(
+                        DOUBLES, x[i] + 1j * y[i], [*state[:, i]], 1
+                    ).shifts
+            return self._polished(x + 1j * y, state)
 
     def _polished(self, z: np.ndarray, state: np.ndarray) -> _Values:
         """Newton steps, until the real and the imaginary parts have each stopped moving."""
         system, i = self.system, np.arange(len(z))
-        values = _Values(
-            *np.zeros((2, len(z)), complex), *np.zeros((2, len(z))), np.zeros(len(z), bool)
-        )
+        (cauchy, slope), errors = np.zeros((2, len(z)), complex), np.zeros((2, len(z)))
+        values = _Values(cauchy, slope, errors[0], errors[1], np.zeros(len(z), bool))
         if (j := np.flatnonzero(_is_all_but_real(state).any(axis=0))).size:
             slopes = np.array(system.linearise(DOUBLES, z[j], [*state[:, j]], 1).slopes)
             own = state[:, j]
@@ -137,14 +140,13 @@ class DoublesSolver(SystemSolver):
             size = np.abs(state[:, i]) + noise
             moving = (np.abs(steps) > 4 * noise + BLUR * size).any(axis=0)
             drift = np.fmax.reduce(np.abs(steps.imag / state[:, i].imag))
-            error = radius(g) + magnitude(g * g * tangent.shift) * moving
+            error = np.where(moving, np.inf, radius(g))
             sound = tangent.physical(DOUBLES) & np.isfinite(error) & (approximate(g).imag <= 0)
             margin = np.min([magnitude(test.margin) for test in tangent.tests], axis=0)
             doubt = ((noise + np.abs(steps)) / (size + np.abs(z[i] - state[:, i]))).max(axis=0)
             imaginary = 2 * error * np.abs(approximate(g).imag) / magnitude(g)
-            h_error = radius(h) + magnitude(tangent.shift) * moving
             parts = np.array([*state[:, i], approximate(h)])
-            imaginary += magnitude(g) ** 2 * self._imaginary_error(z[i], parts, tangent, h_error)
+            imaginary += magnitude(g) ** 2 * self._imaginary_error(z[i], parts, tangent, radius(h))
             errors = np.where(sound, [error, imaginary], np.inf)
             found = (
                 *map(approximate, (g, g * g * (tangent.slope - 1))),

@@ -103,11 +103,11 @@ def _halves(survey: PencilSurvey, spans: Sequence[Interval]) -> list[tuple[Inter
             roots[anchor] = lcm(roots.get(anchor, 1), power.denominator)
     panels = []
     for (span, anchor, length), power in zip(ends, simple, strict=True):
-        # Beside a soft edge the error is absolute, so the root is left in the series.
+        # Beside a soft edge the error is absolute, so any root but the first stays in the series.
         growth = (
             EdgeExponent(int(power * roots[anchor]), roots[anchor])
             if power < 0
-            else EdgeExponent(0, 2)
+            else EdgeExponent(int(power == Fraction(1, 2)), 2)
         )
         panels.append((span, Panel(anchor, anchor, length, growth, 0.0, 1.0)))
     return panels

@@ -98,9 +98,12 @@ class DiscreteRule(SelfEnergyRule):
 
     cavity = True
 
-    def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
-        mean = float(weights @ values)
-        super().__init__(mean, float(weights @ (values - mean) ** 2))
+    def __init__(
+        self, values: np.ndarray, weights: np.ndarray, bulk: tuple[float, float] | None = None
+    ) -> None:
+        """A law with a heavy tail passes what stands for its mean and variance, as ``bulk``."""
+        mean = bulk[0] if bulk else float(weights @ values)
+        super().__init__(mean, bulk[1] if bulk else float(weights @ (values - mean) ** 2))
         self._atoms = _Atoms((values - mean) / self.unit - _ASIDE, weights)
 
     def __call__(self, argument: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:

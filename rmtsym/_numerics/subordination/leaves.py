@@ -113,7 +113,7 @@ class WishartSystem(_RTransformLeaf):
 class QuadraticLeaf(ExplicitLeaf):
     """The root of (h − mean)·(z − jump − h) = variance: the semicircle, and Marchenko–Pastur.
 
-    Newton's method would lose digits at a hard edge, where the two roots meet. The formula does not.
+    Newton's method would lose digits at a hard edge, where the two roots meet.
     """
 
     def __init__(

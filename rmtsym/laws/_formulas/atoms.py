@@ -8,7 +8,11 @@ import sympy as sp
 
 from rmtsym._algebra.conditions import simplified
 from rmtsym._algebra.ring import factored
+from rmtsym._core.errors import NoClosedFormError
 from rmtsym._nodes.convolutions import Product, Sum
+from rmtsym._nodes.copies import ProductOfCopies
+from rmtsym._nodes.density import FormulaDensity
+from rmtsym._nodes.functions import AbsolutePower, Mapped
 from rmtsym._nodes.inverse import InverseNode
 from rmtsym._nodes.leaves import UniformNode, Wigner, Wishart, merged
 from rmtsym._nodes.maps import Affine, Function
@@ -44,7 +48,7 @@ class GenericAtoms:
             case Wigner(variance):
                 self.exceptions.append(variance)
                 return {}
-            case UniformNode():
+            case UniformNode() | FormulaDensity():
                 return {}
             case Wishart(ratio):
                 return {zero: _larger(0, 1 - 1 / ratio)}
@@ -53,6 +57,17 @@ class GenericAtoms:
                 return {zero: _larger(0, 1 - 1 / ratio)}
             case InverseNode(inner):  # `subs` refuses the values at which there is an atom at 0
                 return node.moved({x: mass for x, mass in self.of(inner).items() if x != 0})
+            case Mapped() if not isinstance(node, AbsolutePower) or not node.exponent.is_number:
+                raise NoClosedFormError(
+                    f"{node} has an atom wherever its function is constant, which has no formula. "
+                    f"Give the symbols values with subs."
+                )
+            case ProductOfCopies(inner, copies):
+                masses = {zero: zero, **self._apart(inner, zero)}
+                kept = {
+                    x**copies: _larger(0, 1 - copies * (1 - w)) for x, w in masses.items() if x != 0
+                }
+                return {**kept, zero: masses[zero]}
             case Function(inner):
                 self.exceptions += [node.scale] if isinstance(node, Affine) else []
                 return node.moved(self.of(inner))

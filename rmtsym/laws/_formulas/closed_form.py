@@ -17,6 +17,7 @@ from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._algebra.walls import denominators, walls
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.algebraic import Implicit
+from rmtsym._nodes.density import FormulaDensity
 from rmtsym._nodes.generic import Values, anchors
 from rmtsym._nodes.leaves import UniformNode, merged
 from rmtsym._nodes.node import M, Node, W, Z
@@ -167,6 +168,11 @@ class ClosedForm(Joined):
     def pdf(self, x: sp.Expr) -> sp.Expr:
         if isinstance(flat := self._node, UniformNode):
             return sp.Piecewise((1 / (flat.b - flat.a), (x > flat.a) & (x < flat.b)), (0, True))
+        if isinstance(given := self._node, FormulaDensity):
+            inside = sp.And(
+                given.low is -sp.oo or x > given.low, given.high is sp.oo or x < given.high
+            )
+            return sp.Piecewise((given.formula.xreplace({Z: x}), inside), (0, True))
         return sp.S.Zero if self._node.masses else self._pdf.xreplace({Z: x})
 
     @cached_property

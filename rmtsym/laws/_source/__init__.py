@@ -10,7 +10,8 @@ import numpy as np
 
 from rmtsym._algebra.quadratic import UnboundedForm
 from rmtsym._algebra.ring import factored
-from rmtsym._core.errors import NoClosedFormError
+from rmtsym._core.errors import NoClosedFormError, TooLargeError
+from rmtsym._nodes.expressions.shared_matrices import solvable
 from rmtsym._nodes.node import Node, Z
 from rmtsym._numerics.density.table import Table
 from rmtsym.laws._export import declared
@@ -29,20 +30,13 @@ _DOCS = {
 
 def source(node: Node) -> str:
     names = Names(node.free_symbols)
-    arguments, parts = names.arguments, []
+    arguments, parts = names.arguments, list[str]()
     bodies = _closed_forms(node, names)
     if not bodies:
-        equations = EquationWriter(node, names)
-        rest = "".join(f", {argument}" for argument in arguments)
-        bodies = {
-            "pdf": [f"return _solved(True, _equations, _start, x{rest})[()]"],
-            "stieltjes": [f"return _solved(False, _equations, _start, z{rest})[()]"],
-        }
-        parts = [equations.source()]
-        parts += [_wrapped(f"{name} = np.array({v})", 4) for name, v in equations.constants.items()]
-    if not arguments:
-        if parts:
+        bodies, parts = _solved_bodies(node, names)
+        if not arguments:
             bodies["pdf"] = ["return _tabulated(_CELLS, x, cumulative=False)[()]"]
+    if not arguments:
         bodies["cdf"] = ["return _tabulated(_CELLS, x, cumulative=True)[()]"]
     checked = f"[{', '.join(arguments)}] = _checked({', '.join(arguments)})"
     public = []
@@ -56,8 +50,28 @@ def source(node: Node) -> str:
         *[function("_checked", arguments, _checks(node, names))] * bool(arguments),
         *parts,
     ]
-    data = [] if arguments else ["\n".join(_cells(node.table))]
+    data = [] if arguments else ["\n".join(_cells(solvable(node).table))]
     return "\n\n\n".join([_header(node, names), *own, *_runtime(own), *data]) + "\n"
+
+
+def _solved_bodies(node: Node, names: Names) -> tuple[dict[str, list[str]], list[str]]:
+    """The bodies of pdf and stieltjes, and the equations that they solve.
+
+    A law without symbols may have none that can be written out. Its table then serves alone.
+    """
+    try:
+        equations = EquationWriter(node, names)
+    except (NoClosedFormError, TooLargeError):
+        if node.free_symbols:
+            raise
+        return {}, []
+    rest = "".join(f", {argument}" for argument in names.arguments)
+    bodies = {
+        "pdf": [f"return _solved(True, _equations, _start, x{rest})[()]"],
+        "stieltjes": [f"return _solved(False, _equations, _start, z{rest})[()]"],
+    }
+    constants = (_wrapped(f"{name} = np.array({v})", 4) for name, v in equations.constants.items())
+    return bodies, [equations.source(), *constants]
 
 
 def _header(node: Node, names: Names) -> str:

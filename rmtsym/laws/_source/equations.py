@@ -153,7 +153,10 @@ class EquationWriter:
                 return self._noisy(node, self._part(signal), c, v)
             case Defined():
                 return self._part(node.definition)
-        raise NoClosedFormError(f"{node} has no equations that to_source can write out.")
+        raise NoClosedFormError(
+            f"{node} has no equations that to_source can write out. Give the symbols values with "
+            f"subs, to export its pdf and cdf."
+        )
 
     def _at(self, part: Part, code: str) -> str:
         part.write(argument := self._argument(code))

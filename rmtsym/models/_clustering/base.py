@@ -19,6 +19,7 @@ from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sampling import MAX_SIDE, checked_side
 from rmtsym.activations import GaussianMixture
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits
 from rmtsym.models._clustering.classes import Classes, copies_of, require_mixture
 from rmtsym.models._clustering.kernels import as_kernel
 from rmtsym.models._clustering.outliers import Outlier
@@ -237,7 +238,7 @@ class Clustering(Model):
 
     @cached_property
     def _cumulants(self) -> list[float]:
-        return [float(value) for value in self._bulk()._node.cumulants(3)[-3:]]
+        return [float(value) for value in Traits(self._bulk()).cumulants(3)[-3:]]
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """Of order 1/√p, where p is the number of dimensions that the variance is spread over,

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.linalg import block_diag, null_space
 
 from rmtsym._core.errors import TooLargeError
-from rmtsym._nodes.covariance_arrays import joint_basis
 from rmtsym._numerics.dyson.equation import DenseDyson, DiagonalDyson
 from rmtsym._numerics.dyson.solve import DysonPoint, edge, solve
+from rmtsym.laws._internal import joint_basis
 from rmtsym.models._clustering.classes import Classes
 from rmtsym.models._clustering.outliers import ROUNDOFF, Outlier
 

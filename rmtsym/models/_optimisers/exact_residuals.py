@@ -9,6 +9,7 @@ from rmtsym._algebra.ring import Polynomial, Ring, factored
 from rmtsym._core.errors import TooLargeError
 from rmtsym._core.exact import exact, is_formula
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits
 from rmtsym.models._optimisers.methods import ORTHOGONAL, Method, is_named, schedule
 from rmtsym.models._optimisers.residuals import Step, descend
 
@@ -27,14 +28,14 @@ class ExactResidual:
         aliases = {number: sp.Dummy() for number in dict.fromkeys(opaque)}
         numbers = [aliases.get(number, number) for number in numbers]
         self._meanings = {alias: number for number, alias in aliases.items()}
-        moments = law._node.moments(2 * k + 2)
+        moments = Traits(law).moments(2 * k + 2)
         self._ring = Ring([*numbers, *moments, signal, noise], [x], inverses=True)
         (self._x,), self._moments = self._elements([x]), self._elements(moments)
         if orthogonal:
             slope, height = self._elements([signal, noise])
             weight = self._x * (slope * self._x + height or self._x)
             weights = {"optimal": self._x, "cg": weight, "minres": self._x * weight}
-            points = len(masses.keys() - {0}) if (masses := law._node.masses) else k
+            points = len(masses.keys() - {0}) if (masses := Traits(law).masses) else k
             self._polynomial = self._orthogonal(weights[method], min(k, points))
         else:
             rows = self._elements(numbers)

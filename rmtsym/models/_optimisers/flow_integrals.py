@@ -16,6 +16,7 @@ import numpy as np
 
 from rmtsym._numerics.density.rules import edge_rule
 from rmtsym.laws import Semicircle
+from rmtsym.laws._internal import solver
 
 _SOON = 1e-100  # stands for t = 0 if the weights start at 0, and so have no direction
 _FIRST_STEPS = 32
@@ -34,7 +35,7 @@ class Moments(NamedTuple):
 @cache
 def _semicircle() -> np.ndarray:
     """Each node's distance to the lower and the upper edge, and its weight."""
-    edges, offsets, weights = edge_rule(Semicircle()._node.table)
+    edges, offsets, weights = edge_rule(solver(Semicircle(), "this model").table)
     return np.array([2 + edges + offsets, 2 - edges - offsets, weights])
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import ConvergenceError, TooLargeError
-from rmtsym._nodes.orthogonal import atom_rule
 from rmtsym._numerics.density.orthogonal import DiscreteMeasure
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits, solver
 from rmtsym.models._optimisers.krylov import Operator, conjugate_gradients, minimal_residuals
 from rmtsym.models._optimisers.methods import ORTHOGONAL, Method, edges, is_named, schedule
 from rmtsym.models._optimisers.residuals import Bidiagonal, Spectrum, Step, descend
@@ -25,9 +25,9 @@ class Limits:
     """A method on a spectrum. CG and MINRES also depend on ``shift``, the noise over the signal."""
 
     def __init__(self, law: Law, method: Method, shift: float) -> None:
-        atoms = atom_rule(law._node)
+        atoms, self._table = Traits(law).atoms(), solver(law, "this model").table
         positive = DiscreteMeasure(*np.array(atoms)[:, atoms.nodes > 0])
-        self._spectrum = Spectrum(law._node.table, positive, float(1 - law.atoms().get(0, 0)))
+        self._spectrum = Spectrum(self._table, positive, float(1 - law.atoms().get(0, 0)))
         self._law, self._method = law, method
         self._shifts = [0.0]  # the weight is the product of x + each of these
         if is_named(method, "cg", "minres"):
@@ -135,7 +135,7 @@ class Limits:
         return self._spectrum.constant(self.steps(1)[0].rate)
 
     def _bidiagonal(self, count: int) -> Bidiagonal:
-        tops = [float(piece.high) for piece in self._law._node.support.pieces if piece.high > 0]
+        tops = [float(piece.high) for piece in self._table.support.pieces if piece.high > 0]
         if max(tops) > _MAX_SPREAD * min(tops):
             raise ConvergenceError(
                 f"the spectrum has parts at {min(tops):.3g} and {max(tops):.3g}, and doubles "

@@ -8,6 +8,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import is_formula
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits, solver
 
 SAME = 2e-14  # a float may move half this far, relatively, as it is made exact
 
@@ -19,8 +20,8 @@ def check_spectrum(law: Any, ratio: Any) -> None:
             f"spectrum must be a Law, got {shown(law)}. For a data matrix A, pass Atoms of the "
             f"eigenvalues of AᵀA/samples."
         )
-    unbounded = not law.free_symbols and not law._node.is_bounded
-    if unbounded or law._node.constant == 0 or law._node.is_non_negative() is False:
+    unbounded = not law.free_symbols and not solver(law, "this model").bounded
+    if unbounded or Traits(law).constant == 0 or Traits(law).is_non_negative is False:
         raise InvalidValueError(
             f"spectrum must be bounded, with some positive eigenvalues and no negative ones, "
             f"got {shown(law)}. Pass the law of AᵀA/samples, with any round-off set to 0."
@@ -42,5 +43,5 @@ def rank(law: Law) -> sp.Expr:
 
 def eigenvalues(law: Law, n: int, rng: np.random.Generator) -> np.ndarray:
     """Those of one random Hessian, or the quantiles if the law has no matrix of its own."""
-    values = law.eigenvalues(n, rng) if law._node.can_draw else law.ppf((np.arange(n) + 0.5) / n)
+    values = law.eigenvalues(n, rng) if Traits(law).can_draw else law.ppf((np.arange(n) + 0.5) / n)
     return np.maximum(values, 0)

@@ -18,6 +18,7 @@ import numpy as np
 from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._numerics.density.rules import DEPTH, edge_rule
 from rmtsym.laws import Law
+from rmtsym.laws._internal import solver
 from rmtsym.models._training import MAX_TIME
 
 _ROUNDOFF = 2.0**-50
@@ -59,7 +60,8 @@ class WeightedSpectrum(NamedTuple):
 @lru_cache(maxsize=32)
 def positive_part(law: Law) -> WeightedSpectrum:
     atoms = np.array([(x, 0, mass) for x, mass in law.atoms().items() if x != 0], float)
-    edges, offsets, weights = np.hstack([atoms.reshape(-1, 3).T, edge_rule(law._node.table)])
+    rule = edge_rule(solver(law, "this model").table)
+    edges, offsets, weights = np.hstack([atoms.reshape(-1, 3).T, rule])
     edge, mean = edges.min(), float(law.mean())
     return WeightedSpectrum(
         (edges + offsets) / mean, weights, edge / mean, (edges - edge + offsets) / mean

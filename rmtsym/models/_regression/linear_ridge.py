@@ -14,7 +14,7 @@ from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._numerics.density.rules import resolvent_rule
 from rmtsym.laws import Atoms, Law
-from rmtsym.laws._population import as_covariance
+from rmtsym.laws._internal import Traits, as_covariance, solver
 from rmtsym.models._regression.effective_ridge import EffectiveRidge, quotient
 from rmtsym.models._training import sample_count
 
@@ -61,7 +61,7 @@ class LinearRidge(Model):
     def __post_init__(self) -> None:
         if self.population is not None:
             object.__setattr__(self, "population", as_covariance(self.population, "population").law)
-        if self._law._node.constant == 0:
+        if Traits(self._law).constant == 0:
             raise InvalidValueError(
                 f"population must have some positive eigenvalues, got {shown(self.population)}. "
                 f"Pass a covariance that is not 0."
@@ -155,14 +155,14 @@ def _positive_part(law: Law, ratio: np.ndarray, ridge: np.ndarray) -> tuple[np.n
     mean = float(law.mean())
     least, most = np.where(ridge > 0, ridge, 1e-100 * mean).min(), (ridge + ratio * mean).max()
     atoms = np.array(list(law.atoms().items()), float).reshape(-1, 2).T
-    rule = resolvent_rule(law._node.table, least, most)
+    rule = resolvent_rule(solver(law, "this model").table, least, most)
     values, weights = np.hstack([atoms, [rule.nodes, rule.weights]])
     return values[values > 0], weights[values > 0]
 
 
 def _formulas(law: Law, ratio: sp.Expr, ridge: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """With κ′ = dκ/d ridge = 1/Δ, the two errors are (κ − ridge·κ′)/ratio and κ′ − 1."""
-    if not law._node.masses or len(law._node.masses.keys() - {0}) > 1:
+    if not (masses := Traits(law).masses) or len(masses.keys() - {0}) > 1:
         raise NoClosedFormError(
             f"the risk has a formula only for a population with one positive eigenvalue, got "
             f"{shown(law)}. Give the symbols values with subs, or use lambdify. The equation() of "

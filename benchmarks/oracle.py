@@ -39,6 +39,24 @@ def _energy(model, z, unknowns, log):
             return z - (high - low) / ((z - low) / (z - high)).log()
         case "atoms", values, weights:
             return z - 1 / sum(w / (z - t) for t, w in zip(values, weights, strict=True))
+        case ("cauchy",):
+            return acb(0, -1 if z.imag > 0 else 1)
+        case ("normal",):
+            turn = acb(0, -1 if z.imag > 0 else 1)
+            scaled = (-z * z / 2).exp() * (turn * z / arb(2).sqrt()).erfc()
+            return z - 1 / (turn * (arb.pi() / 2).sqrt() * scaled)
+        case ("exponential",):
+            return z + z.exp() / (-z).expint(1)
+        case "pareto", b:
+            return z + (b + 1) / (b * z.hypgeom_2f1(1, b + 1, b + 2))
+        case "beta", a, b:
+            return z - z / (1 / z).hypgeom_2f1(1, a, a + b)
+        case "sum of copies", inner, copies:
+            corner = "corner", inner, 1 / copies
+            return _energy(("affine", corner, copies, 0), z, unknowns, log)
+        case "product of copies", inner, copies:
+            rest = ("product of copies", inner, copies - 1) if copies.real > 2 else inner
+            return _energy(("product", rest, inner), z, unknowns, log)
         case "affine", inner, scale, offset:
             return scale * _energy(inner, (z - offset) / scale, unknowns, log) + offset
         case "inverse", inner:

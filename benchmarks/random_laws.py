@@ -1,9 +1,10 @@
 """Try to break the law engine on random trees with extreme parameters.
 
-    python benchmarks/random_laws.py FIRST_SEED COUNT
+    python benchmarks/random_laws.py FIRST_SEED COUNT [doubles]
 
 Each law must pass `check_law`, and agree with `oracle` inside its intervals, beside their edges, in
 its gaps, at its atoms and off the axis. A law that raises, or takes too long, counts as refused.
+With "doubles" each tree has a leaf from scipy.stats, and so is solved in double precision.
 """
 
 import random
@@ -17,10 +18,11 @@ from itertools import pairwise
 
 import numpy as np
 import oracle
+from scipy import stats
 
 import rmtsym as rmt
 
-TOLERANCE = 1e-12
+TOLERANCE, DOUBLES_TOLERANCE = 1e-12, 1e-9
 PATIENCE = 60  # seconds of CPU time for one law
 
 
@@ -95,6 +97,46 @@ def tree(rng, depth, positive=False):
     return kind, first, 1 / (1 + size(rng))
 
 
+def distribution(rng, positive):
+    kinds = ["exponential", "pareto", "beta"] + ["normal", "cauchy"] * (not positive)
+    kind = rng.choice(kinds)
+    shapes = [Fraction(rng.randint(2, 24), 4) for _ in range({"pareto": 1, "beta": 2}.get(kind, 0))]
+    return kind, *shapes
+
+
+def tree_in_doubles(rng, depth, positive=False):
+    """A distribution under a chain of operations, whose numbers lie within 1e-2 and 1e2."""
+    if depth == 0:
+        return distribution(rng, positive)
+    number = Fraction(f"{10 ** (rng.uniform(-2, 2) * rng.choice([1, 0.5, 0.5])):.2g}")
+    kinds = ["sum", "product", "inverse", "square", "mixture", "corner", "poisson", "noisy"]
+    (kind,) = rng.choices([*kinds, "sum of copies", "product of copies"], [5, 5] + [1] * 8)
+    needs_sign = kind in ("inverse", "noisy", "product of copies")
+    first = tree_in_doubles(rng, depth - 1, (positive and kind != "square") or needs_sign)
+    match kind:
+        case "sum" | "product" | "mixture":
+            signed = not positive and kind != "product"
+            others = [("wishart", number), ("atoms", [1, 1 + number], [Fraction(1, 2)] * 2)]
+            others += [distribution(rng, not signed), *[("semicircle", number)] * signed]
+            return kind, first, rng.choice(others), *[1 / (1 + number)] * (kind == "mixture")
+        case "inverse":
+            return kind, ("affine", first, Fraction(1), number)
+        case "square":
+            return kind, first
+        case "corner":
+            return kind, first, 1 / (1 + number)
+        case "poisson":
+            return kind, first, number
+        case "noisy":
+            return kind, first, min(number, 1), Fraction(1)
+    return kind, first, rng.choice([2, 3, 100] if kind == "sum of copies" else [2, 3])
+
+
+def pareto(shape):
+    """As a real power of another, so that such powers are checked too."""
+    return rmt.from_distribution(stats.pareto(1.5 * float(shape))) ** 1.5
+
+
 def built(model):
     kind, *parts = (built(part) if isinstance(part, tuple) else part for part in model)
     return {
@@ -102,6 +144,13 @@ def built(model):
         "wishart": rmt.MarchenkoPastur,
         "uniform": rmt.Uniform,
         "atoms": rmt.Atoms,
+        "normal": lambda: rmt.from_distribution(stats.norm()),
+        "cauchy": lambda: rmt.Uniform(-1, 1).map(lambda t: np.tan(np.pi * t / 2)),
+        "exponential": lambda: rmt.from_density(lambda t: np.exp(-t), support=(0, np.inf)),
+        "pareto": pareto,
+        "beta": lambda a, b: rmt.from_distribution(stats.beta(float(a), float(b))),
+        "sum of copies": lambda a, copies: rmt.free_sum(a, copies=copies),
+        "product of copies": lambda a, copies: rmt.free_product(a, copies=copies),
         "sum": rmt.free_sum,
         "product": rmt.free_product,
         "affine": lambda a, scale, offset: scale * a + offset,
@@ -151,11 +200,34 @@ def worst_error(model, rng):
     return np.max(errors)
 
 
-def outcome(seed):
+def worst_error_in_doubles(seed):
+    """The largest relative error at five quantiles, in a gap, and off the axis."""
+    rng = random.Random(seed)
+    model = tree_in_doubles(rng, *rng.choices([1, 2, 3], [5, 3, 1]))
+    law = built(model)
+    rmt.testing.check_law(law)
+    atoms, radius = [*map(float, law.atoms())], max(abs(law.ppf([0.05, 0.95]))) or 1.0
+    points = law.ppf([0.001, *(rng.random() for _ in range(3)), 0.999]).tolist()
+    points += [(a + b) / 2 for (_, a), (b, _) in pairwise(law.edges())][:1]
+    points = [x for x in points if x not in atoms and x]
+    # A few points are solved one by one, and the same among many are read from the table.
+    many, errors = law.pdf(np.resize(points, 2000)), []
+    for x, *densities in zip(points, law.pdf(points), many, strict=False):
+        m = oracle.stieltjes(model, x, 1e-40 * abs(x), 1e9 * max(radius, abs(x)))
+        errors += [abs(d * np.pi - m.imag) / (m.imag if d else 1e-8 * abs(m)) for d in densities]
+        errors.append(abs(law.stieltjes(x) / m - 1))
+    z = law.ppf(rng.random()) + radius * 10 ** rng.uniform(-6, 0) * (0.1 + 1j)
+    m = oracle.stieltjes(model, z.real, z.imag, 1e9 * max(radius, abs(z)))
+    return np.max([*errors, abs(law.stieltjes(z) / m - 1)])
+
+
+def outcome(seed, doubles):
     signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
     try:
-        error = worst_error(*drawn(seed))
-        return ("right" if error < TOLERANCE else "WRONG"), error
+        error = worst_error_in_doubles(seed) if doubles else worst_error(*drawn(seed))
+        return (
+            "right" if error < (DOUBLES_TOLERANCE if doubles else TOLERANCE) else "WRONG"
+        ), error
     except AssertionError as error:
         return "WRONG", str(error)[-150:]
     except oracle.LostError as error:
@@ -173,11 +245,11 @@ def _expired(*_):
 if __name__ == "__main__":
     warnings.simplefilter("error")
     signal.signal(signal.SIGVTALRM, _expired)
-    first, count = map(int, sys.argv[1:])
+    first, count = map(int, sys.argv[1:3])
     tally, worst = Counter(), 0.0
     for seed in range(first, first + count):
         start = time.process_time()
-        verdict, detail = outcome(seed)
+        verdict, detail = outcome(seed, sys.argv[3:] == ["doubles"])
         tally[verdict] += 1
         worst = max(worst, detail) if verdict == "right" else worst
         print(seed, verdict, f"{time.process_time() - start:.1f} s", detail, flush=True)

@@ -72,8 +72,8 @@ def without_randomness(expression: sp.Expr, name: str) -> sp.Expr:
     if random := [s for s in expression.free_symbols if hasattr(s, "pspace")]:
         raise InvalidTypeError(
             f"{name} must not hold a random variable of sympy.stats, got {listed(random)}. For an "
-            f"unknown number, pass a sympy.Symbol. For eigenvalues with that distribution, pass a "
-            f"law such as Atoms of its quantiles."
+            f"unknown number, pass a sympy.Symbol. For eigenvalues with that distribution, pass "
+            f"from_density(sympy.stats.density(X))."
         )
     return expression
 

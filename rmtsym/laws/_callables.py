@@ -22,6 +22,7 @@ class OnArrays:
 
     function: Callable[..., Any]
     name: str  # of the argument that it was
+    needs_doubles: bool = True  # a fit would chase the noise of fewer digits
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if not x.size:
@@ -34,6 +35,11 @@ class OnArrays:
         if values.shape not in ((), (x.size,)) or values.dtype.kind not in "biufc":
             raise InvalidValueError(
                 f"{self.name} must return one number for each x, got {shown(values)}."
+            )
+        if self.needs_doubles and values.dtype in (np.float16, np.float32):
+            raise InvalidValueError(
+                f"{self.name} must compute in float64, got values in {values.dtype}. Convert its "
+                f"constants and its result."
             )
         return np.broadcast_to(values, x.size).reshape(x.shape) + 0.0
 

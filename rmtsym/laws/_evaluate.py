@@ -45,7 +45,7 @@ def function(f: Any) -> Callable[[np.ndarray], np.ndarray]:
         )
 
     def checked(x: np.ndarray) -> np.ndarray:
-        values = OnArrays(f, "f")(x)
+        values = OnArrays(f, "f", needs_doubles=False)(x)
         if not np.isfinite(values).all():
             bad = ~np.isfinite(values)
             raise InvalidValueError(

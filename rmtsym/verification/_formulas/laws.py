@@ -16,12 +16,15 @@ from rmtsym.laws import (
     Uniform,
     Wachter,
     free_product,
+    free_sum,
+    from_density,
     from_equation,
     from_r_transform,
 )
 from rmtsym.verification._formulas.formula import Formula
 
 m, z, x, w = sp.symbols("m z x w")
+copies = sp.Symbol("L", positive=True, integer=True)
 c, v, beta, side = sp.symbols("c v beta n", positive=True)
 
 
@@ -74,6 +77,35 @@ FORMULAS = {
     "squared-wigner": Formula(lambda: (Semicircle(v) + 1) ** 2, {v: 0.5}, equation),
     "mixture": Formula(
         lambda: Mixture([Semicircle(v), MarchenkoPastur(c)]), {v: 1, c: 0.25}, equation
+    ),
+    "normal-plus-wigner": Formula(
+        lambda: from_density(sp.exp(-(x**2) / 2) / sp.sqrt(2 * sp.pi)) + Semicircle(v),
+        {v: 1},
+        lambda law: f"moment 4 = {law.moment(4)}",
+        n=300,
+    ),
+    "pareto-covariance": Formula(
+        lambda: from_density(3 / x**4, x, (1, sp.oo)) @ MarchenkoPastur(c),
+        {c: 0.5},
+        lambda law: f"variance = {law.var()}",
+        n=300,
+    ),
+    "quarter-circle": Formula(
+        lambda: MarchenkoPastur(c) ** 0.5,
+        {c: 1},
+        lambda law: f"mean = {law.subs({c: 1}).mean():.12f}",
+    ),
+    "sum-of-copies": Formula(
+        lambda: free_sum(Uniform(-1, 1), copies=copies),
+        {copies: 5},
+        lambda law: f"R = {law.r_transform(w)}",
+        n=200,
+    ),
+    "deep-product": Formula(
+        lambda: free_product(MarchenkoPastur(c), copies=copies),
+        {c: 0.05, copies: 20},
+        lambda law: f"S = {law.s_transform(w)}",
+        n=200,
     ),
     "self-consistent": Formula(
         lambda: from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z),

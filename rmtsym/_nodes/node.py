@@ -157,6 +157,10 @@ class Node(ABC):
         """From order 0. A class overrides this, or `cumulants`, or both."""
         return series.moments_from_cumulants(self.cumulants(order))
 
+    def exact_moment(self, order: int) -> sp.Expr | None:
+        """One finite moment, if it has an exact value that does not need the lower ones."""
+        return None
+
     def cumulants(self, order: int) -> list[sp.Expr]:
         """The free cumulants, from order 1."""
         return series.cumulants_from_moments(self.moments(order))

@@ -24,10 +24,6 @@ class Tabulated(Node):
     def may_be_quadratic(self) -> bool:
         return False
 
-    def exact_moment(self, order: int) -> sp.Expr | None:
-        """A finite moment as an exact number or a formula, if one can be had."""
-        return None
-
     def moments(self, order: int) -> list[sp.Expr]:
         self.require_moment(order)
         return [sp.S.One, *(self._moment(k) for k in range(1, order + 1))]

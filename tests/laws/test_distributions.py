@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -69,7 +70,7 @@ def on_the_axis(distribution, real, image):
     def solved(height):
         omega, cuts = complex(real, height), sorted([*distribution.support(), real])
         options = {"epsabs": 0, "epsrel": 1e-12, "complex_func": True, "limit": 200}
-        pieces = zip(cuts, cuts[1:], strict=False)
+        pieces = pairwise(cuts)
         g = sum(
             integrate.quad(lambda s: distribution.pdf(s) / (omega - s), *p, **options)[0]
             for p in pieces
@@ -236,7 +237,7 @@ def test_a_trace_that_an_unbounded_spectrum_lacks_is_refused():
     matrix = rmt.InvariantMatrix("C", PARETO, d)
     assert rmt.derive({t: sp.Trace(matrix**2) / d}).solve()[t] == pytest.approx(3, rel=1e-9)
     for lacking in matrix**3, (matrix - 2 * sp.Identity(d)).inv():
-        with pytest.raises(rmt.RmtsymError, match="does not exist in the limit|singular"):
+        with pytest.raises(rmt.RmtsymError, match=r"does not exist in the limit|singular"):
             rmt.derive({t: sp.Trace(lacking) / d}).solve()
 
 

@@ -196,7 +196,10 @@ class Traces:
     def accurate(self) -> Accurate | None:
         """The traces, refined far beyond doubles, or None if an inverse is singular."""
         pencil, equation = self.pencil, self.equation()
+        unbounded = [law for law in map(self.law, pencil.uses()) if not law.is_bounded]
         if (found := inverse_traces(equation, self.constant({}))) is None:
+            if unbounded and self.singular_inverse() is None:
+                raise _no_limit(unbounded[0])
             return None
         exact = ExactData(
             {place: _ball(value) for place, value in pencil.constant.items()},
@@ -212,7 +215,6 @@ class Traces:
         pairs = zip(pencil.scales, pencil.outputs, strict=True)
         sizes = [abs(complex(scale)) * found.sizes[place] for scale, place in pairs]
         result = Accurate(traces(entries), [*map(traces, rivals)], sizes)
-        unbounded = [law for law in map(self.law, pencil.uses()) if not law.is_bounded]
         if unbounded and not self.coarse:
             result.rivals.append(self._with_shorter_tails(result, unbounded[0]))
         return result
@@ -224,11 +226,7 @@ class Traces:
             not abs(complex(a - b)) <= _TRUNCATION * max(abs(complex(a)), _TRUNCATION * size)
             for a, b, size in zip(fine.values, coarse.values, fine.sizes, strict=True)
         ):
-            raise InvalidValueError(
-                f"a trace does not exist in the limit, or converges too slowly: it depends on how "
-                f"the unbounded spectrum of {law} is cut off. Its tail must have the moments that "
-                f"the expression uses, and no inverse may have a pole in that spectrum."
-            )
+            raise _no_limit(law)
         return coarse.values
 
     def values(self, solution: Solution) -> list[complex]:
@@ -318,6 +316,14 @@ class Traces:
 def _ball(number: sp.Expr) -> acb:
     with precision(BITS):
         return acb(*map(to_rational, number.evalf(DIGITS).as_real_imag()))
+
+
+def _no_limit(law: Node) -> InvalidValueError:
+    return InvalidValueError(
+        f"a trace does not exist in the limit, or converges too slowly: it depends on how the "
+        f"unbounded spectrum of {law} is cut off. Its tail must have the moments that the "
+        f"expression uses, and no inverse may have a pole in that spectrum."
+    )
 
 
 def _number(ball: acb) -> sp.Expr:

@@ -187,7 +187,8 @@ def _limit(function: RealFunction, end: float, values: np.ndarray) -> float:
         return float(direct if abs(direct) < HUGE else np.copysign(np.inf, step))
     direct = function(np.array([end]))[0]
     if abs(direct - last) <= 1e3 * abs(step) + noise or (np.isinf(direct) and abs(step) > noise):
-        return float(direct)
+        # Rounding the end moves the value by a share of the last step, which may hide a 0.
+        return 0.0 if 0 < abs(end) < np.inf and abs(direct) < abs(step) / 50 else float(direct)
     return simplest_between(last + step - abs(step) - noise, last + step + abs(step) + noise)
 
 

@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev
 
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.exponent import LADDER, Ladder, edge_exponent
-from rmtsym._numerics.density.panels import BLIND, ORDER, Panel, divided, nodes
+from rmtsym._numerics.density.panels import BLIND, FADED, ORDER, Panel, divided, nodes
 from rmtsym._numerics.density.samples import (
     BLUR,
     Record,
@@ -29,7 +29,6 @@ from rmtsym._numerics.density.table import Table, panel_mass, top_level
 Interval = tuple[fmpq, fmpq]
 
 MAX_ROUNDS = 40
-FADED = 1e-80  # a mass so small that the table calls its density 0
 _NODES = ORDER + 8  # more than the terms of a series, so that a fit is also a test
 _HEAVY_FIT, _LIGHT_FIT = 3e-14, 1e-11  # the relative errors of a series on heavy and light panels
 _CRUMB = 1e-17  # the mass that a light panel may misplace
@@ -63,7 +62,8 @@ class Fitter:
     def _filled(self, spans: Sequence[Interval]) -> list[Interval]:
         """The intervals with some density, and those into which a density has merely faded."""
         filled = [span for span in spans if any(p.series.any() for p in self.fits[span])]
-        faded = {p.anchor for span in filled for p in self.fits[span] if p.growth.k == np.inf}
+        last = (panel for span in filled for panel in self.fits[span] if panel.low == 0)
+        faded = {p.anchor for p in last if np.abs(p.series * p.length).max() < FADED**0.5}
         return [span for span in spans if span in filled or faded & {*span} & {*self.pinches}]
 
     def fit(self, spans: Sequence[Interval]) -> bool:

@@ -108,8 +108,8 @@ class _Checked:
         self._peak = abs(values[defined[np.argmax(masses)]]) if len(defined) else 0.0
         # Once a density has faded out, its formula may overflow to ∞/∞ or 0·∞.
         self._range = [-np.inf, np.inf]
-        for side in (0, -1) if len(defined) else ():
-            if masses[side] < 1e-30 * masses.max():
+        for side, last in ((0, masses[:2]), (-1, masses[-2:])) if len(defined) else ():
+            if last.max() < 1e-30 * masses.max():
                 self._range[side] = x[defined[side]]
         self._require_values(x, self._faded(x, values))
         if not self._peak:

@@ -20,6 +20,7 @@ from rmtsym._numerics.density.support import EdgeExponent
 
 ORDER = 24
 _FEW_POWERS = 8  # of u, which Legendre's nodes take in beside a series of that order
+FADED = 1e-80  # a mass so small that a table calls its density 0
 BLIND = 2.0**-200  # the share of a half interval, at a rough anchor, that is left unresolved
 
 

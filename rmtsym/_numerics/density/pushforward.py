@@ -10,7 +10,8 @@ from flint import fmpq
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.branches import HUGE, MonotoneBranch, RealFunction, branches, graded
-from rmtsym._numerics.density.fit_in_doubles import FADED, Fitter, table_of
+from rmtsym._numerics.density.fit_in_doubles import Fitter, table_of
+from rmtsym._numerics.density.panels import FADED
 from rmtsym._numerics.density.samples import BLUR, Record, Sampler, Samples, simplest_between
 from rmtsym._numerics.density.support import INFINITY, as_float
 from rmtsym._numerics.density.table import Table

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from rmtsym._core.errors import ConvergenceError, TooLargeError
-from rmtsym._numerics.density.panels import gauss
+from rmtsym._numerics.density.panels import FADED, gauss
 from rmtsym._numerics.density.table import Table
 
 _POINTS = 25
@@ -104,13 +104,13 @@ def _require_faded(table: Table, function: Callable[[np.ndarray], np.ndarray], s
         if not (i := i[cells.q[i] == panel.growth.q]).size:
             continue
         last = i[[np.argmin(cells.low[i])]]
-        x = table.position(last, cells.high[last])
-        with np.errstate(all="ignore"):
-            reach = np.abs(x - table.position(last, cells.low[last]))
-        if (left := np.abs(function(x) * table.pdf(x) * reach)[0]) > _ACCEPTABLE * size:
+        x = table.position(last, cells.low[last])
+        # At an end other than 0 or infinity, round-off hides the density long before it fades.
+        hidden = FADED if panel.origin == 0 or panel.growth.q < 0 else np.finfo(float).eps
+        if (left := np.abs(function(x))[0] * hidden) > _ACCEPTABLE * size:
             raise ConvergenceError(
                 f"the expectation does not converge near x = {x[0]:.6g}, where the density fades "
-                f"out and the integrand still adds {left:.1e}. The integral may be infinite."
+                f"out and the integrand may still add {left:.1e}. The integral may be infinite."
             )
 
 

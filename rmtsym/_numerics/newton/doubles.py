@@ -14,7 +14,7 @@ from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import DOUBLES, Arithmetic, approximate, magnitude, radius
 from rmtsym._numerics.density import support_in_doubles
 from rmtsym._numerics.density.cauchy import HEIGHT
-from rmtsym._numerics.density.fit_in_doubles import FADED
+from rmtsym._numerics.density.panels import FADED
 from rmtsym._numerics.density.samples import BLUR, Samples
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.density.table import Table

@@ -49,7 +49,9 @@ class MomentSeries:
             )
         if signs:
             return signs.pop() * sp.oo
-        return self._moments.term(order) if order else sp.S.One
+        if not order:
+            return sp.S.One
+        return self._moments.term(order) if (own := self._node.exact_moment(order)) is None else own
 
     def cumulant(self, order: Any) -> sp.Expr:
         if (order := _checked(order, least=1)) <= 2 and self._node.heavy_tails(order):

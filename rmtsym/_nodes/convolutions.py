@@ -84,7 +84,7 @@ class _Convolution(Node):
 
     @cached_property
     def spurious_factors(self) -> list[sp.Expr]:
-        """Those of the resultant that are not the curve."""
+        """The resultant's spurious factors."""
         return [f for f in curves(resultant(*self._system_in_omega), (M, Z)) if f != self.curve]
 
     @property

@@ -219,5 +219,5 @@ class ProductOfCopies(_Copies):
         return factor @ factor.T
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
-        """As squared singular values, which reach twice as many decades down."""
+        """The squared singular values of the factor, which reach twice as many decades down."""
         return np.linalg.svd(self._factor(n, rng, entries), compute_uv=False) ** 2

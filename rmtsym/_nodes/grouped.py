@@ -51,7 +51,7 @@ _MAX_SERIES_WORK = 1e11
 
 
 def grouped(covariances: np.ndarray, sizes: np.ndarray, **tag: Any) -> Grouped:
-    """From one diagonal or one matrix for each group, and the groups' exact sizes."""
+    """The node of one diagonal or one matrix for each group, and the groups' exact sizes."""
     if covariances.ndim == 3:
         diagonals = np.einsum("aii->ai", covariances)
         if np.count_nonzero(diagonals != 0) == np.count_nonzero(covariances != 0):

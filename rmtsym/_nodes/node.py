@@ -154,7 +154,7 @@ class Node(ABC):
         return None
 
     def moments(self, order: int) -> list[sp.Expr]:
-        """From order 0. A class overrides this, or `cumulants`, or both."""
+        """The moments from order 0. A class overrides this, or `cumulants`, or both."""
         return series.moments_from_cumulants(self.cumulants(order))
 
     def exact_moment(self, order: int) -> sp.Expr | None:
@@ -166,11 +166,11 @@ class Node(ABC):
         return series.cumulants_from_moments(self.moments(order))
 
     def r_transform(self) -> sp.Expr:
-        """In W. Here from the curve, through m = −w and z = R + 1/w."""
+        """The R-transform in W. Here from the curve, through m = −w and z = R + 1/w."""
         return self._solved("R", lambda r: (-W, r + 1 / W), self.cumulants)
 
     def s_transform(self) -> sp.Expr:
-        """In W. Here from the curve, through m = −w·S and z = (1 + w)/(w·S)."""
+        """The S-transform in W. Here from the curve, through m = −w·S and z = (1 + w)/(w·S)."""
         mean = factored(self.moments(1)[1])
         if mean == 0:
             raise InvalidValueError(
@@ -237,7 +237,7 @@ class Node(ABC):
 
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
-        """In increasing order."""
+        """The mass at each atom, in increasing order."""
         atoms = [item for item in self.singular_points.items() if to_rational(item[1]) > 0]
         return dict(sorted(atoms, key=lambda item: to_rational(item[0])))
 
@@ -318,12 +318,12 @@ class Node(ABC):
         """A real symmetric matrix whose spectrum tends to the law."""
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
-        """Those of such a matrix, in any order. A class may know a quicker way to draw them."""
+        """The eigenvalues of such a matrix, in any order. A class may know a quicker way."""
         matrix = self.matrix(n, rng, entries)
         return np.linalg.eigvalsh((matrix + matrix.T) / 2)
 
     def eigenvalues_at(self, side: float, rng: np.random.Generator, entries: str) -> np.ndarray:
-        """At the whole side nearest to one that another law's matrix calls for."""
+        """The eigenvalues at the whole side nearest to one that another law's matrix needs."""
         if side > MAX_SIDE * (1000 if self.masses else 1):
             raise TooLargeError(
                 f"this needs {self} at side {side:.0f}, and the limit is {MAX_SIDE}. "
@@ -342,7 +342,7 @@ class Node(ABC):
 
     @abstractmethod
     def text(self, show: Printer) -> str:
-        """As Python if ``show`` is `plain`, and as LaTeX if it is `latex`."""
+        """The node as Python if ``show`` is `plain`, and as LaTeX if it is `latex`."""
 
     def __str__(self) -> str:
         return self.text(plain)

@@ -135,7 +135,7 @@ class Sheet:
 
     @cached_property
     def system(self) -> BranchSystem:
-        """With the gaps that the table found, so that it can be a leaf of a larger tree."""
+        """The branch's system with the table's gaps, so that it can be a leaf of a larger tree."""
         return self._system(self.table.support, surveyed=True)
 
     @cached_property

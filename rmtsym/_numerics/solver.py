@@ -108,7 +108,7 @@ class Solver(ABC):
 
     @cached_property
     def _has_table(self) -> bool:
-        """One point that doubles do not resolve costs the whole table, but not the other points."""
+        """Whether there is a table. One unresolved point costs that, but not the other points."""
         with suppress(ConvergenceError):
             return self.table is not None
         return False

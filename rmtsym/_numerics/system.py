@@ -86,7 +86,7 @@ class Tangent(NamedTuple):
     jump: Operand = 0
 
     def through(self, shift: Operand, slope: Operand) -> "Tangent":
-        """The same for a parent whose step δz moves this node's argument by shift + slope·δz."""
+        """The tangent for a parent whose step δz moves this node's argument by shift + slope·δz."""
         shifts = [r + d * shift for r, d in zip(self.shifts, self.slopes, strict=True)]
         slopes = [d * slope for d in self.slopes]
         if self.shifts and self.shift is self.shifts[0]:  # h is itself an unknown

@@ -18,7 +18,7 @@ from rmtsym._numerics.density.support import as_float
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits, solver
 
-Values = Mapping[sp.Symbol, sp.Expr]
+Assignment = Mapping[sp.Symbol, sp.Expr]
 
 _X, _Z, _W = sp.Dummy("x", real=True), sp.Dummy("z"), sp.Dummy("w")
 _ORDERS = (1, 2, 3)
@@ -55,7 +55,9 @@ class Comparison:
             except (NoClosedFormError, TooLargeError, InvalidValueError):
                 self.tally["refused"] += 1
 
-    def members(self, limit: int | None = None, drawn: int = _DRAWN) -> list[tuple[Values, Law]]:
+    def members(
+        self, limit: int | None = None, drawn: int = _DRAWN
+    ) -> list[tuple[Assignment, Law]]:
         """Accepted values on each side of every transition and on it, and the law at each.
 
         There are at most ``limit`` of those, and then some that are ``drawn`` blindly.
@@ -70,14 +72,14 @@ class Comparison:
             *islice(self._accepted(_blind(self.law.free_symbols, draw)), drawn),
         ]
 
-    def _accepted(self, points: Iterable[Values]) -> Iterator[tuple[Values, Law]]:
+    def _accepted(self, points: Iterable[Assignment]) -> Iterator[tuple[Assignment, Law]]:
         for values in points:
             with suppress(InvalidValueError):
                 member = self.law.subs(values)
                 member.moment(0)  # a product that may have no real spectrum says so only now
                 yield values, member
 
-    def check(self, values: Values, member: Law) -> None:
+    def check(self, values: Assignment, member: Law) -> None:
         """``member`` is the law at the values."""
         numbers = _Numbers(member)
         for name, formula in self.formulas.items():
@@ -198,7 +200,7 @@ def _joined(ends: Iterable[float]) -> list[float]:
     return kept
 
 
-def _blind(symbols: Iterable[sp.Symbol], draw: random.Random) -> Iterator[Values]:
+def _blind(symbols: Iterable[sp.Symbol], draw: random.Random) -> Iterator[Assignment]:
     """Sets of values in pairs, on the two sides of 1 and, where they may be, of 0."""
     for _ in range(_TRIES):
         pair: tuple[dict, dict] = {}, {}

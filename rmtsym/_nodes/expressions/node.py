@@ -131,7 +131,7 @@ class Expression(Worded):
 
     @property
     def _shared(self) -> Expression:
-        """The same without its anchors. All regimes share its elimination and its branches."""
+        """The expression without its anchors, whose elimination all regimes share."""
         return _unanchored(self.traces.rebuilt({s: free for free, s in self._anchored.items()}))
 
     @cached_property
@@ -166,7 +166,7 @@ class Expression(Worded):
 
     @cached_property
     def _branches(self) -> list[Branch]:
-        """Those of the curve that look like a law at infinity, if it is small enough to use."""
+        """The curve's branches that look like a law at infinity, if it is small enough to use."""
         if self._anchored:
             return [branch.replaced(self._anchored) for branch in self._shared._branches]
         if self.degree_bound > _WORTH_TRYING and any(child.masses for child in self.children):
@@ -377,7 +377,7 @@ def _unanchored(traces: Traces) -> Expression:
 
 @dataclass(frozen=True)
 class Written(Expression, Leaf):
-    """One that a user wrote in sympy's matrices. Each call of `spectrum` makes a new matrix."""
+    """An expression in sympy's matrices. Each call of `spectrum` makes a new matrix."""
 
     source: sp.Basic = field(compare=False)  # for display: the expression, and the ratios
 

@@ -62,7 +62,7 @@ def raised(node: Node, exponent: int) -> Node:
 
 
 def transposed(node: Node) -> Node:
-    """Only a product of matrices differs from its transpose."""
+    """The transpose, from which only a product of matrices differs."""
     if not any(isinstance(part, Product | Monomial | Asymmetric) for part in _opened(node)):
         return node
     match node:
@@ -78,7 +78,7 @@ def transposed(node: Node) -> Node:
 
 
 def solvable(node: Node) -> Node:
-    """The same law as one expression, if it is made of one that is solved in doubles only."""
+    """The same law as one expression, if a part of it is solved by a pencil."""
     match node:
         case Affine(inner, scale, offset) if (whole := solvable(inner)) is not inner:
             return affine(whole, scale, offset)
@@ -166,7 +166,7 @@ def _opened(node: Node) -> Iterator[Node]:
 
 
 def _tags(node: Node) -> list[int]:
-    """With their repetitions."""
+    """The tags of the matrices in a node, with their repetitions."""
     ends = (
         p
         for p in _opened(node)

@@ -116,7 +116,7 @@ def _text(word: Word, names: Sequence[str], show: Printer, binding: int) -> str:
 
 @dataclass(frozen=True)
 class _Sandwich(_Lettered, Expression):
-    """It has square roots, so it is no `Literal`, and is never opened up."""
+    """A word between two square roots. So it is no `Literal`, and is never opened up."""
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         word = words.rewritten(self.word, number=lambda c: c.xreplace(values))
@@ -133,12 +133,12 @@ class Literal(_Lettered):
 
 @dataclass(frozen=True)
 class SymmetricWord(Literal, Expression):
-    """A symmetric one."""
+    """A word that equals its transpose."""
 
 
 @dataclass(frozen=True)
 class Monomial(Literal, Defined):
-    """One such as A·B·A, which has the spectrum of a free product."""
+    """A word such as A·B·A, which has the spectrum of a free product."""
 
     def define(self) -> Node:
         node = _free_product(self.word, self.children)
@@ -148,8 +148,8 @@ class Monomial(Literal, Defined):
 
 @dataclass(frozen=True)
 class Asymmetric(Literal, Defined):
-    """One that is not symmetric. It may yet become a part of one that is, so whether it has a law
-    of its own is decided only when something is asked of it.
+    """A word that is not symmetric. It may yet become a part of one that is, so whether it has a
+    law of its own is decided only when something is asked of it.
     """
 
     def define(self) -> Node:

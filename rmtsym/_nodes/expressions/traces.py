@@ -104,7 +104,7 @@ class Accurate(NamedTuple):
 
 @dataclass(frozen=True)
 class Traces:
-    """Those of some words, each over its own side. Words with equal ``spaces`` have one side."""
+    """The traces of some words, each over its own side. Equal ``spaces`` mean equal sides."""
 
     words: tuple[Word, ...]
     spaces: tuple[Hashable, ...]
@@ -137,7 +137,7 @@ class Traces:
         return Pencil(self.words, self.spaces, sides)
 
     def law(self, index: int) -> Node:
-        """That of the matrix which a symmetric letter stands for in the pencil."""
+        """The law of the matrix which a symmetric letter stands for in the pencil."""
         law = self.factors[index].law
         assert law is not None
         if index not in self.pencil.rooted:
@@ -252,7 +252,7 @@ class Traces:
         generic: Values,
         solution: Solution,
     ) -> Reduced:
-        """For targets that are formulas in the traces' ``names``, given a generic solution."""
+        """The system for targets that are formulas in the traces, from a generic solution."""
         relations = {k: _relation(self.law(k), s) for k, s in solution.s.items()}
         ring, system, values = equations(self.pencil, solution, relations, targets, names)
         scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)
@@ -373,7 +373,7 @@ def _truncated_rule(law: Node, coarse: bool) -> SelfEnergyRule:
 
 
 def _exact_rule(law: Node) -> ExactRule | None:
-    """The same as `_rule` in many digits, if the law allows it."""
+    """A law's self-energy rule in many digits, if the law allows it."""
     if not law.masses:
         fraction = _rational_r(law) if law.is_bounded else None
         return rational_rule(*fraction) if fraction else None

@@ -33,7 +33,7 @@ _RANGE = 1e3  # the most that a power of the distance may vary on one part
 _BLOCK = 2**10  # points that are worked on at once
 
 
-class Transform(NamedTuple):
+class CauchyValues(NamedTuple):
     """G = 1/(z − h) at some points."""
 
     cauchy: np.ndarray
@@ -71,7 +71,7 @@ class _Level(NamedTuple):
 
 
 class CauchyTransform:
-    """That of a table whose density has the relative error ``noise``.
+    """The Cauchy transform of a table whose density has the relative error ``noise``.
 
     Inside, lengths are in a ``unit`` near the width of the bulk, so that nothing overflows.
     """
@@ -150,8 +150,8 @@ class CauchyTransform:
 
     # ---- Values
 
-    def __call__(self, z: np.ndarray, origin: fmpq | None = None) -> Transform:
-        """At origin + z, in either half plane. A real point means the limit from above."""
+    def __call__(self, z: np.ndarray, origin: fmpq | None = None) -> CauchyValues:
+        """The values at origin + z, in either half plane. A real z is the limit from above."""
         x = z.real / self._unit
         y = np.abs(z.imag) / self._unit
         y = np.where(y > 0, y, HEIGHT * np.where(x == 0, 1, np.abs(x)))
@@ -165,7 +165,7 @@ class CauchyTransform:
             for block in slices(len(z), _BLOCK):
                 values[:, block] = self._above(points.taken(block))
         g, h, slope, error = np.where(z.imag < 0, values.conj(), values)
-        return Transform(g / self._unit, h * self._unit, slope, error.real * self._unit)
+        return CauchyValues(g / self._unit, h * self._unit, slope, error.real * self._unit)
 
     def checked(self, z: np.ndarray) -> np.ndarray:
         """G at points with Im z ≥ 0. It is real in a gap, and infinite where the law's is."""
@@ -189,7 +189,7 @@ class CauchyTransform:
             found += [x] * bool(abs(sides.sum()) > 1e4 * self._noise * np.abs(sides).sum())
         return found
 
-    def _above(self, z: _Places) -> Transform:
+    def _above(self, z: _Places) -> CauchyValues:
         """With s = t − centre, ψ = ∫ s/(z − t) and Sₖ = ∫ sᵏ/(z − t)². Then h = centre + ψ/G."""
         sums, centred = self._sums(z), z.minus(self._centre)
         g, psi, s0, s1, s2, g_error, psi_error = sums
@@ -206,7 +206,7 @@ class CauchyTransform:
         g_error, psi_error = g_error.real, psi_error.real + self._noise * np.abs(g)
         error = np.where(beside_pole, np.abs(f) * g_error, psi_error + np.abs(h) * g_error)
         h = np.where(beside_pole, z.anchor + (z.remainder + z.offset) - f, h + self._centre.anchor)
-        return Transform(g, h, slope, error * np.abs(f))
+        return CauchyValues(g, h, slope, error * np.abs(f))
 
     def _sums(self, z: _Places) -> np.ndarray:
         """Rows for G, ψ, the three Sₖ, and the errors of G and ψ."""
@@ -312,7 +312,7 @@ def _merged(level: _Level) -> _Level:
 
 @cache
 def _near_maps() -> np.ndarray:
-    """From the Chebyshev series of p to those of p, r, p′ and r′.
+    """The maps from the Chebyshev series of p to those of p, r, p′ and r′.
 
     Here r(ζ) = ∫ (p(ζ) − p(t))/(ζ − t) dt over [−1, 1]. For p = Tₖ it obeys the recurrence of the
     Tₖ, with the source 2∫Tₖ.

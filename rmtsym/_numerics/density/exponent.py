@@ -54,7 +54,7 @@ def edge_exponent(ladder: Ladder, is_tail: bool) -> EdgeExponent:
 
 
 def _power(ladder: Ladder) -> Fraction | None:
-    """From the deepest window that follows a power, widened for as long as it still does."""
+    """The power in the deepest window that follows one, widened while it still does."""
     for stop in range(len(ladder.t), _WINDOW - 1, -4):
         best = None
         for start in range(stop - _WINDOW, -1, -4):

@@ -23,10 +23,8 @@ from rmtsym._numerics.density.samples import (
     simplest_between,
     unresolved,
 )
-from rmtsym._numerics.density.support import INFINITY, EdgeExponent, as_float
+from rmtsym._numerics.density.support import INFINITY, EdgeExponent, Interval, as_float
 from rmtsym._numerics.density.table import Table, panel_mass, top_level
-
-Interval = tuple[fmpq, fmpq]
 
 MAX_ROUNDS = 40
 _NODES = ORDER + 8  # more than the terms of a series, so that a fit is also a test
@@ -96,7 +94,7 @@ class Fitter:
         return not failed
 
     def _samples(self, panel: Panel) -> Samples:
-        """Those on a panel, except where rounding may have put one beyond its anchor."""
+        """The samples on a panel, except where rounding may have put one beyond its anchor."""
         samples = self.record.between(*_ends(panel))
         apart = distances(samples.x, panel.origin) > 4 * BLUR * abs(float(panel.origin))
         return samples.taken(apart)

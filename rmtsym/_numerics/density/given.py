@@ -25,11 +25,11 @@ _ROUNDOFF = 1e-14  # of the peak: a formula may cancel to so small a negative va
 _DECADES = 30  # on each side of 1, in which mass is sought
 _NARROW = 1e-2  # a bulk that is this share of its distance from the ends gets its own anchor
 
-Density = Callable[[np.ndarray], np.ndarray]
+GivenDensity = Callable[[np.ndarray], np.ndarray]
 
 
 def fitted(
-    density: Density, low: fmpq, high: fmpq, name: str, quantiles: np.ndarray | None = None
+    density: GivenDensity, low: fmpq, high: fmpq, name: str, quantiles: np.ndarray | None = None
 ) -> list[Panel]:
     """The panels of a probability density on an interval, whose ends may be ±INFINITY.
 
@@ -73,7 +73,7 @@ def tabulate(panels: list[Panel]) -> Table:
 
 
 def _scan(
-    density: Density, low: float, high: float, quantiles: np.ndarray | None
+    density: GivenDensity, low: float, high: float, quantiles: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points on every scale around 0 and the ends, and the density at them."""
     per_decade, across = (200, 4001) if quantiles is None else (1, 0)
@@ -100,7 +100,7 @@ def _quantiles(x: np.ndarray, values: np.ndarray, levels: np.ndarray) -> np.ndar
 class _Checked:
     """A user's function, which must be a density wherever it is sampled."""
 
-    def __init__(self, density: Density, name: str, x: np.ndarray, values: np.ndarray) -> None:
+    def __init__(self, density: GivenDensity, name: str, x: np.ndarray, values: np.ndarray) -> None:
         self._density, self._name, self._x, self._values = density, name, x, values
         (defined,) = np.nonzero(~np.isnan(values))
         masses = np.abs(values[defined]) * np.gradient(x)[defined]

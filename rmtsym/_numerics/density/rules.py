@@ -38,7 +38,7 @@ class Parts(NamedTuple):
         return np.array([self.low, self.high]) ** np.abs(table.cells.q[self.cell])
 
 
-class Rule(NamedTuple):
+class Quadrature(NamedTuple):
     """A node is anchor + offset. The two stay apart, so that tiny distances keep their digits."""
 
     anchors: np.ndarray
@@ -67,7 +67,7 @@ def split(table: Table, is_fine: Callable[[Parts], np.ndarray]) -> Parts:
 
 def rule(
     table: Table, points: int, is_fine: Callable[[Parts], np.ndarray], centre: float = 0
-) -> Rule:
+) -> Quadrature:
     """So many nodes on each part, measured from ``centre``. The atoms are left out."""
     cells, (i, low, high) = table.cells, split(table, is_fine)
     k, q, width = cells.k[i], cells.q[i], high - low
@@ -80,11 +80,11 @@ def rule(
     weights *= u ** (k + q - 1 - exponent)[:, None] * table.analytic_part(j, u)
     weights *= (np.abs(q * cells.length[i]) * width ** (exponent + 1))[:, None]
     anchors = np.repeat(cells.anchor[i] - centre + cells.anchor_low[i], points)
-    return Rule(anchors, (cells.length[j] * u ** cells.q[j]).ravel(), weights.ravel())
+    return Quadrature(anchors, (cells.length[j] * u ** cells.q[j]).ravel(), weights.ravel())
 
 
-def edge_rule(table: Table, depth: float = DEPTH, points: int = _EDGE_POINTS) -> Rule:
-    """For functions that vary quickly, on any scale, at the edges of the density.
+def edge_rule(table: Table, depth: float = DEPTH, points: int = _EDGE_POINTS) -> Quadrature:
+    """A rule for functions that vary quickly, on any scale, at the edges of the density.
 
     Such are e^(−tx) for every t, and a resolvent whose pole is near an edge. Each part spans a
     factor of at most 4 in the distance to its edge, so they are all smooth on it.
@@ -97,8 +97,8 @@ def edge_rule(table: Table, depth: float = DEPTH, points: int = _EDGE_POINTS) ->
     return rule(table, points, is_fine)
 
 
-def resolvent_rule(table: Table, least: float, most: float) -> Rule:
-    """For all the resolvents 1/(t + κ), κ ≥ 0, of a density on t ≥ 0.
+def resolvent_rule(table: Table, least: float, most: float) -> Quadrature:
+    """A rule for all the resolvents 1/(t + κ), κ ≥ 0, of a density on t ≥ 0.
 
     A part whose ends differ by a factor of at most 4 is far from every pole −κ, for its own width.
     If the density reaches 0, the rule serves κ ≥ ``least``. If it is unbounded, κ ≤ ``most``.
@@ -113,8 +113,8 @@ def resolvent_rule(table: Table, least: float, most: float) -> Rule:
     return rule(table, ORDER + 8, is_fine)
 
 
-def polynomial_rule(table: Table, degree: int, centre: float = 0, depth: int = 0) -> Rule:
-    """For polynomials in x − centre up to a degree, and a bounded density.
+def polynomial_rule(table: Table, degree: int, centre: float = 0, depth: int = 0) -> Quadrature:
+    """A rule for polynomials in x − centre up to a degree, against a bounded density.
 
     A polynomial oscillates no faster than cos(degree·θ), where θ is the Chebyshev angle of the
     interval between two anchors. Parts also shrink towards each anchor, down to 2^−depth of it.

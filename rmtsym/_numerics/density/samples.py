@@ -59,7 +59,7 @@ class Record:
         return self.known.taken(np.searchsorted(self.known.x, x))
 
     def between(self, low: float, high: float) -> Samples:
-        """Those strictly between two points, at which the density is known."""
+        """The samples strictly between two points, at which the density is known."""
         start, stop = np.searchsorted(self.known.x, [np.nextafter(low, np.inf), high])
         samples = self.known.taken(slice(start, stop))
         return samples.taken(np.isfinite(samples.error))
@@ -78,6 +78,6 @@ def simplest_between(low: float, high: float) -> float:
 
 def unresolved(what: str) -> ConvergenceError:
     return ConvergenceError(
-        f"double precision does not resolve {what}. The moments may still work, and so may pdf "
+        f"double precision does not resolve {what}. The moments may still work, and so do pdf "
         f"and stieltjes at the points that it does resolve."
     )

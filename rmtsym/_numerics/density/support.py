@@ -13,6 +13,8 @@ from flint import fmpq
 
 from rmtsym._core.errors import TooLargeError
 
+Interval = tuple[fmpq, fmpq]
+
 INFINITY = fmpq(2**900)  # an exact number that stands for it, and sorts after every edge
 _SAME = fmpq(1, 2**80)  # computed edges that are this close, relatively, are one edge
 _CANCELLED = fmpq(1, 2**108)  # a shift that leaves so little of a computed edge has moved it to 0
@@ -81,7 +83,7 @@ class Support:
 
     @property
     def hull(self) -> tuple[fmpq, fmpq]:
-        """From the lowest finite end of a piece to the highest, and never a single point."""
+        """The interval between the outermost finite ends, which is never a single point."""
         ends = [x for p in self.pieces for x in p[:2] if abs(x) < INFINITY] or [fmpq(0)]
         low, high = min(ends), max(ends)
         return low, high if high > low else low + (abs(low) or 1)
@@ -102,7 +104,7 @@ class Support:
         return self._mapped(image, lambda x, growth: growth.raised(1))
 
     def power(self, k: int) -> "Support":
-        """For k ≥ 2."""
+        """The support of Aᵏ, for k ≥ 2."""
         cut = self._cut(
             lambda piece: piece.mass / 2
         )  # the halves end up touching, so any shares do
@@ -124,7 +126,7 @@ class Support:
         return cut._mapped(image, lambda x, g: g.raised(-1 if x == 0 or g.q < 0 else 1))
 
     def _cut(self, upper_mass: Callable[[Component], fmpq]) -> "Support":
-        """The same, with nothing that reaches across 0."""
+        """The support with each span and piece that reaches across 0 cut there."""
         spans, pieces, zero = [], [], fmpq(0)
         for s in self.spans:
             halves = [Span(s.low, zero, s.start, REGULAR), Span(zero, s.high, REGULAR, s.end)]
@@ -142,7 +144,7 @@ class Support:
         image: Callable[[fmpq, int], fmpq],
         growth: Callable[[fmpq, EdgeExponent], EdgeExponent],
     ) -> "Support":
-        """Under a map that is monotone on each span and piece, given a point and a side of it."""
+        """The image under a map that is monotone on each piece, and takes a point and its side."""
         spans = []
         for s in self.spans:
             a, b = image(s.low, 1), image(s.high, -1)
@@ -188,7 +190,7 @@ def overlaid(supports: Sequence[Support], weights: Sequence[fmpq]) -> Support:
 
 
 def atomic(masses: Iterable[tuple[fmpq, fmpq]]) -> Support:
-    """From locations and masses, which are scaled to add up to 1."""
+    """The support of some locations and masses, which are scaled to add up to 1."""
     pieces = [Component(x, x, mass) for x, mass in masses]
     total = sum(piece.mass for piece in pieces)
     return Support([], pieces if total == 1 else [p._replace(mass=p.mass / total) for p in pieces])

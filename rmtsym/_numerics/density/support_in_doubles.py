@@ -18,7 +18,6 @@ from rmtsym._numerics.density.fit_in_doubles import (
     MAX_ROUNDS,
     Fitter,
     InfiniteMassError,
-    Interval,
     missing_mass,
     table_of,
 )
@@ -31,7 +30,7 @@ from rmtsym._numerics.density.samples import (
     simplest_between,
     unresolved,
 )
-from rmtsym._numerics.density.support import INFINITY, as_float
+from rmtsym._numerics.density.support import INFINITY, Interval, as_float
 from rmtsym._numerics.density.table import Table, panel_mass
 
 _GRID = (np.arange(-1, 41) + 0.382) / 40  # across the hull, and off any point of symmetry
@@ -75,7 +74,7 @@ class _Bracket(NamedTuple):
         return self.width if is_stuck or self.width <= max(BLUR * abs(self.outer), 1e-300) else None
 
 
-class Survey:
+class SampledSurvey:
     """The anchors of a sampled density: the points where it may be singular, and its edges.
 
     Each has a doubt, the distance within which a sample may be on the wrong side of it.
@@ -166,7 +165,7 @@ def tabulate(
     points += [width * both[1]] * (0 in singular_points)
     points += [middle + width / 4 / np.concatenate(both)] * (not bounded)
     record.sample(np.concatenate(points))
-    survey, fitter = Survey(record, singular_points), Fitter(record, width)
+    survey, fitter = SampledSurvey(record, singular_points), Fitter(record, width)
     atoms = {x: mass for x, mass in singular_points.items() if mass}
     for _ in range(MAX_ROUNDS):
         survey.add(fitter.pinches)

@@ -45,9 +45,10 @@ class Cells(NamedTuple):
 
 
 class Table:
-    """Built from the panels and atoms, and the levels of the gaps that begin at some edges.
+    """A measure on the line, as fitted panels and atoms.
 
-    The masses must add up to those levels, and to 1, within the ``tolerance``.
+    ``levels`` has the exact mass above the gaps that begin at some edges. The masses must add up to
+    those levels, and to 1, within the ``tolerance``.
     """
 
     def __init__(

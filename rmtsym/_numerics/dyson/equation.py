@@ -80,7 +80,7 @@ class Dyson(ABC):
 
     @abstractmethod
     def ranks(self, order: np.ndarray) -> np.ndarray:
-        """Those of the running sums of the covariances, taken in some order."""
+        """The ranks of the running sums of the covariances, taken in some order."""
 
     @abstractmethod
     def components(self) -> list[np.ndarray]:

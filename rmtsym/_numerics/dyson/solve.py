@@ -17,6 +17,9 @@ _ON_THE_WAY = 0.02
 _REAL = 1e-11  # an imaginary part that is smaller, relatively, may be round-off
 _FLOOR = 1e-13  # the height, as a share of |z|, that stands in for a singular point of the axis
 _NOISIEST = 1e-6  # the relative round-off in G past which a point is refused
+_FIRST_MOVE = 0.03  # the relative change of t in the first step of a walk towards an edge
+_APPROACH = 0.99  # the share of the distance to the predicted edge that a step may cover
+_EDGE_ERROR, _EDGE_BLURS = 2e-13, 100  # an edge is placed: relatively, or to so many round-offs
 _MAX_NEWTON = 10
 _MAX_STEPS = 400
 
@@ -84,14 +87,14 @@ def newton(
 
 
 def _polished(equation: Dyson, point: DysonPoint) -> DysonPoint:
-    """In a narrow bulk G moves |zG| times as fast as t, and may need one more step."""
+    """The point after one more step, if it needs that: G moves |zG| times as fast as t."""
     if point.step * abs(point.z * point.cauchy) <= 10 * _CONVERGED:
         return point
     return min(point, DysonPoint(equation, point.z, point.t), key=lambda p: p.step)
 
 
 def solve(equation: Dyson, z: complex, guesses: Iterable[np.ndarray] = ()) -> DysonPoint:
-    """At Im z ≥ 0: from the first guess that works, or else down a vertical line."""
+    """The solution at Im z ≥ 0: from the first guess that works, or else down a vertical line."""
     for guess in guesses:
         if point := newton(equation, z, guess):
             return point
@@ -163,23 +166,25 @@ def edge(equation: Dyson, start: DysonPoint, direction: int) -> float:
     level, last = equation.count_above(x, start.t.real), np.nan
     here, before = newton(equation, x, start.t.real), None
     if here is not None:
-        stride = min(0.03 / np.abs(here.slope / here.t).max(), x / 4)
+        stride = min(_FIRST_MOVE / np.abs(here.slope / here.t).max(), x / 4)
     for _ in range(_MAX_STEPS):
         if here is None:
             break
         x = here.z.real
         distance = _to_fold(before, here, direction) if before else np.inf
         found = x + direction * distance
-        if min(abs(found - last), distance) <= 2e-13 * x + 100 * here.blur(equation.counts):
+        if min(abs(found - last), distance) <= _EDGE_ERROR * x + _EDGE_BLURS * here.blur(
+            equation.counts
+        ):
             return found
-        step = min(0.99 * distance, stride, x / 2 if direction < 0 else np.inf)
+        step = min(_APPROACH * distance, stride, x / 2 if direction < 0 else np.inf)
         along_parabola = 2 * step / (1 + np.sqrt(1 - step / distance))
         target = x + direction * step
         ahead = newton(equation, target, here.t + direction * along_parabola * here.slope)
         if ahead and equation.count_above(target, ahead.t) == level:
             # One more step, because a slope belongs to the start of its step.
             before, here = here, newton(equation, target, ahead.t) or ahead
-            last, stride = found if step == 0.99 * distance else np.nan, 3 * step
+            last, stride = found if step == _APPROACH * distance else np.nan, 3 * step
         elif (stride := step / 2) < 1e-15 * x:
             break
     raise ConvergenceError(

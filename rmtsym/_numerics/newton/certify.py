@@ -161,7 +161,7 @@ class Solutions:
         paths[i] = part
 
     def _hover(self, i: np.ndarray, value: float, density: float | None) -> None:
-        """Stay above real points where the equations can be solved, but not certified.
+        """Keep Im z > 0 at real points whose solution fails the error test.
 
         A factor's h that is exactly 0 does that, by sending the other's argument to infinity.
         """

@@ -25,6 +25,11 @@ _ON_THE_WAY, _ON_LANDING = 0.03, 1e-6
 _MAX_NEWTON = 12
 _MAX_STEPS = 600
 _MIN_STRIDE, _MAX_STRIDE = 0.02, 80  # in log y
+_NEARLY_LINEAR = 0.35  # how near 1 each power must be to try a landing: above an edge it is ½
+_SURPRISE = 0.5  # the relative change of velocity that shows a jump to another branch
+_LONG_STEP, _SHORT_STEP = 0.5, 3  # in log y: long enough to jump, and too short to fail honestly
+_RETRY = 8  # by which the height must fall after a failed landing, before the next is tried
+_WILDEST_POWER = 8  # a fitted power beyond this comes from a velocity that passed through 0
 _DECISIVE_BITS = 512  # with fewer, a failure to land from the floor may be down to round-off
 
 
@@ -88,7 +93,7 @@ def descend(system: LawSystem, arithmetic: Arithmetic, paths: Paths) -> Paths:
         if not len(i):
             break
         y, goal = paths.height[i], paths.goal[i]
-        linear = np.abs(power[:, i] - 1).max(axis=0) < 0.35
+        linear = np.abs(power[:, i] - 1).max(axis=0) < _NEARLY_LINEAR
         grounded = y <= paths.floor[i]
         landing = grounded | linear & (y < ceiling[i])
         target = np.maximum(y * np.exp(-stride[i]), np.maximum(goal, paths.floor[i]))
@@ -108,14 +113,16 @@ def descend(system: LawSystem, arithmetic: Arithmetic, paths: Paths) -> Paths:
         if not has_unique_branch:
             # A long step can end beside another branch by chance, but not with the same velocity.
             surprise = np.abs(approximate(new_velocity) / expected - 1)
-            done &= ~(surprise > 0.5).any(axis=0) | (fall > -0.5)
+            done &= ~(surprise > _SURPRISE).any(axis=0) | (fall > -_LONG_STEP)
+        # The stride shrinks after a failure, and grows as far as Newton found the step easy.
         growth = np.select(
             [~done, 3 * steps <= patience, 2 * steps <= patience], [1 / 3, 2, 1.25], 1
         )
         stride[i] = np.where(landing, stride[i], np.minimum(-fall * growth, _MAX_STRIDE))
-        ceiling[i] = np.where(done, ceiling[i], np.minimum(ceiling[i], y / (1 + 7 * landing)))
+        retry = np.where(landing, y / _RETRY, y)
+        ceiling[i] = np.where(done, ceiling[i], np.minimum(ceiling[i], retry))
         # A short step that fails straight after an easy one has met round-off, not a bend.
-        walled = easy[i] & ~landing & (fall > -3) & (arithmetic.bits < _DECISIVE_BITS)
+        walled = easy[i] & ~landing & (fall > -_SHORT_STEP) & (arithmetic.bits < _DECISIVE_BITS)
         alive[i] = (done | (stride[i] > _MIN_STRIDE) & ~walled) & ~grounded
         easy[i] = np.where(done, steps == 1, easy[i]) & linear
         paths.stopped_above[i] = grounded & ~done & final[i]
@@ -125,7 +132,7 @@ def descend(system: LawSystem, arithmetic: Arithmetic, paths: Paths) -> Paths:
         moved = done & (target > goal)
         j, new_velocity = i[moved], new_velocity[:, moved]
         fitted = np.log(approximate(new_velocity / velocity[:, j])) / fall[moved]
-        power[:, j] = np.where(np.abs(fitted) < 8, fitted, 1)
+        power[:, j] = np.where(np.abs(fitted) < _WILDEST_POWER, fitted, 1)
         if parabolas:
             parabolas.remember(j)
         paths.height[j], state[:, j], velocity[:, j] = target[moved], new[:, moved], new_velocity

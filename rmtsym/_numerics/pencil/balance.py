@@ -50,7 +50,7 @@ class BalancedEquation(PencilEquation):
         return float(np.sqrt(abs(g[loop, loop]) ** 2 + abs(gradient @ energies)))
 
     def _inverse(self, stack: np.ndarray) -> np.ndarray:
-        """In block upper triangular order, so that no pivot leaves its block and zeros stay exact.
+        """The inverses, in block triangular order: no pivot leaves its block, and zeros stay 0.
 
         After one step of refinement, large entries no longer pollute small ones (Skeel 1980).
         """
@@ -97,7 +97,7 @@ def _natural_sizes(equation: PencilEquation, norms: np.ndarray) -> tuple[np.ndar
 
 
 def _power_of_two(sizes: np.ndarray) -> np.ndarray:
-    """One within a factor of 2 of each size, so that scaling by it rounds nothing."""
+    """A power of 2 near each size, so that scaling by it rounds nothing."""
     return np.ldexp(0.5, np.frexp(sizes)[1])
 
 

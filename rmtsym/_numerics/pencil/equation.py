@@ -109,7 +109,7 @@ class PencilEquation:
         return PencilTerms(row, column, left, right, table[4], blocks)
 
     def hermitised(self) -> PencilEquation:
-        """That of [[0, P], [P*, 0]]. The lower left corner of its inverse is P⁻¹."""
+        """The equation of [[0, P], [P*, 0]]. The lower left corner of its inverse is P⁻¹."""
         n = self.size
         gaussians = [e._replace(column=n + e.column) for e in self.gaussians] + [
             Gaussian(

@@ -11,21 +11,16 @@ from itertools import pairwise
 import numpy as np
 from flint import fmpq
 
-from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.density.samples import unresolved
+from rmtsym._numerics.density.support import Interval
 from rmtsym._numerics.pencil.resolvent import ACCURACY, PLACED, Points, Resolvent
 
 MAX_ROUNDS = 40
+_LIGHTEST = ACCURACY / 100  # the least mass that a hunt looks for
+_SLOPE_NOISE = 1e-7  # the relative error of G′ in a gap
+_CLEAR = 1e-3  # the most that an error may be of the signal which it is to reveal
 FINEST = 1e-12  # the share of the radius, around an anchor, in which no other is looked for
-
-Interval = tuple[fmpq, fmpq]
-
-
-def unresolved(what: str) -> ConvergenceError:
-    return ConvergenceError(
-        f"double precision does not resolve {what}. The moments still work, and so do pdf and "
-        f"stieltjes at the points that it does resolve."
-    )
 
 
 class PencilSurvey:
@@ -143,8 +138,12 @@ class PencilSurvey:
             high = np.where(last, ends[k + 1], np.roll(x, -1))
             peak = (first | (rest >= np.roll(rest, 1))) & (last | (rest >= np.roll(rest, -1)))
             peak &= points.in_gap & (4 * FINEST * self.radius < high - low) & (high - low < np.inf)
-            peak &= rest > np.maximum(ACCURACY / 100 / (high - low) ** 2, 1e-7 * abs(points.slope))
-            peak &= points.error < 1e-3 * np.minimum(rest * (high - low), 1e-3 * abs(points.cauchy))
+            # A peak must stand for a mass that matters, and must not be the noise of G′ or of G.
+            peak &= rest > np.maximum(
+                _LIGHTEST / (high - low) ** 2, _SLOPE_NOISE * abs(points.slope)
+            )
+            size = np.minimum(rest * (high - low), _CLEAR * abs(points.cauchy))
+            peak &= points.error < _CLEAR * size
             brackets = [
                 pair for pair in zip(low[peak], high[peak], strict=True) if sum(pair) not in tried
             ]

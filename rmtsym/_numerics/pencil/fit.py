@@ -15,14 +15,13 @@ from numpy.polynomial import chebyshev
 
 from rmtsym._numerics.density.panels import ORDER, Panel, nodes
 from rmtsym._numerics.density.rules import edge_rule
-from rmtsym._numerics.density.support import EdgeExponent
+from rmtsym._numerics.density.samples import unresolved
+from rmtsym._numerics.density.support import EdgeExponent, Interval
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.pencil.find_support import (
     FINEST,
     MAX_ROUNDS,
-    Interval,
     PencilSurvey,
-    unresolved,
 )
 from rmtsym._numerics.pencil.resolvent import ACCURACY, PLACED, Resolvent
 

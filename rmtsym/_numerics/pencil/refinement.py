@@ -105,7 +105,7 @@ def _bordered_inverse(
 
 
 def _residual(equation: PencilEquation, exact: ExactData, unknowns: Sequence[acb]) -> np.ndarray:
-    """It is taken as 0 for a block without an exact rule, which then follows its tangent."""
+    """The residual. It is 0 for a block without an exact rule, which then follows its tangent."""
     g, terms, image = _bordered_inverse(equation, exact, unknowns), equation.terms, [*unknowns]
     for k, weight in enumerate(exact.weights):
         image[k] = weight * g[terms.left[k], terms.right[k]]
@@ -132,7 +132,7 @@ def _identity(side: int) -> acb_mat:
 
 
 def _inverse(matrix: acb_mat) -> acb_mat:
-    """In floating point, without error bounds. It is NaN if the matrix is singular."""
+    """The inverse in floating point, with no error bounds. It is NaN for a singular matrix."""
     return matrix.solve(_identity(matrix.nrows()), nonstop=True, algorithm="approx")
 
 

@@ -17,6 +17,13 @@ from rmtsym._numerics.pencil.traces import inverse_traces
 ACCURACY = 1e-8
 PLACED = 5e-16  # the share of the radius by which round-off moves a point
 _SHORT = 1e-9  # the share of G that is left to the tangent
+_CERTAIN = 8  # errors, by which a value must stand clear of 0 for its sign to count
+_UNSEEN = 1e-12  # the share of G below which a density, or the bend of a tangent, is round-off
+_HOPELESS = 1e-5  # the share of G in noise, from which a path can only lose by going lower
+# The stability of a solution is a spectral radius. It is computed to about this many times the
+# relative noise of G, and never better than the second number.
+_RADIUS_NOISE, _RADIUS_FLOOR = 30, 1e-6
+_GAP_NOISE, _GAP_FLOOR = 1e3, 1e-7  # the same for the margin that proves a gap, with room to spare
 _BLOCK = 2**21  # entries of Jacobians, worked on at once
 
 
@@ -39,11 +46,11 @@ class Points(NamedTuple):
     @property
     def inside(self) -> np.ndarray:
         """Whether a real point is certainly in the support."""
-        return -self.cauchy.imag > 8 * self.error + 1e-12 * np.abs(self.cauchy)
+        return -self.cauchy.imag > _CERTAIN * self.error + _UNSEEN * np.abs(self.cauchy)
 
     @property
     def in_gap(self) -> np.ndarray:
-        """Whether it is certainly outside. Only there does stability survive on the axis."""
+        """Whether a real point is certainly in a gap. Only there is the solution stable."""
         return ~self.inside & (self.margin > 0)
 
     def taken(self, index: np.ndarray) -> "Points":
@@ -68,7 +75,7 @@ class Resolvent:
         self._start = equation.far if far is None else far.unknowns
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
-        """At Im z ≥ 0, to the stated accuracy or as if z were rounded."""
+        """G at Im z ≥ 0, to the stated accuracy or as if z were rounded."""
         points = self.solve(z)
         size, slope = np.abs(points.cauchy) + 1 / self.radius, np.abs(points.slope)
         allowed = np.minimum(ACCURACY * size + 20 * PLACED * self.radius * slope, 1e-3 * size)
@@ -114,16 +121,18 @@ class Resolvent:
             g, slope, noise = equation.entry(solved, self.output, up)
             noise += PLACED * self.radius * np.abs(slope)
             # Where round-off blurs the test a path may lean on its earlier points, if it has any.
-            slack = np.where(np.isnan(before[i]), 0, 1e-6 + 30 * noise / np.abs(g))
+            slack = np.where(
+                np.isnan(before[i]), 0, _RADIUS_FLOOR + _RADIUS_NOISE * noise / np.abs(g)
+            )
             spread = equation.spread(constants[i] + y[:, None, None] * up, solved.unknowns)
-            physical = (spread < 1 + slack) & (g.imag < 8 * noise)
+            physical = (spread < 1 + slack) & (g.imag < _CERTAIN * noise)
             rest, size = y - z[i].imag, np.abs(g) + 1 / self.radius
             left, low = rest * np.abs(slope), rest <= _SHORT * self.radius
             bend = np.fmin(left, rest * np.abs(slope - before[i]))  # bounds the tangent's error
             bend[low & (left <= _SHORT * size)] = 0
-            settled = (bend < noise + 1e-12 * size) & (low | (noise > _SHORT * size))
-            settled |= noise > 1e-5 * size  # and lower down it can only be worse
-            margin = 1 - spread - 1e3 * (left + noise) / size - 1e-7
+            settled = (bend < noise + _UNSEEN * size) & (low | (noise > _SHORT * size))
+            settled |= noise > _HOPELESS * size
+            margin = 1 - spread - _GAP_NOISE * (left + noise) / size - _GAP_FLOOR
             found = (g - rest * slope, slope / 1j, noise + bend, y, margin)
             better = physical & (settled | (y < points.height[index[i]]))
             for whole, part in zip(

@@ -31,7 +31,7 @@ _ASIDE = 0.618 + 1.309j  # the shift, in standard deviations from the mean
 
 
 def inverted(stack: np.ndarray) -> np.ndarray:
-    """With NaN for each matrix that is singular."""
+    """The inverses of a stack of matrices, with NaN for each that is singular."""
     try:
         return np.linalg.inv(stack)
     except np.linalg.LinAlgError:
@@ -41,7 +41,7 @@ def inverted(stack: np.ndarray) -> np.ndarray:
 
 
 class SelfEnergyRule(ABC):
-    """Of the matrix over its standard deviation, ``unit``, so that T has no dimension."""
+    """The rule of a matrix over its standard deviation, ``unit``, so that T has no dimension."""
 
     cavity: bool  # whether the argument is κ, rather than the block g of G between the uses
     far = -1 / _ASIDE  # T where ω is infinite

@@ -1,4 +1,4 @@
-"""The equations of a corner of a matrix, and of a compound free Poisson law.
+"""The subordination equations of a corner of a matrix, and of a compound free Poisson law.
 
 Each is a free product with zeros taken away. But taking a pole away from a transform is ill
 conditioned beside it, so each has an equation of its own: h = Φ(ω, h_A(ω)), with ω = p·z − q·h.

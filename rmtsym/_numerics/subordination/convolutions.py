@@ -1,4 +1,4 @@
-"""The equations of an affine image, a free sum and a free product. See `system` for the rules."""
+"""The subordination equations of free sums and products, and affine images. See `system`."""
 
 from abc import abstractmethod
 

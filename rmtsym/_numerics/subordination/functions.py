@@ -125,7 +125,7 @@ class _Gathered(_Derived):
         rates: State,
         sides: State,
     ) -> Tangent:
-        """Without the unknowns between h and those of the laws. ``rates`` are the dωⱼ/dz.
+        """The tangent of h and of the laws' unknowns. ``rates`` are the dωⱼ/dz.
 
         h is gathered from the hⱼ after their own Newton steps. A power multiplies their errors by
         the roots of z, so far from the spectrum stale hⱼ would spoil h, and with it the argument

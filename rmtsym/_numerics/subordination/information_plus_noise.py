@@ -74,5 +74,5 @@ class NoisySystem(LawSystem):
 
 
 def _sign(values: Operand) -> np.ndarray:
-    """As the margin of a test, this passes just where the values are surely positive."""
+    """A margin for a sheet test, which passes just where the values are surely positive."""
     return np.where(approximate(values).real > radius(values), 1.0, -1.0)

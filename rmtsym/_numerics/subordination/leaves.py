@@ -235,7 +235,7 @@ class AtomsSystem(KnownSupportSystem):
         return h, -((deviation * deviation) @ weights)
 
     def _quick(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        """In real arithmetic, with h′ = (h·Σ w/(z − t)² − Σ w t/(z − t)²)/G."""
+        """h in real arithmetic, and h′ = (h·Σ w/(z − t)² − Σ w t/(z − t)²)/G."""
         values, both, point = self._rounded[0], self._rounded[1:], approximate(z)
         x, y = point.real[:, None] - values, point.imag
         share = x * x

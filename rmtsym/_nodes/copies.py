@@ -24,11 +24,9 @@ from rmtsym._nodes.maps import affine
 from rmtsym._nodes.named import Defined, compression
 from rmtsym._nodes.node import SINGLE, M, Node, Printer, Values, Z, operands
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.newton.doubles import DoublesSolver
-from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.convolutions import AffineSystem
 from rmtsym._numerics.subordination.copies import ProductPowerSystem
-from rmtsym._numerics.system import LawSystem
+from rmtsym._numerics.system import DOUBLE, LawSystem
 
 MAX_COPIES = 10**6
 _MAX_EXACT = 8  # factors, up to which the table is certified to round-off
@@ -180,13 +178,15 @@ class ProductOfCopies(_Copies):
 
     @cached_property
     def system(self) -> LawSystem:
-        return self._system_of(operands(self.inner)[0])
-
-    @cached_property
-    def solver(self) -> Solver:
         if self.copies <= _MAX_EXACT:
-            return super().solver
-        return DoublesSolver(self._system_of(self.inner.solver.leaf), self.rational_points)
+            return self.witness_system
+        system = self._system_of(self.inner.solver.leaf)
+        system.max_bits = DOUBLE
+        return system
+
+    @property
+    def witness_system(self) -> LawSystem:
+        return self._system_of(operands(self.inner)[0])
 
     def _system_of(self, inner: LawSystem) -> LawSystem:
         mean, copies = inner.mean, int(self.copies)

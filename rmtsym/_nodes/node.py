@@ -208,12 +208,17 @@ class Node(ABC):
     def witness(self) -> dict[sp.Symbol, sp.Expr]:
         """Generic values of the symbols and of Z, and the M that belongs to them."""
         values, node = generic_values(self.free_symbols, self.rebuilt)
-        system = node.system
+        system = node.witness_system
         x = system.mean + (system.hull[1] - system.hull[0]) * fmpq(113, 355)
         y = 0.2718281828 * system.width
         solved = Solutions(system, np.array([x]), np.array([y])).certify(value=2.0**-WITNESS_BITS)
         real, imaginary = map(from_rational, solved.precise(0))
         return {**values, Z: from_rational(x) + sp.I * sp.Rational(y), M: -real - sp.I * imaginary}
+
+    @property
+    def witness_system(self) -> LawSystem:
+        """The equations that `witness` solves, at one point but to many digits."""
+        return self.system
 
     # ---- Numerics, for nodes without symbols
 
@@ -295,7 +300,7 @@ class Node(ABC):
             solver = self.solver
             if solver.bounded and (solver.hull[0] >= 0 or solver.mean < 0):
                 return solver.hull[0] >= 0
-            return self.support.ends[0] >= 0
+            return (self.table if solver.max_bits == DOUBLE else self).support.ends[0] >= 0
         with suppress(NoClosedFormError):
             if not self.has_regimes and self.moments(1)[1].is_nonpositive:
                 return False

@@ -34,7 +34,7 @@ def gauss_quadrature(node: Node, count: Any) -> tuple[np.ndarray, np.ndarray]:
         return atoms.nodes, atoms.weights
     centre, a, b = _centred(node, atoms, count)
     nodes, vectors = eigh_tridiagonal(a, b[:-1])
-    low, high = map(as_float, node.support.ends)
+    low, high = map(as_float, node.table.support.ends)
     return np.clip(centre + nodes, low, high), vectors[0] ** 2
 
 
@@ -57,9 +57,9 @@ def _centred(
 def _checked(node: Node, count: Any) -> int:
     if (count := integer(count, "count", least=1)) > _MAX_COUNT:
         raise TooLargeError(f"count is {count}, and the limit is {_MAX_COUNT}.")
-    if not np.isfinite([as_float(end) for end in node.support.ends]).all():
+    if not np.isfinite([as_float(end) for end in node.table.support.ends]).all():
         raise InvalidValueError(
             f"orthogonal polynomials need a bounded spectrum, but {node} reaches "
-            f"infinity, and has only finitely many moments. Use expect for its integrals."
+            f"infinity. Use expect for its integrals."
         )
     return count

@@ -36,6 +36,7 @@ from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, in_doubles
 from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.pencil.resolvent import Resolvent
 from rmtsym._numerics.pencil.solver import PencilSolver
 from rmtsym._numerics.solver import Solver
@@ -314,6 +315,13 @@ class Expression(Worded):
             return self._function.system
         return self._branch.system if self._branch else self.solver.leaf
 
+    @cached_property
+    def support(self) -> Support:
+        """The support to the accuracy of `system`, which may be higher than that of the table."""
+        if (self._function and not in_doubles(self._function)) or not self._branch:
+            return self.table.support
+        return self._branch.support
+
     def _mean(self) -> float:
         return float(self._series(1)[1] if self.is_polynomial else self._trace(self.word).real)
 
@@ -329,7 +337,7 @@ class Expression(Worded):
         return self._function.is_bounded if self._function else True  # a pencil's matrices are
 
     def is_non_negative(self) -> bool | None:
-        return None if self.free_symbols else self.support.ends[0] >= 0
+        return None if self.free_symbols else self.table.support.ends[0] >= 0
 
     # ---- Sampling
 

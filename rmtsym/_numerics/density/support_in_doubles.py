@@ -40,7 +40,7 @@ _SHARP = 1e3  # the ratio of a density to its error from which an edge is extrap
 _SETTLED = 1e-12  # the relative agreement of two extrapolations, of which the second is far better
 _MAX_LEADS, _MAX_ZOOMS = 64, 30  # of a hunt: the places that it follows at once, and its steps
 
-Cauchy = Callable[[np.ndarray], np.ndarray]  # G above the axis, and NaN where it is unknown
+Field = Callable[[np.ndarray], np.ndarray]  # a transform or a density, with NaN where it is unknown
 
 
 class _Bracket(NamedTuple):
@@ -148,7 +148,7 @@ class SampledSurvey:
 
 def tabulate(
     sampler: Sampler,
-    cauchy: Cauchy,
+    cauchy: Field,
     singular_points: Mapping[fmpq, fmpq],
     hull: tuple[fmpq, fmpq],
     bounded: bool,
@@ -179,7 +179,7 @@ def tabulate(
             raise unresolved(f"the density near x = {error.args[0]:.6g}") from None
         panels = [panel for span in spans for panel in fitter.fits[span]]
         if (missing := missing_mass(panels, atoms)) > accuracy / 30 and not _heavy_blind(panels):
-            found = _hunt(record, _unexplained(cauchy, panels, atoms), low, width, missing)
+            found = _hunt(*_unexplained(record, cauchy, panels, atoms), low, width, missing)
             fitter.fits = {s: p for s, p in fitter.fits.items() if not _holds(s, found)}
             if any(span not in fitter.fits for span in spans) or survey.spans() != spans:
                 continue
@@ -211,16 +211,22 @@ def _completed(panels: Sequence[Panel], missing: float) -> list[Panel]:
     ]
 
 
-def _unexplained(cauchy: Cauchy, panels: Sequence[Panel], atoms: Mapping[fmpq, fmpq]) -> Cauchy:
-    """The transform of the mass that has not been found."""
+def _unexplained(
+    record: Record, cauchy: Field, panels: Sequence[Panel], atoms: Mapping[fmpq, fmpq]
+) -> tuple[Field, Field]:
+    """The transform and the density of the mass that has not been found."""
     if not panels and not atoms:
-        return cauchy
-    found = CauchyTransform(Table(panels, atoms, {}, np.inf), 0)
-    return lambda z: cauchy(z) - found(z).cauchy
+        return cauchy, lambda x: record.sample(x).density
+    table = Table(panels, atoms, {}, np.inf)
+    found = CauchyTransform(table, 0)
+    return (
+        lambda z: cauchy(z) - found(z).cauchy,
+        lambda x: record.sample(x).density - table.known_pdf(x),
+    )
 
 
-def _hunt(record: Record, rest: Cauchy, low: float, width: float, missing: float) -> np.ndarray:
-    """Points of the support near some missing mass, given its transform.
+def _hunt(cauchy: Field, density: Field, low: float, width: float, missing: float) -> np.ndarray:
+    """Points of the support near some missing mass, given its transform and its density.
 
     The mass within about y of x is −y·Im G(x + iy). The places with the most are followed down,
     until a sample beneath one of them has a density that could account for it.
@@ -228,12 +234,12 @@ def _hunt(record: Record, rest: Cauchy, low: float, width: float, missing: float
     y, found = width / 8, list[float]()
     x = low + y * (np.arange(-16, 24) + 0.382)
     for _ in range(_MAX_ZOOMS):
-        masses = np.nan_to_num(-y * rest(x + 1j * y).imag)
+        masses = np.nan_to_num(-y * cauchy(x + 1j * y).imag)
         leads = np.argsort(-masses)[:_MAX_LEADS]
         leads = leads[masses[leads] > max(missing / (4 * _MAX_LEADS), masses.max() / 50)]
         if not len(leads):
             break
-        hit = np.pi * y * record.sample(x[leads]).density > masses[leads] / 4
+        hit = np.pi * y * density(x[leads]) > masses[leads] / 4
         found += [*x[leads[hit]]]
         x, y = (x[leads[~hit], None] + y / 4 * (np.arange(4) - 1.5)).ravel(), y / 4
         if not len(x):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from flint import fmpq
 
-from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._core.sizes import slices
 from rmtsym._numerics.arithmetic import (
     Arithmetic,
@@ -19,7 +19,7 @@ from rmtsym._numerics.arithmetic import (
 from rmtsym._numerics.newton.continuation import Paths, descend, flatten
 from rmtsym._numerics.newton.fast_descent import fast_descent
 from rmtsym._numerics.newton.warm_start import land_between
-from rmtsym._numerics.system import LawSystem
+from rmtsym._numerics.system import DOUBLE, LawSystem
 
 PRECISIONS = (53, 128, 256, 512, 1024, 2048)
 _FLOOR = 2.0**-400  # the lowest height of a path, as a share of the spectrum's width
@@ -52,6 +52,11 @@ class Solutions:
         y: np.ndarray | None = None,
         origin: np.ndarray | int = 0,
     ) -> None:
+        if system.max_bits == DOUBLE:
+            raise TooLargeError(
+                "a part of this law is solved in double precision only, and this needs more. "
+                "Densities, transforms and moments do not, and still work."
+            )
         count = len(x)
         self.system, self.x, self.y = system, x, np.zeros(count) if y is None else y
         self.cauchy, self.log_slope = np.zeros(count, complex), np.zeros(count, complex)

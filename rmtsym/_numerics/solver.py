@@ -25,6 +25,7 @@ from rmtsym._numerics.system import DOUBLE, ExplicitLeaf, LawSystem
 SingularPoints = Callable[[], Mapping[fmpq, fmpq]]
 
 _FAR = 2.0**30  # in sizes of the spectrum: from there on a law is a point mass, to the last digit
+_NOISIEST = 1e-11  # the relative noise of the roughest table
 _BLOCK = 2**13  # points that are worked on at once
 
 
@@ -122,8 +123,8 @@ class Solver(ABC):
 
     @cached_property
     def transform(self) -> CauchyTransform:
-        """The Cauchy transform of the table. A table is typically far better than it promises."""
-        return CauchyTransform(self.table, self.accuracy / 100)
+        """The Cauchy transform of the table. Most of a table's error is smooth, and no noise."""
+        return CauchyTransform(self.table, min(self.accuracy / 100, _NOISIEST))
 
     @cached_property
     def leaf(self) -> LawSystem:

@@ -130,7 +130,7 @@ def test_bad_input(call, message):
 
 @pytest.mark.slow
 def test_a_polynomial_is_an_operand_in_any_precision():
-    cubic = Atoms([0, 1]).compress(0.25).map(x**3 - x)
+    cubic = Semicircle().map(x**3 + x)
     law = rmt.Mixture([cubic, Atoms([1])])
     assert law.cdf(-0.2) == pytest.approx(cubic.cdf(-0.2) / 2, abs=1e-11)
     assert float(law.pdf(-0.2, dps=25)) == pytest.approx(cubic.pdf(-0.2) / 2, rel=1e-10)

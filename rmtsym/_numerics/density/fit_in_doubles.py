@@ -32,6 +32,7 @@ _HEAVY_FIT, _LIGHT_FIT = 3e-14, 1e-11  # the relative errors of a series on heav
 _CRUMB = 1e-17  # the mass that a light panel may misplace
 # Noise that the sampler did not declare is accepted up to this relative size, or this much mass.
 _PLATEAU, _PLATEAU_MASS, _NOISIEST = 1e-10, 1e-13, 1e-4
+_NO_GAIN, _FAR_INSIDE = 3, 0.01  # a miss so near the least, or so small, needs no more terms
 _PINCHED = 2.0**-10  # the relative width at which a failing panel is taken to hold a singular point
 _MAX_PANELS = 8000  # that are tried in all
 
@@ -220,16 +221,18 @@ def _fitted(panel: Panel, samples: Samples, floor: float) -> Panel | None:
 
 
 def _least_squares(basis: np.ndarray, values: np.ndarray, allowed: float) -> np.ndarray | None:
-    """The shortest series that misses no value by 1. If more terms have stopped helping, what is
-    left is noise, and the miss may be as large as ``allowed``.
+    """The shortest series that does about as well as any, if it misses no value by 1.
+
+    If more terms have stopped helping, what is left is noise, which may be as large as ``allowed``.
     """
     orthogonal, triangle = np.linalg.qr(basis)
     projections = values @ orthogonal
     misses = np.abs(values[:, None] - np.cumsum(orthogonal * projections, axis=1)).max(axis=0)
     misses = misses[: max(min(ORDER - 2, len(values) - 6), 1)]
     is_plateau = misses[-1] < allowed and misses[2 * len(misses) // 3] < 2 * misses[-1]
-    if not (enough := np.flatnonzero(misses < (max(2 * misses[-1], 1) if is_plateau else 1))).size:
+    if not (misses[-1] < 1 or is_plateau):
         return None
-    count = min(enough[0] + 3, 2 * enough[0] + 1, len(values))
+    enough = int(np.argmax(misses <= max(_NO_GAIN * misses[-1], _FAR_INSIDE)))
+    count = min(enough + 3, 2 * enough + 1, len(values))
     series = np.linalg.solve(triangle[:count, :count], projections[:count])
     return np.pad(series, (0, ORDER - count))

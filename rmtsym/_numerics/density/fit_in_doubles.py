@@ -33,6 +33,7 @@ _CRUMB = 1e-17  # the mass that a light panel may misplace
 # Noise that the sampler did not declare is accepted up to this relative size, or this much mass.
 _PLATEAU, _PLATEAU_MASS, _NOISIEST = 1e-10, 1e-13, 1e-4
 _NO_GAIN, _FAR_INSIDE = 3, 0.01  # a miss so near the least, or so small, needs no more terms
+_CONVERGING = 10  # a gain from more terms that noise does not give by chance
 _PINCHED = 2.0**-10  # the relative width at which a failing panel is taken to hold a singular point
 _MAX_PANELS = 8000  # that are tried in all
 
@@ -43,8 +44,11 @@ class Fitter:
     ``fits`` has the finished intervals, and ``pinches`` the singular points found inside others.
     """
 
-    def __init__(self, record: Record, scale: float) -> None:
-        self.record, self.scale = record, scale
+    def __init__(
+        self, record: Record, scale: float, doubts: Mapping[fmpq, float] | None = None
+    ) -> None:
+        """``doubts`` says of computed anchors how far they may be from their true places."""
+        self.record, self.scale, self._doubts = record, scale, doubts or {}
         self.fits: dict[Interval, list[Panel]] = {}
         self.pinches: list[fmpq] = []
         self._tried = 0
@@ -95,10 +99,11 @@ class Fitter:
         return not failed
 
     def _samples(self, panel: Panel) -> Samples:
-        """The samples on a panel, except where rounding may have put one beyond its anchor."""
+        """The samples on a panel, except those that may be on the other side of its anchor."""
         samples = self.record.between(*_ends(panel))
-        apart = distances(samples.x, panel.origin) > 4 * BLUR * abs(float(panel.origin))
-        return samples.taken(apart)
+        distance, doubt = distances(samples.x, panel.origin), self._doubts.get(panel.origin, 0.0)
+        blurred = distance <= 4 * BLUR * abs(float(panel.origin))
+        return samples.taken(~blurred & ~(samples.in_gap & (distance <= 4 * doubt)))
 
     def _floor(self, panel: Panel) -> float:
         """An absolute error. A formula that vanishes at a point other than 0 may cancel there."""
@@ -216,7 +221,8 @@ def _fitted(panel: Panel, samples: Samples, floor: float) -> Panel | None:
     noise = samples.noise(origin) + share * samples.density + faint + floor
     basis = chebyshev.chebvander(2 * (u - panel.low) / (panel.high - panel.low) - 1, ORDER - 1)
     allowed = np.clip(_PLATEAU_MASS / (mass or _CRUMB), _PLATEAU, _NOISIEST) / share
-    series = _least_squares(basis * (u**k / noise)[:, None], samples.density / noise, allowed)
+    values = samples.density / noise
+    series = _least_squares(basis * (u**k / noise)[:, None], values, allowed)
     return None if series is None else panel._replace(series=series)
 
 
@@ -229,8 +235,10 @@ def _least_squares(basis: np.ndarray, values: np.ndarray, allowed: float) -> np.
     projections = values @ orthogonal
     misses = np.abs(values[:, None] - np.cumsum(orthogonal * projections, axis=1)).max(axis=0)
     misses = misses[: max(min(ORDER - 2, len(values) - 6), 1)]
-    is_plateau = misses[-1] < allowed and misses[2 * len(misses) // 3] < 2 * misses[-1]
-    if not (misses[-1] < 1 or is_plateau):
+    gain = misses[2 * len(misses) // 3] / (misses[-1] or 1)  # from the last third of the terms
+    # The samples' errors may be overstated, so a series that is still converging has to go on.
+    is_done = gain < _CONVERGING or misses[-1] < _LIGHT_FIT * values.max()
+    if not (is_done if misses[-1] < 1 else gain < _NO_GAIN and misses[-1] < allowed):
         return None
     enough = int(np.argmax(misses <= max(_NO_GAIN * misses[-1], _FAR_INSIDE)))
     count = min(enough + 3, 2 * enough + 1, len(values))

@@ -165,7 +165,8 @@ def tabulate(
     points += [width * both[1]] * (0 in singular_points)
     points += [middle + width / 4 / np.concatenate(both)] * (not bounded)
     record.sample(np.concatenate(points))
-    survey, fitter = SampledSurvey(record, singular_points), Fitter(record, width)
+    survey = SampledSurvey(record, singular_points)
+    fitter = Fitter(record, width, survey.doubts)
     atoms = {x: mass for x, mass in singular_points.items() if mass}
     for _ in range(MAX_ROUNDS):
         survey.add(fitter.pinches)

@@ -25,9 +25,8 @@ from rmtsym._numerics.solver import SingularPoints, Solver
 from rmtsym._numerics.system import DOUBLE, LawSystem, Tangent
 
 _BOUNDED = Arithmetic(DOUBLE, bounded=True)
-_LOSS = 100  # the factor by which a table may be less accurate than those of its operands
-_BEST = 1e-10  # the accuracy that is promised where the operands are better still
-_WORST = 1e-8  # and the accuracy below which a law is refused
+# What a table promises: the first of these that is ten times worse than its operands', or the last.
+_ACCURACIES = 1e-10, 1e-9, 1e-8
 _ALL_BUT_REAL = 1e-12  # Im h over |h|, below which Newton's method has not resolved Im h
 _FADING = 10 * FADED  # over |G|: the error of Im G where an operand's table fades out
 _RESCUE, _POLISH = 8, 6  # Newton steps
@@ -49,7 +48,9 @@ class DoublesSolver(SystemSolver):
 
     def __init__(self, system: LawSystem, singular_points: SingularPoints) -> None:
         super().__init__(singular_points)
-        self.system, self.accuracy = system, float(np.clip(_LOSS * system.accuracy, _BEST, _WORST))
+        self.system = system
+        usable = (accuracy for accuracy in _ACCURACIES if accuracy >= 10 * system.accuracy)
+        self.accuracy = next(usable, _ACCURACIES[-1])
 
     def cauchy(self, z: np.ndarray) -> np.ndarray:
         values, real = self._solved(z), z.imag == 0

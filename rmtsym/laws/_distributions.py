@@ -137,8 +137,8 @@ def from_distribution(distribution: Any) -> Law:
     >>> import rmtsym as rmt
     >>> from scipy import stats
     >>> law = rmt.from_distribution(stats.pareto(3)) @ rmt.MarchenkoPastur(0.5)
-    >>> law.pdf([1, 100]).round(9)
-    array([0.0, 0.0])
+    >>> print(f"{law.pdf(1):.9f}", law.moment(3))
+    0.364868454 oo
     >>> rmt.from_distribution(stats.binom(2, 0.5))
     Atoms([0, 1, 2], [1/4, 1/2, 1/4])
     """

@@ -121,9 +121,10 @@ def test_a_random_variable_is_no_constant(call):
         call(sympy.stats.Pareto("P", 1, 5))
 
 
-def test_a_distribution_is_not_advised_to_be_a_symbol():
-    with pytest.raises(TypeError, match=r"population must be a Law .* quantiles"):
-        sample_covariance(scipy.stats.pareto(3), 0.5)
+def test_a_distribution_is_a_population_and_a_function_is_pointed_to_from_density():
+    assert float(sample_covariance(scipy.stats.pareto(3), 0.5).mean()) == pytest.approx(1.5)
+    with pytest.raises(TypeError, match=r"population must be a Law.* use from_density"):
+        sample_covariance(np.exp, 0.5)
 
 
 MATRIX = [[2, 1], [1, 2]]

@@ -10,6 +10,7 @@ from hashlib import sha256
 import numpy as np
 import sympy as sp
 from flint import fmpq
+from sympy.codegen.rewriting import expm1_opt, log1p_opt, optimize
 
 from rmtsym._algebra.integrals import integral
 from rmtsym._algebra.numbers import to_rational
@@ -96,7 +97,7 @@ class FormulaDensity(_Density):
             )
         if sp.Tuple(formula, low, high).free_symbols - {Z}:
             return cls((), formula, low, high, **tag)
-        function = vectorised([Z], formula)
+        function = vectorised([Z], optimize(formula, [expm1_opt, log1p_opt]))  # which do not cancel
         panels = given.fitted(lambda x: real_values(function(x)), *ends(low, high), "density")
         return cls(tuple(panels), formula, low, high, **tag)
 

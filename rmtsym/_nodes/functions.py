@@ -14,14 +14,16 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError
 from rmtsym._core.exact import exact, without_floats
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.printing import plain
-from rmtsym._nodes.inverse import inverse
+from rmtsym._nodes.inverse import InverseNode, inverse
 from rmtsym._nodes.leaves import Atomic, merged, point
-from rmtsym._nodes.maps import Function, affine
+from rmtsym._nodes.maps import Affine, Function, affine
 from rmtsym._nodes.node import POWER, Node, Printer, Values, Z, call
 from rmtsym._nodes.powers import Power, power
 from rmtsym._nodes.tabulated import Tabulated
 from rmtsym._numerics.solver import Solver
 
+_ROUNDOFF = 1e-13  # of a computed eigenvalue, over the largest
+_INSIDE = 1e-12  # the level of a quantile that is just inside the support
 _X = sp.Symbol("x")  # the variable of a formula, in print
 
 
@@ -67,11 +69,20 @@ class Mapped(Function, Tabulated):
         return self.inner.spectra * (1 + int(np.count_nonzero(np.diff(steps[steps != 0]))))
 
     def apply(self, eigenvalues: np.ndarray) -> np.ndarray:
-        """Round-off or the finite size may take an eigenvalue just outside the domain of f."""
+        """f at the drawn eigenvalues of A, which are first rid of what f would magnify.
+
+        That is round-off at an atom, and a step outside the support where f has no value, or has
+        one that is none of the law's atoms.
+        """
+        table, noise = self.inner.table, _ROUNDOFF * np.abs(eigenvalues).max(initial=0)
+        noise = min(noise, _ROUNDOFF**0.75 * table.scale)  # beside a heavy tail
+        for atom in map(float, table.atoms):
+            eigenvalues = np.where(np.abs(eigenvalues - atom) <= noise, atom, eigenvalues)
         with np.errstate(all="ignore"):
             values = self.values(eigenvalues)
-            if (outside := ~np.isfinite(values)).any():
-                ends = self.inner.table.ppf(np.array([0.0, 1.0]))
+            outside = ~np.isfinite(values) | (not self.table.fitted)
+            if outside.any():
+                ends = table.ppf(np.array([_INSIDE, 1 - _INSIDE]))
                 values[outside] = self.values(eigenvalues[outside].clip(*ends))
         if not np.isfinite(values).all():
             raise InvalidValueError(
@@ -139,6 +150,8 @@ class AbsolutePower(FormulaOf):
 
     def raised(self, exponent: sp.Expr) -> Node | None:
         product = self.exponent * exponent
+        if not (self.formula.has(sp.Abs) or self.inner.is_non_negative()):
+            return None  # `subs` must still be able to refuse the root
         if product.is_Integer and (product.is_even or not self.formula.has(sp.Abs)):
             return real_power(self.inner, product)
         base = sp.Abs(Z) if self.formula.has(sp.Abs) else Z
@@ -219,6 +232,23 @@ def function_of(inner: Node, formula: sp.Expr) -> Node:
     return FormulaOf(inner, formula).validated()
 
 
+def as_formula(node: Node) -> tuple[Node, sp.Expr]:
+    """The innermost matrix that a node is a formula in, and that formula in Z."""
+    match node:
+        case Affine(_, scale, offset):
+            outer = scale * Z + offset
+        case Power(_, exponent):
+            outer = Z**exponent
+        case InverseNode():
+            outer = 1 / Z
+        case FormulaOf(_, formula):
+            outer = formula
+        case _:
+            return node, Z
+    matrix, inner = as_formula(node.inner)
+    return matrix, outer.xreplace({Z: inner})
+
+
 def modulus(inner: Node) -> Node:
     """|A|."""
     if inner.is_non_negative():
@@ -238,8 +268,6 @@ def real_power(inner: Node, exponent: sp.Expr) -> Node:
     if inner.is_non_negative() is False and not exponent.free_symbols:
         raise InvalidValueError(
             f"the exponent must be a whole number, since {inner} has negative eigenvalues. Got "
-            f"{exponent}. Write abs(law)**{exponent}, or shift the law."
+            f"{exponent}. Write abs(law)**({exponent}), or shift the law."
         )
-    if isinstance(inner, AbsolutePower) and inner.exponent.is_number and exponent.is_number:
-        return inner.raised(exponent) or inner
-    return AbsolutePower(inner, Z**exponent, exponent).validated()
+    return inner.raised(exponent) or AbsolutePower(inner, Z**exponent, exponent).validated()

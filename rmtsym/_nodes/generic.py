@@ -60,6 +60,8 @@ def _drawn(symbol: sp.Symbol, draw: random.Random, attempt: int) -> sp.Expr:
     """Small and positive at first. Later attempts range more widely, and over both signs."""
     least = -3 if attempt >= 8 and attempt % 2 else -attempt / 50
     size = draw.uniform(0.05, 0.45) * 10 ** draw.uniform(least, min(attempt / 3, 2))
-    value = sp.Integer(draw.randint(3, 99)) if symbol.is_integer else sp.Rational(f"{size:.7g}")
+    # A symbol may stand for a count without saying so.
+    is_whole = symbol.is_integer or (attempt >= 100 and draw.random() < 0.5)
+    value = sp.Integer(draw.randint(3, 99)) if is_whole else sp.Rational(f"{size:.7g}")
     may_be_negative = attempt > 3 and not symbol.is_nonnegative
     return -value if symbol.is_nonpositive or (may_be_negative and draw.random() < 0.3) else value

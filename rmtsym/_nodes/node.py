@@ -288,7 +288,7 @@ class Node(ABC):
         if self.heavy_tails(order):
             raise NoClosedFormError(
                 f"moment {order} of {self} is infinite, so the series that this needs "
-                f"does not exist. See equation()."
+                f"does not exist. Use expect, or equation() if there is one."
             )
 
     def numerical_moment(self, order: int) -> float:

@@ -33,7 +33,8 @@ class Tabulated(Node):
             return value
         if self.free_symbols:
             raise NoClosedFormError(
-                f"moment {order} of {self} has no formula. Give the symbols values with subs."
+                f"moment {order} of {self} has no formula that holds for all values. Declare the "
+                f"signs of the symbols, or give them values with subs."
             )
         return _rounded(self.numerical_moment(order))
 

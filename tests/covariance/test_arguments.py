@@ -107,8 +107,7 @@ LARGE = np.add.outer(np.arange(30.0), np.arange(20.0)) + 1
         (lambda: cov.sample_covariance(C, 2).bilinear_form(np.log, [1, 0]), "f must be finite"),
         (lambda: cov.sample_covariance(C, 2).bilinear_form(np.cos, [1]), "each of the 2 columns"),
         (lambda: cov.variance_profile(LARGE).equation(m, z), "past the limit for an equation"),
-        (lambda: (cov.variance_profile(LARGE) + rmt.Semicircle()).pdf(1), "doubles only"),
-        (lambda: cov.variance_profile(LARGE).pdf(1, dps=30), "doubles only"),
+        (lambda: cov.variance_profile(LARGE).pdf(1, dps=30), "double precision only"),
         (lambda: cov.variance_profile(np.tri(7)).cdf(1), "does not grow like"),
     ],
 )

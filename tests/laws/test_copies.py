@@ -81,3 +81,10 @@ def test_an_atom_survives_a_hundred_layers():
 def test_bad_input(call, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         call()
+
+
+def test_a_count_need_not_be_declared_whole():
+    assert (
+        "R-transforms of free copies add"
+        in free_sum(MarchenkoPastur(c), copies=L).derivation().text()
+    )

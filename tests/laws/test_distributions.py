@@ -252,3 +252,14 @@ def test_spikes_of_a_given_population():
     spike = rmt.spikes.additive(from_distribution(beta), 1)
     assert spike.threshold() == pytest.approx(threshold, rel=1e-10)
     assert rmt.spikes.additive(from_distribution(stats.norm()), 3).overlap() == 0
+
+
+def test_two_infinite_tails_do_not_cancel_in_a_trace():
+    with pytest.raises(ValueError, match="does not exist in the limit"):
+        rmt.derive({t: sp.Trace(rmt.InvariantMatrix("C", stats.cauchy(5), d)) / d}).solve()
+
+
+def test_a_formula_that_would_cancel_in_doubles():
+    planck = from_density(15 / sp.pi**4 * x**3 / (sp.exp(x) - 1), x, (0, sp.oo))
+    mean = 360 * special.zeta(5) / np.pi**4
+    assert planck.expect(lambda s: s) == pytest.approx(mean, rel=1e-12)

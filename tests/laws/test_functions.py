@@ -134,3 +134,18 @@ def test_a_polynomial_is_an_operand_in_any_precision():
     law = rmt.Mixture([cubic, Atoms([1])])
     assert law.cdf(-0.2) == pytest.approx(cubic.cdf(-0.2) / 2, abs=1e-11)
     assert float(law.pdf(-0.2, dps=25)) == pytest.approx(cubic.pdf(-0.2) / 2, rel=1e-10)
+
+
+def test_round_off_at_an_atom_is_not_magnified():
+    wide = MarchenkoPastur(2) @ Atoms([1, 2])
+    assert (wide**0.25).eigenvalues(200, rng=0)[:100].max() == 0
+    assert wide.map(np.sign).eigenvalues(200, rng=0).mean() == 0.5
+    assert all(rmt.verify(Semicircle().map(np.floor), n=200, rng=rng) for rng in range(6))
+
+
+def test_formulas_in_one_matrix_combine():
+    a = Semicircle()
+    assert (abs(a) + a).cdf(1) == pytest.approx(a.cdf(0.5), rel=1e-11)
+    assert (abs(a) @ a).cdf(-1) == pytest.approx(a.cdf(-1), rel=1e-11)
+    with pytest.raises(ValueError, match="has negative eigenvalues"):
+        (((a + c) ** 0.5) ** 2).subs({c: 0})

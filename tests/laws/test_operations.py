@@ -198,7 +198,7 @@ def test_elimination_does_not_invent_a_law():
         (lambda: MarchenkoPastur(2) ** -1, "atom of mass 1/2 at 0"),
         (lambda: (MarchenkoPastur(c) ** -1).subs({c: 2}), "atom of mass 1/2 at 0"),
         (lambda: Atoms([1, 2]).mobius(1, 0, 1, -1), "no inverse"),
-        (lambda: Semicircle() ** 0.5, "whole number, got 0.5"),
+        (lambda: Semicircle() ** 0.5, "whole number, since"),
         (lambda: Semicircle() ** 100, "limit is 24"),
         (lambda: Semicircle() / Semicircle(), r"A @ B\*\*-1"),
         (lambda: Semicircle().compress(1.5), "at most 1, got 3/2"),

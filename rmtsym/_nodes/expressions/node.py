@@ -238,8 +238,8 @@ class Expression(Worded):
             f = self.factors[word.index]
             if f.law and not f.law.is_bounded:
                 raise InvalidValueError(
-                    f"the matrices of a spectrum that repeats one must be bounded, got {f.law}. "
-                    f"Traces of it have no such limit: see derive."
+                    f"an expression in several matrices needs bounded spectra, got {f.law}. "
+                    f"Combine laws that share no matrix with + and @, or use derive for a trace."
                 )
             size = max(map(abs, f.law.solver.hull)) if f.law else f.rows**0.5 + f.columns**0.5
             return float(size) ** (0.5 if word.root else 1)

@@ -7,8 +7,9 @@ are: + and @ are those of matrices, down to the largest parts that are free from
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from operator import add, mul
 
 import sympy as sp
 
@@ -24,15 +25,18 @@ from rmtsym._nodes.expressions.simplify import (
     sandwich,
     simplest,
 )
+from rmtsym._nodes.functions import as_formula, function_of
 from rmtsym._nodes.inverse import InverseNode, inverse
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.maps import Affine, Function, affine
-from rmtsym._nodes.node import Node
+from rmtsym._nodes.node import Node, Z
 from rmtsym._nodes.powers import Power, power
 from rmtsym._numerics.pencil.solver import PencilSolver
 
 
 def added(left: Node, right: Node) -> Node:
+    if joint := _of_one_matrix(left, right, add):
+        return joint
     if left.tags & right.tags or _is_literal(left) or _is_literal(right):
         terms, laws = _read(left, right)
         return simplest(Plus(terms), laws)
@@ -40,6 +44,8 @@ def added(left: Node, right: Node) -> Node:
 
 
 def multiplied(left: Node, right: Node) -> Node:
+    if joint := _of_one_matrix(left, right, mul):
+        return joint
     sides = (left, right)
     if (
         left.tags & right.tags
@@ -49,6 +55,14 @@ def multiplied(left: Node, right: Node) -> Node:
         factors, laws = _read(left, right)
         return simplest(Times(sp.S.One, factors), laws)
     return free_product(left, right)
+
+
+def _of_one_matrix(left: Node, right: Node, combine: Callable[..., sp.Expr]) -> Node | None:
+    """Two formulas in one matrix as a single one, unless both are rational, and so are words."""
+    (first, f), (second, g) = as_formula(left), as_formula(right)
+    if first.constant is not None or (f.is_rational_function(Z) and g.is_rational_function(Z)):
+        return None
+    return function_of(first, combine(f, g)) if _identity(first) == _identity(second) else None
 
 
 def raised(node: Node, exponent: int) -> Node:

@@ -54,8 +54,9 @@ from rmtsym._numerics.pencil.traces import inverse_traces
 _R = sp.Dummy("R")
 _NODES = 48  # of Gauss's rule for a continuous spectrum
 _MOST_EXACT_ATOMS = 2000  # that refinement sums over in many digits, at 0.1 ms each
-# For an unbounded spectrum: the nodes on each part, and the widths of the bulk at which it is cut.
-_TAIL_RULES = (20, 1e20), (16, 1e14)
+# For an unbounded spectrum: the nodes on each part, and the widths of the bulk at which it is cut
+# below and above. The cuts are uneven, so that two infinite tails cannot cancel.
+_TAIL_RULES = (20, -1e20, 1e20), (16, -1e14, 1e15)
 _TRUNCATION = 1e-7  # the most by which those two rules may differ, relatively
 DIGITS = 130  # decimal ones, which is more than the BITS of refinement
 
@@ -365,9 +366,9 @@ def _rule(law: Node, coarse: bool) -> SelfEnergyRule:
 def _truncated_rule(law: Node, coarse: bool) -> SelfEnergyRule:
     """A rule for arguments outside an unbounded spectrum, whose far tails are moved inwards."""
     table, atoms = law.table, atom_rule(law)
-    points, reach = _TAIL_RULES[coarse]
-    rule, median = edge_rule(table, points=points), float(table.ppf(np.array(0.5)))
-    values = rule.nodes.clip(median - reach * table.scale, median + reach * table.scale)
+    points, *cuts = _TAIL_RULES[coarse]
+    rule, median = edge_rule(table, points=int(points)), float(table.ppf(np.array(0.5)))
+    values = rule.nodes.clip(*(median + cut * table.scale for cut in cuts))
     weighted = np.append(values, atoms.nodes), np.append(rule.weights, atoms.weights)
     return DiscreteRule(*weighted, bulk=(median, table.scale**2))
 

@@ -10,7 +10,7 @@ from rmtsym._algebra.conditions import simplified
 from rmtsym._algebra.ring import factored
 from rmtsym._core.errors import NoClosedFormError
 from rmtsym._nodes.convolutions import Product, Sum
-from rmtsym._nodes.copies import ProductOfCopies
+from rmtsym._nodes.copies import ProductOfCopies, SumOfCopies
 from rmtsym._nodes.density import FormulaDensity
 from rmtsym._nodes.functions import AbsolutePower, Mapped
 from rmtsym._nodes.inverse import InverseNode
@@ -62,6 +62,9 @@ class GenericAtoms:
                     f"{node} has an atom wherever its function is constant, which has no formula. "
                     f"Give the symbols values with subs."
                 )
+            case SumOfCopies(inner, copies):
+                own = self._apart(inner).items()
+                return {_tidy(copies * x): _larger(0, 1 - copies * (1 - w)) for x, w in own}
             case ProductOfCopies(inner, copies):
                 masses = {zero: zero, **self._apart(inner, zero)}
                 kept = {

@@ -105,7 +105,9 @@ class Solver(ABC):
 
     def pointwise_density(self, x: np.ndarray) -> np.ndarray:
         """The density with no table, for a few points of a law that will not be asked again."""
-        return np.abs(self.stieltjes(x.ravel() + 0j).imag).reshape(x.shape) / np.pi
+        values, finite = np.zeros(x.shape), np.isfinite(x)
+        values[finite] = np.abs(self.cauchy(x[finite] + 0j).imag) / np.pi
+        return values
 
     @cached_property
     def _has_table(self) -> bool:

@@ -46,7 +46,8 @@ def _energy(model, z, unknowns, log):
             scaled = (-z * z / 2).exp() * (turn * z / arb(2).sqrt()).erfc()
             return z - 1 / (turn * (arb.pi() / 2).sqrt() * scaled)
         case ("exponential",):
-            return z + z.exp() / (-z).expint(1)
+            with ctx.workprec(4 * ctx.prec):  # its series can cancel in most of the bits
+                return z + z.mid().exp() / (-z.mid()).expint(1)
         case "pareto", b:
             return z + (b + 1) / (b * z.hypgeom_2f1(1, b + 1, b + 2))
         case "beta", a, b:

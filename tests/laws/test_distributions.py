@@ -263,3 +263,11 @@ def test_a_formula_that_would_cancel_in_doubles():
     planck = from_density(15 / sp.pi**4 * x**3 / (sp.exp(x) - 1), x, (0, sp.oo))
     mean = 360 * special.zeta(5) / np.pi**4
     assert planck.expect(lambda s: s) == pytest.approx(mean, rel=1e-12)
+
+
+@pytest.mark.slow
+def test_a_table_converges_beside_an_edge_whose_errors_are_overstated():
+    jumps = rmt.free_product(from_distribution(stats.beta(1.25, 1.25)), copies=3)
+    law = rmt.CompoundFreePoisson(2.3, jumps)
+    point = law.ppf(0.001)
+    assert law.pdf(np.full(2000, point))[0] == pytest.approx(law.pdf(point), rel=3e-10)

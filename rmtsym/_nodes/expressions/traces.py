@@ -366,9 +366,9 @@ def _rule(law: Node, coarse: bool) -> SelfEnergyRule:
 def _truncated_rule(law: Node, coarse: bool) -> SelfEnergyRule:
     """A rule for arguments outside an unbounded spectrum, whose far tails are moved inwards."""
     table, atoms = law.table, atom_rule(law)
-    points, *cuts = _TAIL_RULES[coarse]
-    rule, median = edge_rule(table, points=int(points)), float(table.ppf(np.array(0.5)))
-    values = rule.nodes.clip(*(median + cut * table.scale for cut in cuts))
+    points, below, above = _TAIL_RULES[coarse]
+    rule, median = edge_rule(table, points=points), float(table.ppf(np.array(0.5)))
+    values = rule.nodes.clip(median + below * table.scale, median + above * table.scale)
     weighted = np.append(values, atoms.nodes), np.append(rule.weights, atoms.weights)
     return DiscreteRule(*weighted, bulk=(median, table.scale**2))
 

@@ -33,7 +33,7 @@ _CRUMB = 1e-17  # the mass that a light panel may misplace
 # Noise that the sampler did not declare is accepted up to this relative size, or this much mass.
 _PLATEAU, _PLATEAU_MASS, _NOISIEST = 1e-10, 1e-13, 1e-4
 _NO_GAIN, _FAR_INSIDE = 3, 0.01  # a miss so near the least, or so small, needs no more terms
-_CONVERGING = 10  # a gain from more terms that noise does not give by chance
+_CONVERGING = 4  # a gain from more terms that noise seldom gives by chance
 _PINCHED = 2.0**-10  # the relative width at which a failing panel is taken to hold a singular point
 _MAX_PANELS = 8000  # that are tried in all
 
@@ -220,7 +220,7 @@ def _fitted(panel: Panel, samples: Samples, floor: float) -> Panel | None:
     share = np.clip(_CRUMB / (mass or _CRUMB), _HEAVY_FIT, _LIGHT_FIT)
     noise = samples.noise(origin) + share * samples.density + faint + floor
     basis = chebyshev.chebvander(2 * (u - panel.low) / (panel.high - panel.low) - 1, ORDER - 1)
-    allowed = np.clip(_PLATEAU_MASS / (mass or _CRUMB), _PLATEAU, _NOISIEST) / share
+    allowed = np.clip(_PLATEAU_MASS / (mass or _CRUMB), _PLATEAU, _NOISIEST)
     values = samples.density / noise
     series = _least_squares(basis * (u**k / noise)[:, None], values, allowed)
     return None if series is None else panel._replace(series=series)
@@ -229,16 +229,18 @@ def _fitted(panel: Panel, samples: Samples, floor: float) -> Panel | None:
 def _least_squares(basis: np.ndarray, values: np.ndarray, allowed: float) -> np.ndarray | None:
     """The shortest series that does about as well as any, if it misses no value by 1.
 
-    If more terms have stopped helping, what is left is noise, which may be as large as ``allowed``.
+    If more terms have stopped helping, what is left is noise, which may be ``allowed`` relatively.
     """
     orthogonal, triangle = np.linalg.qr(basis)
     projections = values @ orthogonal
-    misses = np.abs(values[:, None] - np.cumsum(orthogonal * projections, axis=1)).max(axis=0)
-    misses = misses[: max(min(ORDER - 2, len(values) - 6), 1)]
+    residuals = np.abs(values[:, None] - np.cumsum(orthogonal * projections, axis=1))
+    residuals = residuals[:, : max(min(ORDER - 2, len(values) - 6), 1)]
+    misses = residuals.max(axis=0)
     gain = misses[2 * len(misses) // 3] / (misses[-1] or 1)  # from the last third of the terms
     # The samples' errors may be overstated, so a series that is still converging has to go on.
-    is_done = gain < _CONVERGING or misses[-1] < _LIGHT_FIT * values.max()
-    if not (is_done if misses[-1] < 1 else gain < _NO_GAIN and misses[-1] < allowed):
+    is_done = gain < _CONVERGING or misses[-1] < _FAR_INSIDE
+    is_noise = gain < _NO_GAIN and (residuals[:, -1] < 1 + allowed * values).all()
+    if not (is_done if misses[-1] < 1 else is_noise):
         return None
     enough = int(np.argmax(misses <= max(_NO_GAIN * misses[-1], _FAR_INSIDE)))
     count = min(enough + 3, 2 * enough + 1, len(values))

@@ -34,6 +34,7 @@ _CRUMB = 1e-17  # the mass that a light panel may misplace
 _PLATEAU, _PLATEAU_MASS, _NOISIEST = 1e-10, 1e-13, 1e-4
 _NO_GAIN, _FAR_INSIDE = 3, 0.01  # a miss so near the least, or so small, needs no more terms
 _CONVERGING = 4  # a gain from more terms that noise seldom gives by chance
+_BESIDE_EDGE = 1e-3  # the share of a half interval in which the stated errors are taken as they are
 _PINCHED = 2.0**-10  # the relative width at which a failing panel is taken to hold a singular point
 _MAX_PANELS = 8000  # that are tried in all
 
@@ -222,11 +223,16 @@ def _fitted(panel: Panel, samples: Samples, floor: float) -> Panel | None:
     basis = chebyshev.chebvander(2 * (u - panel.low) / (panel.high - panel.low) - 1, ORDER - 1)
     allowed = np.clip(_PLATEAU_MASS / (mass or _CRUMB), _PLATEAU, _NOISIEST)
     values = samples.density / noise
-    series = _least_squares(basis * (u**k / noise)[:, None], values, allowed)
+    # Close to a computed edge, what a longer series would follow is the error of that edge.
+    is_beside_edge = q > 0 and origin != 0 and panel.high**q < _BESIDE_EDGE
+    goal = 1 if is_beside_edge else _FAR_INSIDE
+    series = _least_squares(basis * (u**k / noise)[:, None], values, allowed, goal)
     return None if series is None else panel._replace(series=series)
 
 
-def _least_squares(basis: np.ndarray, values: np.ndarray, allowed: float) -> np.ndarray | None:
+def _least_squares(
+    basis: np.ndarray, values: np.ndarray, allowed: float, goal: float
+) -> np.ndarray | None:
     """The shortest series that does about as well as any, if it misses no value by 1.
 
     If more terms have stopped helping, what is left is noise, which may be ``allowed`` relatively.
@@ -237,8 +243,8 @@ def _least_squares(basis: np.ndarray, values: np.ndarray, allowed: float) -> np.
     residuals = residuals[:, : max(min(ORDER - 2, len(values) - 6), 1)]
     misses = residuals.max(axis=0)
     gain = misses[2 * len(misses) // 3] / (misses[-1] or 1)  # from the last third of the terms
-    # The samples' errors may be overstated, so a series that is still converging has to go on.
-    is_done = gain < _CONVERGING or misses[-1] < _FAR_INSIDE
+    # The samples' errors may be overstated, so a series that still converges must reach the goal.
+    is_done = gain < _CONVERGING or misses[-1] < goal
     is_noise = gain < _NO_GAIN and (residuals[:, -1] < 1 + allowed * values).all()
     if not (is_done if misses[-1] < 1 else is_noise):
         return None

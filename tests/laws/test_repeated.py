@@ -221,7 +221,7 @@ def test_doubles_agree_with_the_curve(monkeypatch):
     rmt.testing.check_law(law)
     assert_allclose((1 - 2 * law).sf(1 - 2 * x), expected[1], rtol=0, atol=1e-8)
     assert (1 - 2 * law).stieltjes(-3) == pytest.approx((1 - 2 * exact).stieltjes(-3), rel=1e-8)
-    with pytest.raises(rmt.TooLargeError, match="doubles only"):
+    with pytest.raises(rmt.TooLargeError, match="double precision only"):
         law.pdf(1, dps=30)
 
 

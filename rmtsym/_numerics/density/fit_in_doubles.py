@@ -156,7 +156,8 @@ class Fitter:
             differences = np.abs(np.diff(np.log(size), 4))
             differences[~np.isfinite(samples.error[:, 2:-2])] = np.inf
             k = differences.argmax(axis=1)
-            slope = np.median(np.abs(np.diff(np.log(size))), axis=1) / (x[:, 1] - x[:, 0])
+            step = np.maximum(x[:, 1] - x[:, 0], np.spacing(np.abs(x[:, 0])))
+            slope = np.median(np.abs(np.diff(np.log(size))), axis=1) / step
             noise = np.median(samples.error / size, axis=1) + BLUR * (4 + slope * np.abs(x[:, 0]))
             active[i] = stands_out = differences.max(axis=1) > 32 * noise
             rows = np.flatnonzero(stands_out)

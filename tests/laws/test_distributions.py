@@ -271,3 +271,12 @@ def test_a_table_converges_beside_an_edge_whose_errors_are_overstated():
     law = rmt.CompoundFreePoisson(2.3, jumps)
     point = law.ppf(0.001)
     assert law.pdf(np.full(2000, point))[0] == pytest.approx(law.pdf(point), rel=3e-10)
+
+
+def test_a_light_tail_is_solved_where_it_sinks_below_round_off():
+    """So far out ω is all but real, and the density is the normal one at ω, over dx/dω."""
+    omega = np.linspace(7.5, 9, 200)
+    g = np.sqrt(2) * special.dawsn(omega / np.sqrt(2))
+    stretch = 1 + 2.9 * (1 - omega * g)
+    law = from_distribution(stats.norm()) + Semicircle(2.9)
+    assert_allclose(law.pdf(omega + 2.9 * g), stats.norm.pdf(omega) / stretch, rtol=1e-9)

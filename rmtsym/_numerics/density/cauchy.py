@@ -302,7 +302,8 @@ def _merged(level: _Level) -> _Level:
     width, owner = right.minus(left), np.arange(count) // _BRANCHING
     share, weights = gauss(_POINTS)
     places = level.left.minus(left.taken(owner))[:, None] + level.width[:, None] * share
-    basis = legendre.legvander(2 * places / width[owner, None] - 1, _POINTS - 1)
+    unit = np.where(width > 0, width, 1)  # parts that rounding has left no width are points
+    basis = legendre.legvander(2 * places / unit[owner, None] - 1, _POINTS - 1)
     moments = np.add.reduceat(level.weights @ basis, first)
     back = legendre.legvander(2 * share - 1, _POINTS - 1) * (2 * np.arange(_POINTS) + 1)
     return _Level(

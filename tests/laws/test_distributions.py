@@ -280,3 +280,13 @@ def test_a_light_tail_is_solved_where_it_sinks_below_round_off():
     stretch = 1 + 2.9 * (1 - omega * g)
     law = from_distribution(stats.norm()) + Semicircle(2.9)
     assert_allclose(law.pdf(omega + 2.9 * g), stats.norm.pdf(omega) / stretch, rtol=1e-9)
+
+
+def test_an_atom_inside_the_support_of_a_mixture():
+    normal, points = stats.norm(0.7), np.array([-1, 0.2, 1.3, 3])
+    law = from_distribution(normal)
+    mixed = rmt.Mixture([law, rmt.Atoms([1])])
+    assert_allclose(mixed.cdf(points), (normal.cdf(points) + (points > 1)) / 2, atol=1e-12)
+    assert_allclose(
+        law.companion(0.5).cdf(points), (normal.cdf(points) + (points > 0)) / 2, atol=1e-12
+    )

@@ -59,7 +59,9 @@ def overlay(
 ) -> Table:
     """The table of a mixture that has these atoms."""
     terms = [(table, float(w)) for table, w in zip(tables, weights, strict=True) if table.fitted]
-    if len(terms) <= 1:
+    spans = [span for table, _ in terms for span in table.support.spans]
+    # One density keeps its panels, unless a new atom cuts one of its intervals in two.
+    if len(terms) <= 1 and not any(s.low < x < s.high for s in spans for x in atoms):
         panels = [p._replace(series=w * p.series) for table, w in terms for p in table.fitted]
         return table_of(panels, atoms, accuracy * max([1, *(w for _, w in terms)]))
 

@@ -254,9 +254,10 @@ def test_spikes_of_a_given_population():
     assert rmt.spikes.additive(from_distribution(stats.norm()), 3).overlap() == 0
 
 
-def test_two_infinite_tails_do_not_cancel_in_a_trace():
+@pytest.mark.parametrize("centre", [0, 0.3, 5, 1e4])
+def test_two_infinite_tails_do_not_cancel_in_a_trace(centre):
     with pytest.raises(ValueError, match="does not exist in the limit"):
-        rmt.derive({t: sp.Trace(rmt.InvariantMatrix("C", stats.cauchy(5), d)) / d}).solve()
+        rmt.derive({t: sp.Trace(rmt.InvariantMatrix("C", stats.cauchy(centre), d)) / d}).solve()
 
 
 def test_a_formula_that_would_cancel_in_doubles():
@@ -290,3 +291,10 @@ def test_an_atom_inside_the_support_of_a_mixture():
     assert_allclose(
         law.companion(0.5).cdf(points), (normal.cdf(points) + (points > 0)) / 2, atol=1e-12
     )
+
+
+@pytest.mark.parametrize(("shape", "power", "true"), [(1.2, 1, 6), (2.5, 2, 5)])
+def test_a_trace_that_converges_slowly(shape, power, true):
+    matrix = rmt.InvariantMatrix("C", stats.pareto(shape), d)
+    solved = rmt.derive({t: sp.Trace(matrix**power) / d}).solve()[t]
+    assert solved == pytest.approx(true, rel=1e-7)

@@ -56,7 +56,12 @@ _NODES = 48  # of Gauss's rule for a continuous spectrum
 _MOST_EXACT_ATOMS = 2000  # that refinement sums over in many digits, at 0.1 ms each
 # For an unbounded spectrum: the nodes on each part, and the widths of the bulk at which it is cut
 # below and above. The cuts are uneven, so that two infinite tails cannot cancel.
-_TAIL_RULES = (20, -1e20, 1e20), (16, -1e14, 1e15)
+_TAIL_RULES = (
+    (20, -1e20, 1e20),
+    (16, -1e14, 1e15),
+    *((16, -(4.0**k), 4.0 ** (k + 1)) for k in (14, 17, 20, 23)),
+)
+_SHRINKING = 0.8  # the most that a step along those last four rules may be of the one before
 _TRUNCATION = 1e-7  # the most by which those two rules may differ, relatively
 DIGITS = 130  # decimal ones, which is more than the BITS of refinement
 
@@ -110,7 +115,7 @@ class Traces:
     words: tuple[Word, ...]
     spaces: tuple[Hashable, ...]
     factors: tuple[Factor, ...]
-    coarse: bool = False  # whether an unbounded spectrum gets the rougher of its two rules
+    tail_rule: int = 0  # which of the `_TAIL_RULES` an unbounded spectrum gets
 
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
@@ -171,7 +176,7 @@ class Traces:
             Uses(
                 [e.row for e in edges],
                 [e.column for e in edges],
-                _rule(self.law(index), self.coarse),
+                _rule(self.law(index), self.tail_rule),
             )
             for index, edges in self.pencil.uses().items()
         ]
@@ -216,19 +221,39 @@ class Traces:
         pairs = zip(pencil.scales, pencil.outputs, strict=True)
         sizes = [abs(complex(scale)) * found.sizes[place] for scale, place in pairs]
         result = Accurate(traces(entries), [*map(traces, rivals)], sizes)
-        if unbounded and not self.coarse:
-            result.rivals.append(self._with_shorter_tails(result, unbounded[0]))
+        if unbounded and self.tail_rule == 0:
+            return self._in_the_limit(result, unbounded[0])
         return result
 
-    def _with_shorter_tails(self, fine: Accurate, law: Node) -> list[sp.Expr]:
-        """The traces by a second quadrature. Only those that exist in the limit come out alike."""
-        coarse = replace(self, coarse=True).accurate()
-        if coarse is None or any(
-            not abs(complex(a - b)) <= _TRUNCATION * max(abs(complex(a)), _TRUNCATION * size)
-            for a, b, size in zip(fine.values, coarse.values, fine.sizes, strict=True)
-        ):
-            raise _no_limit(law)
-        return coarse.values
+    def _in_the_limit(self, fine: Accurate, law: Node) -> Accurate:
+        """The traces of unbounded spectra. Only those that exist do not depend on the cut.
+
+        One that converges like a power of the cut is extrapolated twice, by Aitken's rule.
+        """
+
+        def by_rule(index: int) -> list[sp.Expr]:
+            if (found := replace(self, tail_rule=index).accurate()) is None:
+                raise _no_limit(law)
+            return found.values
+
+        def agree(a: sp.Expr, b: sp.Expr, size: float) -> bool:
+            return abs(complex(a - b)) <= _TRUNCATION * max(abs(complex(a)), _TRUNCATION * size)
+
+        values, coarse = [*fine.values], by_rule(1)
+        slow = [k for k, size in enumerate(fine.sizes) if not agree(values[k], coarse[k], size)]
+        ladder = [by_rule(index) for index in range(2, len(_TAIL_RULES))] if slow else []
+        for k in slow:
+            column = [row[k] for row in ladder]
+            first, second = _aitken(*column[:3]), _aitken(*column[1:])
+            if first is None or second is None or not agree(second, first, fine.sizes[k]):
+                raise _no_limit(law)
+            # Two tails that diverge alike leave a constant, which deeper cuts do not approach.
+            if not abs(complex(values[k] - second)) < _SHRINKING * abs(complex(coarse[k] - second)):
+                raise _no_limit(law)
+            values[k], coarse[k] = second, first
+        moves = [new - old for new, old in zip(values, fine.values, strict=True)]
+        rivals = [[*map(sp.Add, rival, moves)] for rival in fine.rivals]
+        return Accurate(values, [*rivals, coarse], fine.sizes)
 
     def values(self, solution: Solution) -> list[complex]:
         pairs = zip(self.pencil.scales, self.pencil.outputs, strict=True)
@@ -319,6 +344,13 @@ def _ball(number: sp.Expr) -> acb:
         return acb(*map(to_rational, number.evalf(DIGITS).as_real_imag()))
 
 
+def _aitken(a: sp.Expr, b: sp.Expr, c: sp.Expr) -> sp.Expr | None:
+    """The limit of a geometric sequence, or None if its steps do not clearly shrink."""
+    if not abs(complex(c - b)) < _SHRINKING * abs(complex(b - a)):
+        return None
+    return (c - (c - b) ** 2 / (c - 2 * b + a)).evalf(DIGITS)
+
+
 def _no_limit(law: Node) -> InvalidValueError:
     return InvalidValueError(
         f"a trace does not exist in the limit, or converges too slowly: it depends on how the "
@@ -351,9 +383,9 @@ def _root(law: Node) -> Node:
     return real_power(law, sp.S.Half)
 
 
-def _rule(law: Node, coarse: bool) -> SelfEnergyRule:
+def _rule(law: Node, tail_rule: int) -> SelfEnergyRule:
     if not law.is_bounded:
-        return _truncated_rule(law, coarse)
+        return _truncated_rule(law, tail_rule)
     if not law.masses and (fraction := _rational_r(law)):
         return RationalRule(*([*map(float, part)] for part in fraction))
     if law.masses:
@@ -363,10 +395,10 @@ def _rule(law: Node, coarse: bool) -> SelfEnergyRule:
 
 
 @lru_cache(maxsize=64)
-def _truncated_rule(law: Node, coarse: bool) -> SelfEnergyRule:
+def _truncated_rule(law: Node, tail_rule: int) -> SelfEnergyRule:
     """A rule for arguments outside an unbounded spectrum, whose far tails are moved inwards."""
     table, atoms = law.table, atom_rule(law)
-    points, below, above = _TAIL_RULES[coarse]
+    points, below, above = _TAIL_RULES[tail_rule]
     rule, median = edge_rule(table, points=points), float(table.ppf(np.array(0.5)))
     values = rule.nodes.clip(median + below * table.scale, median + above * table.scale)
     weighted = np.append(values, atoms.nodes), np.append(rule.weights, atoms.weights)

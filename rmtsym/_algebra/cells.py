@@ -43,7 +43,10 @@ class Decomposition:
         variables: Iterable[sp.Symbol],
     ) -> None:
         # Conditions are solved for the later variables, so those with a known sign come first.
-        self.variables = sorted(variables, key=lambda s: (not s.is_positive, s.name))
+        # Integers come before them: a cell may hold one above some points of its base only.
+        self.variables = sorted(
+            variables, key=lambda s: (not s.is_integer, not s.is_positive, s.name)
+        )
         self._positive = [
             *positive,
             *(s for s in self.variables if s.is_nonnegative),

@@ -88,3 +88,14 @@ def test_a_count_need_not_be_declared_whole():
         "R-transforms of free copies add"
         in free_sum(MarchenkoPastur(c), copies=L).derivation().text()
     )
+
+
+@pytest.mark.parametrize("combine", [free_sum, free_product])
+def test_the_atoms_of_a_symbolic_count_are_right_in_every_regime(combine):
+    law = combine(Atoms([1, 3], [1 - c, c]), copies=L)
+    atoms = law.atoms()
+    for copies in 1, 2, 7:
+        for share in sp.Rational(1, 20), sp.Rational(2, 5), sp.Rational(19, 20):
+            at = {L: copies, c: share}
+            masses = {x.subs(at): mass.subs(at) for x, mass in atoms.items()}
+            assert {x: mass for x, mass in masses.items() if mass} == law.subs(at).atoms()

@@ -30,7 +30,15 @@ from rmtsym.laws import (
 if _typing.TYPE_CHECKING:
     from rmtsym import activations, covariance, models, spikes, testing
     from rmtsym.activations import Activation, GaussianMixture
-    from rmtsym.matrices import GaussianMatrix, InvariantMatrix, derive, spectrum
+    from rmtsym.matrices import (
+        CovarianceMatrix,
+        GaussianMatrix,
+        InvariantMatrix,
+        derive,
+        equivalent,
+        outliers,
+        spectrum,
+    )
     from rmtsym.plotting import plot
     from rmtsym.tracy_widom import TracyWidom
     from rmtsym.verification import Report, verify
@@ -43,6 +51,7 @@ __all__ = [
     "Atoms",
     "CompoundFreePoisson",
     "ConvergenceError",
+    "CovarianceMatrix",
     "FussCatalan",
     "GaussianMatrix",
     "GaussianMixture",
@@ -64,6 +73,7 @@ __all__ = [
     "covariance",
     "derive",
     "ensembles",
+    "equivalent",
     "free_product",
     "free_sum",
     "from_density",
@@ -72,6 +82,7 @@ __all__ = [
     "from_r_transform",
     "from_s_transform",
     "models",
+    "outliers",
     "plot",
     "spectrum",
     "spikes",
@@ -84,7 +95,15 @@ _LAZY = {
     "activations": ("Activation", "GaussianMixture"),
     "covariance": (),
     "estimators": (),
-    "matrices": ("GaussianMatrix", "InvariantMatrix", "derive", "spectrum"),
+    "matrices": (
+        "CovarianceMatrix",
+        "GaussianMatrix",
+        "InvariantMatrix",
+        "derive",
+        "equivalent",
+        "outliers",
+        "spectrum",
+    ),
     "models": (),
     "plotting": ("plot",),
     "spikes": (),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word, parts, rewritten
+from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word, letters, rewritten
 from rmtsym._core.errors import TooLargeError
 
 MAX_SIZE = 32
@@ -38,8 +38,9 @@ class Pencil:
     """P = constant − Σ edges. The block of P⁻¹ at ``outputs[k]`` is word k over ``scales[k]``.
 
     Words with equal ``spaces`` share their input. ``sides`` has the numbers of rows and of columns
-    of each Gaussian letter, and None for each symmetric one. If the square root of a letter cannot
-    be gauged away, it is in ``rooted``, and its edges stand for that root.
+    of each letter that may stand on any edge, as a Gaussian one may. It has None for an invariant
+    one, each use of which gets a row of its own. If the square root of such a letter cannot be
+    gauged away, it is in ``rooted``, and its edges stand for that root.
     """
 
     def __init__(
@@ -48,11 +49,12 @@ class Pencil:
         spaces: Sequence[Hashable],
         sides: Sequence[tuple[sp.Expr, sp.Expr] | None],
         rooted: frozenset[int] = frozenset(),
+        limit: int = MAX_SIZE,
     ) -> None:
-        self.sides, self.rooted, self.size = sides, rooted, 0
+        self.sides, self.rooted, self.size, self._limit = sides, rooted, 0, limit
         self.constant: dict[tuple[int, int], sp.Expr] = defaultdict(lambda: sp.S.Zero)
         self.edges: list[Edge] = []
-        self.loops: list[int] = []  # the rows of the inverses
+        self.loops: dict[int, Inverted] = {}  # the rows of the inverses
         self._known: dict[Hashable, int] = {}
         inputs = {space: self._define({}) for space in dict.fromkeys(spaces)}
         self.scales, self.outputs = [], []
@@ -63,12 +65,10 @@ class Pencil:
             self.scales.append(scale)
             self.outputs.append((node, inputs[space]))
         self.constant = dict(self.constant)
-        halves = {
-            p.index for word in words for p in parts(word) if isinstance(p, Letter) and p.root
-        }
+        halves = {p.index for w in words for p in letters(w) if p.root and not sides[p.index]}
         for index in sorted(halves - rooted):
             if not self._gauge(index):
-                Pencil.__init__(self, words, spaces, sides, rooted | {index})
+                Pencil.__init__(self, words, spaces, sides, rooted | {index}, limit)
                 return
 
     def _in_roots(self, letter: Letter) -> Word:
@@ -77,10 +77,10 @@ class Pencil:
         return Times(sp.S.One, (Letter(letter.index),) * (1 if letter.root else 2))
 
     def _new(self) -> int:
-        if self.size == MAX_SIZE:
+        if self.size == self._limit:
             raise TooLargeError(
-                f"the pencil of this expression has more than the limit of {MAX_SIZE} block rows. "
-                f"Factor it, or derive its traces one at a time."
+                f"the pencil of this expression has more than the limit of {self._limit} block "
+                f"rows. Factor it, or derive its traces one at a time."
             )
         self.size += 1
         return self.size - 1
@@ -125,7 +125,7 @@ class Pencil:
         elif isinstance(word, Inverted):
             if (word, node) not in self._known:  # the row says that inner·y − signal = 0
                 self._known[word, node] = y = self._new()
-                self.loops.append(y)
+                self.loops[y] = word
                 self._subtract(y, _unit(node))
                 self._subtract(y, {t: -w for t, w in self._apply(word.inner, _unit(y)).items()})
             total = _unit(self._known[word, node])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
 import sympy as sp
+
+from rmtsym._core.lambdify import vectorised
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Letter:
     index: int
     transposed: bool = False
     root: bool = False  # whether this is the square root of the matrix
+    function: sp.Lambda | None = None  # any other function of a symmetric matrix's eigenvalues
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ def coefficients(word: Word) -> list[sp.Expr]:
     return [part.coefficient for part in parts(word) if isinstance(part, Times)]
 
 
+def letters(word: Word) -> list[Letter]:
+    return [part for part in parts(word) if isinstance(part, Letter)]
+
+
+def free_symbols(word: Word) -> set[sp.Symbol]:
+    functions = (letter.function for letter in letters(word) if letter.function)
+    return set().union(*(part.free_symbols for part in (*coefficients(word), *functions)))
+
+
 def rewritten(
     word: Word,
     letter: Callable[[Letter], Word] = lambda same: same,
@@ -67,7 +79,13 @@ def rewritten(
             return Plus(tuple(rewritten(term, letter, number) for term in terms))
         case Inverted(inner):
             return Inverted(rewritten(inner, letter, number))
-    return letter(word)
+    return letter(replace(word, function=number(word.function)) if word.function else word)
+
+
+def renumbered(word: Word) -> tuple[Word, list[int]]:
+    """The word with its matrices numbered from 0, and the numbers that they had."""
+    kept = sorted({letter.index for letter in letters(word)})
+    return rewritten(word, lambda letter: replace(letter, index=kept.index(letter.index))), kept
 
 
 def transposed(word: Word, symmetric: Callable[[int], bool]) -> Word:
@@ -81,25 +99,29 @@ def transposed(word: Word, symmetric: Callable[[int], bool]) -> Word:
     return word if symmetric(word.index) else replace(word, transposed=not word.transposed)
 
 
-def monomials(word: Word, limit: int = 256) -> dict[tuple[Letter, ...], sp.Expr] | None:
-    """The word multiplied out, or None if it has an inverse or too many terms."""
-    if isinstance(word, Letter):
-        return {(word,): sp.S.One}
-    if isinstance(word, Inverted):
-        return None
-    total: dict[tuple[Letter, ...], sp.Expr] = (
+def monomials(
+    word: Word, limit: int = 256, *, keep_inverses: bool = False
+) -> dict[tuple[Any, ...], sp.Expr] | None:
+    """The word multiplied out, or None if it has too many terms.
+
+    An inverse makes it None too, unless it is to be kept whole, like a letter.
+    """
+    if isinstance(word, Letter | Inverted):
+        return {(word,): sp.S.One} if keep_inverses or isinstance(word, Letter) else None
+    total: dict[tuple[Any, ...], sp.Expr] = (
         {(): word.coefficient} if isinstance(word, Times) else {}
     )
     for child in word.factors if isinstance(word, Times) else word.terms:
-        if (own := monomials(child, limit)) is None or len(total) > limit:
+        own = monomials(child, limit, keep_inverses=keep_inverses)
+        if own is None or len(total) > limit:
             return None
         pairs = [*total.items(), *own.items()]
         if isinstance(word, Times):
             pairs = [(a + b, p * q) for a, p in total.items() for b, q in own.items()]
         total = {}
-        for letters, coefficient in pairs:
-            total[letters] = total.get(letters, 0) + coefficient
-    return {letters: c for letters, c in total.items() if sp.expand(c) != 0}
+        for product, coefficient in pairs:
+            total[product] = total.get(product, 0) + coefficient
+    return {product: c for product, c in total.items() if sp.expand(c) != 0}
 
 
 def commuted(word: Word, letters: Sequence[sp.Expr]) -> sp.Expr:
@@ -126,7 +148,10 @@ def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = N
     def compute(part: Word) -> Any:
         match part:
             case Times(coefficient, factors):
-                return reduce(np.dot, map(value, factors), float(coefficient))
+                values = [*map(value, factors)]
+                number = float(coefficient) * prod(v for v in values if not np.ndim(v))
+                chain = [v for v in values if np.ndim(v)]
+                return number * (np.linalg.multi_dot(chain) if chain[1:] else prod(chain))
             case Plus(terms):
                 values = [*map(value, terms)]
                 total, shift = (sum(v for v in values if np.ndim(v) == k) for k in (2, 0))
@@ -134,9 +159,18 @@ def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = N
             case Inverted(inner):
                 return np.linalg.inv(v) if np.ndim(v := value(inner)) else 1 / v
         matrix = matrices[part.index]
-        if part.root:
+        if part.root or part.function:
             spectrum, vectors = np.linalg.eigh(matrix)
-            return (vectors * np.sqrt(np.maximum(spectrum, 0))) @ vectors.T
+            return (vectors * applied(part, spectrum)) @ vectors.T
         return matrix.T if part.transposed else matrix
 
     return value(word)
+
+
+def applied(letter: Letter, spectrum: np.ndarray) -> np.ndarray:
+    """The eigenvalues of a root or another function of a matrix, from those of the matrix."""
+    if letter.function is None:
+        return np.sqrt(np.maximum(spectrum, 0)) if letter.root else spectrum
+    noise = 1e-14 * np.abs(spectrum).max()  # which must not turn a 0 negative under a power
+    cleaned = np.where(spectrum < -noise, spectrum, np.maximum(spectrum, 0))
+    return vectorised(letter.function.variables, letter.function.expr)(cleaned)

@@ -41,6 +41,7 @@ class Model(ABC):
     _predictions: ClassVar[tuple[str, ...]]  # the methods that `_simulate` measures
     _plotted: ClassVar[tuple[str, ...]]  # those that share a plot
     _size: ClassVar[int] = 600  # the default n
+    _trials: ClassVar[int] = 12  # the default number of simulations
     _bias: ClassVar[float] = 3.0  # a simulation's mean may be off by this over n, relatively
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 import sympy as sp
-from sympy.printing.latex import greek_letters_set
+from sympy.printing.latex import LatexPrinter, greek_letters_set
 
 _ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -43,7 +43,7 @@ def plain(expression: sp.Basic) -> str:
     return sp.sstr(_with_decimals(expression), full_prec=False)
 
 
-def latex(expression: sp.Basic) -> str:
+def latex(expression: sp.Basic, printer: type[LatexPrinter] = LatexPrinter) -> str:
     r"""The expression as LaTeX. A name that is not safe to typeset is printed as it reads.
 
     >>> print(latex(sp.Symbol(r"\hat{c}") + sp.Symbol("50%")))
@@ -51,7 +51,9 @@ def latex(expression: sp.Basic) -> str:
     """
     expression = _with_decimals(expression)
     unsafe = [s for s in expression.atoms(sp.Symbol, sp.MatrixSymbol) if not _is_safe(s.name)]
-    return sp.latex(expression, symbol_names={s: rf"\text{{{escaped(s.name)}}}" for s in unsafe})
+    return printer({"symbol_names": {s: rf"\text{{{escaped(s.name)}}}" for s in unsafe}}).doprint(
+        expression
+    )
 
 
 def escaped(text: str) -> str:

@@ -8,8 +8,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact
 from rmtsym._nodes.node import Printer, Values
-from rmtsym._nodes.roundoff import computed_zeros
-from rmtsym._numerics.dyson.equation import roundoff
+from rmtsym._numerics.roundoff import computed_zeros, roundoff
 
 MAX_EXACT = 500  # entries
 _SINGLE = 2.0**29  # round-off in single precision, over that in double

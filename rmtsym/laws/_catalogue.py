@@ -23,7 +23,7 @@ from rmtsym._nodes.named import (
     WachterNode,
 )
 from rmtsym._nodes.node import Node
-from rmtsym._nodes.roundoff import listed_zeros
+from rmtsym._numerics.roundoff import listed_zeros
 from rmtsym.laws._distributions import from_distribution, is_distribution
 from rmtsym.laws._law import Law
 

@@ -1,7 +1,21 @@
-"""Matrix expressions: their spectra and their traces, through linear pencils."""
+"""Matrix expressions: their spectra, their traces and their deterministic equivalents."""
 
-from rmtsym.matrices._derive import derive, spectrum
-from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
+from rmtsym.matrices._derive import derive
+from rmtsym.matrices._equivalent import Equivalent, equivalent
+from rmtsym.matrices._outliers import Outliers, outliers
+from rmtsym.matrices._spectrum import spectrum
+from rmtsym.matrices._symbols import CovarianceMatrix, GaussianMatrix, InvariantMatrix
 from rmtsym.matrices._system import System
 
-__all__ = ["GaussianMatrix", "InvariantMatrix", "System", "derive", "spectrum"]
+__all__ = [
+    "CovarianceMatrix",
+    "Equivalent",
+    "GaussianMatrix",
+    "InvariantMatrix",
+    "Outliers",
+    "System",
+    "derive",
+    "equivalent",
+    "outliers",
+    "spectrum",
+]

@@ -104,7 +104,7 @@ def _has_one_regime(problem: Problem) -> bool:
     tied = set().union(*(factor.free_symbols for factor in factors))
     for part in (p for word in problem.traces.words for p in words.parts(word)):
         if isinstance(part, Inverted):
-            mirrored = words.transposed(part.inner, lambda k: factors[k].law is not None)
+            mirrored = words.transposed(part.inner, lambda k: factors[k].is_symmetric)
             skew = Plus((part.inner, Times(sp.S.NegativeOne, (mirrored,))))
             if (terms := words.monomials(part.inner)) is None or words.monomials(skew) != {}:
                 return False

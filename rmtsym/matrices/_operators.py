@@ -23,7 +23,8 @@ ROOT_ADVICE = (
     "spectrum(A).expect(f), or apply f to spectrum(A).eigenvalues(n)."
 )
 _ARRAY_ADVICE = (
-    "For a symmetric matrix with given eigenvalues, use InvariantMatrix(name, eigenvalues, side). "
+    "For a given matrix or vector, write a CovarianceMatrix or a sympy.MatrixSymbol, and pass the "
+    "array among the values. For given eigenvalues, use InvariantMatrix(name, eigenvalues, side). "
     "For an array of a random matrix, use spectrum(expression).matrix(n)."
 )
 
@@ -69,7 +70,7 @@ def _check_exponent(matrix: sp.MatrixExpr, exponent: Any) -> None:
     if not (isinstance(matrix, sp.MatPow) and isinstance(exponent, Number | sp.Expr)):
         return
     inner, outer = without_floats(matrix.exp), without_floats(sp.sympify(exponent))
-    is_safe = outer.is_integer or inner.is_even is False or _is_non_negative(matrix.base)
+    is_safe = outer.is_integer or inner.is_even is False or is_non_negative(matrix.base)
     if not (is_safe or ((inner * outer).is_even and _is_symmetric(matrix.base))):
         raise InvalidValueError(
             f"the power {exponent} of {matrix} is not supported. It is a power of {matrix.base} "
@@ -157,18 +158,19 @@ def _is_symmetric(matrix: sp.MatrixExpr) -> bool:
     return bool(matrix.T.doit() == matrix.doit())
 
 
-def _is_non_negative(matrix: sp.MatrixExpr) -> bool:
+def is_non_negative(matrix: sp.MatrixExpr) -> bool:
     """Whether its form shows that it has no negative eigenvalues, as that of XXᵀ does."""
     if isinstance(matrix, sp.MatAdd):
-        return all(map(_is_non_negative, matrix.args))
+        return all(map(is_non_negative, matrix.args))
     if isinstance(matrix, sp.MatPow):
-        return _is_non_negative(matrix.base) or (matrix.exp.is_even and _is_symmetric(matrix.base))
+        return is_non_negative(matrix.base) or (matrix.exp.is_even and _is_symmetric(matrix.base))
     if isinstance(matrix, sp.MatMul):
         number, factors = matrix.as_coeff_matrices()
         sides = {side: sp.Dummy(positive=True) for f in factors for side in f.shape}
         while len(factors) > 1 and factors[0].T.doit() == factors[-1].doit():
             factors = factors[1:-1]
-        middle = not factors or (len(factors) == 1 and _is_non_negative(factors[0]))
+        middle = not factors or (len(factors) == 1 and is_non_negative(factors[0]))
         return bool(middle and number.xreplace(sides).is_nonnegative)
     law = getattr(matrix, "law", None)
-    return bool(matrix.is_Identity or (law is not None and law._node.is_non_negative()))
+    is_declared = matrix.is_Identity or getattr(matrix, "is_covariance", False)
+    return bool(is_declared or (law is not None and law._node.is_non_negative()))

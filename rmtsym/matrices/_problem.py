@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
@@ -17,9 +18,13 @@ from rmtsym._algebra.words import Word
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, RmtsymError
 from rmtsym._core.exact import substitution
 from rmtsym._core.printing import plain
+from rmtsym._nodes.expressions.factors import Side
 from rmtsym._nodes.expressions.traces import DIGITS, Accurate, Traces
 from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.node import Values
+from rmtsym.matrices._equivalents.question import Kind, Quantity, Question
+from rmtsym.matrices._equivalents.solving import Equivalents
+from rmtsym.matrices._symbols import InvariantMatrix
 
 _ERROR = 1e-6  # the most that a target's relative error may be
 # The error, over the natural size, within which 0 may be returned. A law that is known in doubles
@@ -31,14 +36,19 @@ _TRIALS = 24  # of values for the symbols, at about 0.1 s each
 
 @dataclass(frozen=True)
 class Problem:
-    """Each target is a formula in ``names``, which stand for the normalised traces."""
+    """Each target is a formula in ``names``, which stand for the normalised traces.
+
+    Those in ``determinants`` stand for log|det| over the side instead.
+    """
 
     traces: Traces
     names: tuple[sp.Symbol, ...]
     targets: tuple[tuple[sp.Symbol, sp.Expr], ...]
     matrices: tuple[sp.MatrixSymbol, ...]
-    unit: sp.Expr  # the dimension that is N
+    unit: sp.Expr | None  # the dimension that is N, or None at the actual sizes
     inverses: tuple[tuple[Word, sp.Basic], ...]  # each with the matrix that it inverts
+    sides: tuple[Side, ...]  # of each word's columns
+    determinants: frozenset[sp.Symbol] = frozenset()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -46,13 +56,50 @@ class Problem:
     @property
     def free_symbols(self) -> set[sp.Symbol]:
         own = set().union(*(formula.free_symbols for _, formula in self.targets))
+        own = own.union(*(side.size.free_symbols for side in self.sides))
         return (own | self.traces.free_symbols) - set(self.names)
+
+    @property
+    def structural_symbols(self) -> set[sp.Symbol]:
+        """Those of the sides and of the laws."""
+        return set().union(*(factor.free_symbols for factor in self.traces.factors))
+
+    @property
+    def is_algebraic(self) -> bool:
+        """Whether the pencil of normalised traces alone gives the targets, and their equations."""
+        has_vectors = any(any(factor.finite) for factor in self.traces.factors)
+        return self.unit is not None and not (self.determinants or has_vectors)
+
+    @cached_property
+    def equivalents(self) -> Equivalents:
+        """The theorem of the targets, and the program that evaluates it."""
+        kinds = (Kind.LOG_DETERMINANT if n in self.determinants else Kind.TRACE for n in self.names)
+        quantities = tuple(map(Quantity, self.names, self.traces.words, self.sides, kinds))
+        factors, inverses = self.traces.factors, dict(self.inverses)
+        return Equivalents(
+            Question(quantities, self.targets, factors, self.matrices, self.unit, inverses)
+        )
+
+    def measured(self, matrices: Sequence[Any]) -> list[Any]:
+        """What ``names`` stand for, from the words at one draw."""
+        pairs = zip(self.names, map(np.atleast_2d, matrices), strict=True)
+        return [
+            (np.linalg.slogdet(m)[1] if name in self.determinants else np.trace(m)) / len(m)
+            for name, m in pairs
+        ]
 
     def rebuilt(self, values: Values) -> Problem:
         """The problem with values for some of its symbols."""
         return replace(
             self,
             traces=self.traces.rebuilt(values),
+            matrices=tuple(
+                InvariantMatrix(m.name, m.args[1].xreplace(values), m.rows)
+                if isinstance(m, InvariantMatrix)
+                else m
+                for m in self.matrices
+            ),
+            sides=tuple(side._replace(size=side.size.xreplace(values)) for side in self.sides),
             targets=tuple((target, f.xreplace(values)) for target, f in self.targets),
             inverses=tuple(
                 (words.rewritten(word, number=lambda c: c.xreplace(values)), matrix)

@@ -1,10 +1,12 @@
 """From sympy's matrix expressions to words, with the powers of the dimension counted and removed.
 
-Every dimension is a share of one large N. A Gaussian matrix is √N times one of bounded norm, so
-each part of an expression is a power of N times a bounded word.
+In the limit, every dimension is a share of one large N. A Gaussian matrix is √N times one of bounded
+norm, so each part of an expression is a power of N times a bounded word. At the actual sizes N is 1,
+and nothing is counted.
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,13 +16,22 @@ from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import is_formula, listed, positive, without_floats, without_randomness
-from rmtsym._nodes.expressions.traces import Factor
+from rmtsym._nodes.expressions.factors import (
+    CovarianceFactor,
+    DeterministicFactor,
+    Factor,
+    GaussianFactor,
+    InvariantFactor,
+    Side,
+)
 from rmtsym.matrices._operators import ROOT_ADVICE
-from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
+from rmtsym.matrices._symbols import MAX_FINITE, CovarianceMatrix, GaussianMatrix, InvariantMatrix
 
 _N = sp.Dummy("N", positive=True)
 _MAX_POWER = 32
-_LEAVES = GaussianMatrix | InvariantMatrix | sp.Identity | sp.ZeroMatrix
+_EIGENVALUE = sp.Dummy("t")
+_RANDOM = GaussianMatrix | InvariantMatrix
+_LEAVES = sp.MatrixSymbol | sp.Identity | sp.ZeroMatrix
 _OPERATIONS = sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose | sp.Adjoint
 
 
@@ -36,51 +47,93 @@ def require_supported(expression: sp.Basic) -> None:
     if expression.is_Matrix and not isinstance(expression, _OPERATIONS):
         raise InvalidTypeError(
             f"{type(expression).__name__} is not supported: {shown(expression)} is not a "
-            f"GaussianMatrix, an InvariantMatrix or an Identity, nor a sum, product, transpose or "
-            f"inverse of those. Replace it, or drop it if its rank is finite, as a centring's is."
+            f"GaussianMatrix, another named matrix or an Identity, nor a sum, product, transpose or "
+            f"inverse of those. Write it so, or as a sympy.MatrixSymbol if it is deterministic."
         )
-    if not isinstance(expression, _OPERATIONS | sp.Trace) and expression.has(sp.MatrixExpr):
-        has_variables = hasattr(expression, "variables")  # as a derivative or an integral has
+    is_scalar = isinstance(expression, sp.Trace | sp.Determinant | sp.Derivative)
+    if not (is_scalar or isinstance(expression, _OPERATIONS)) and expression.has(sp.MatrixExpr):
+        has_variables = hasattr(expression, "variables")  # as a sum or an integral has
         if has_variables or any(part.is_Matrix for part in expression.args):
             raise InvalidTypeError(
                 f"{type(expression).__name__} is not supported, got {shown(expression)}. Matrices "
-                f"enter a formula only through their traces, each taken as a number."
+                f"enter a formula only through their traces and their log-determinants."
             )
     for part in expression.args:
         require_supported(part)
 
 
-class Reader:
-    """Reads some expressions in one set of matrices, with the side ``unit`` as N."""
+def require_matrix(expression: Any, *, square: bool = False) -> sp.MatrixExpr:
+    if not isinstance(expression, sp.MatrixExpr):
+        raise InvalidTypeError(
+            f"expression must be a sympy matrix expression in GaussianMatrix and the like, got "
+            f"{shown(expression)}."
+        )
+    require_supported(expression)
+    if square and expression.rows != expression.cols:
+        raise InvalidValueError(
+            f"expression must be square, got {expression}, of shape {expression.shape}. For its "
+            f"singular values, multiply it by its transpose."
+        )
+    return expression
 
-    def __init__(self, expressions: Iterable[sp.Basic], ratios: Any, unit: sp.Expr) -> None:
-        matrices = {
-            m for e in expressions for m in e.atoms(sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix)
-        }
+
+def is_at_actual_sizes(expressions: Iterable[sp.Basic], ratios: Any) -> bool:
+    """Whether they have a deterministic matrix, or vectors and sides that no ratios relate."""
+    matrices = {matrix for e in expressions for matrix in e.atoms(sp.MatrixSymbol)}
+    if fixed := [matrix for matrix in matrices if not isinstance(matrix, _RANDOM)]:
+        if ratios:
+            raise InvalidValueError(
+                f"ratios cannot be given with a deterministic matrix ({listed(fixed)}), as the "
+                f"result then holds at the actual sizes. Pass the sides among the values."
+            )
+        return True
+    sides = sp.Tuple(*(side for matrix in matrices for side in matrix.shape))
+    return not ratios and any(side.is_Integer for side in sides) and len(sides.free_symbols) > 1
+
+
+class Reader:
+    """Reads some expressions in one set of matrices.
+
+    The side ``unit`` is N. If it is None they are read at their actual sizes, where the sides that
+    have values in ``small`` count as finite.
+    """
+
+    def __init__(
+        self,
+        expressions: Iterable[sp.Basic],
+        ratios: Any = None,
+        unit: sp.Expr | None = None,
+        small: Mapping[sp.Symbol, sp.Integer] = {},
+    ) -> None:
+        whole = sp.Tuple(*expressions)
+        matrices = whole.atoms(sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix)
         sides = {side for matrix in matrices for side in matrix.shape}
         # In a side such as c*n, where n is a side by itself, c is a parameter.
         bare = {side for side in sides if side.is_Symbol}
         growing = set().union(*(side.free_symbols & bare or side.free_symbols for side in sides))
-        self.ratios = _checked(ratios, growing)
+        self.ratios, self.unit, self._small = _checked(ratios, growing), unit, small
         # Stand-ins that are known to be positive let a root of a quotient come apart.
         self._values = {sp.Dummy(positive=True): value for value, _ in self.ratios}
-        self._dimensions = _dimensions(self.ratios, [*self._values], growing, unit)
+        self._dimensions = _dimensions(self.ratios, [*self._values], growing, unit) if unit else {}
+        self._rooted = {
+            matrix
+            for power in whole.atoms(sp.MatPow)
+            if not without_floats(power.exp).is_Integer
+            for matrix in power.base.atoms(sp.MatrixSymbol)
+        }
         self.matrices: list[sp.MatrixSymbol] = []
+        self.factors: tuple[Factor, ...] = ()
         self.inverses: dict[Word, sp.Basic] = {}  # for messages
 
-    @property
-    def factors(self) -> tuple[Factor, ...]:
-        return tuple(
-            Factor(
-                self.share(m.rows),
-                self.share(m.cols),
-                m.law._node if isinstance(m, InvariantMatrix) else None,
+    def side(self, size: sp.Expr) -> Side:
+        if not (size := size.xreplace(self._small)).is_number:
+            return Side(self.scalar(size)[0])
+        if size > MAX_FINITE:
+            raise InvalidValueError(
+                f"a side that is a number must be at most {MAX_FINITE}, as it counts as small "
+                f"beside the others, got {size}. Use a symbol, and give its size among the values."
             )
-            for m in self.matrices
-        )
-
-    def share(self, side: sp.Expr) -> sp.Expr:
-        return self.scalar(side)[0]
+        return Side(size, is_finite=True)
 
     def scalar(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         """The leading coefficient, and the power of N."""
@@ -102,7 +155,7 @@ class Reader:
         return coefficient, order
 
     def read(self, expression: sp.Basic) -> Sized:
-        if isinstance(expression, GaussianMatrix | InvariantMatrix):
+        if isinstance(expression, sp.MatrixSymbol):
             return self._letter(expression)
         if isinstance(expression, sp.Identity | sp.ZeroMatrix):
             return Sized(Times(sp.Integer(isinstance(expression, sp.Identity))), sp.S.Zero)
@@ -121,12 +174,25 @@ class Reader:
                     f"two different matrices are named {matrix.name!r}. Rename one."
                 )
             self.matrices.append(matrix)
-        order = sp.S.Half if isinstance(matrix, GaussianMatrix) else sp.S.Zero
+            self.factors += (self._factor(matrix),)
+        order = sp.S.Half if self.unit and isinstance(matrix, GaussianMatrix) else sp.S.Zero
         return Sized(Letter(self.matrices.index(matrix)), order)
+
+    def _factor(self, matrix: sp.MatrixSymbol) -> Factor:
+        """A plain symbol under a root can only mean a covariance."""
+        (rows, few_rows), (columns, few_columns) = map(self.side, matrix.shape)
+        if isinstance(matrix, InvariantMatrix):
+            return InvariantFactor(rows, columns, matrix.law._node)
+        kind: type[Factor] = DeterministicFactor
+        if isinstance(matrix, GaussianMatrix):
+            kind = GaussianFactor
+        elif isinstance(matrix, CovarianceMatrix) or (matrix in self._rooted and rows == columns):
+            kind = CovarianceFactor
+        return kind(rows, columns, finite=(few_rows, few_columns))
 
     def _transpose(self, expression: sp.Transpose | sp.Adjoint) -> Sized:
         def mirrored(word: Word) -> Word:
-            return words.transposed(word, lambda k: isinstance(self.matrices[k], InvariantMatrix))
+            return words.transposed(word, lambda k: self.factors[k].is_symmetric)
 
         word, order = self.read(expression.args[0])
         self.inverses = {mirrored(w): m for w, m in self.inverses.items()} | self.inverses
@@ -134,7 +200,7 @@ class Reader:
 
     def _product(self, expression: sp.MatMul) -> Sized:
         number, factors = expression.as_coeff_matrices()
-        if number.has(sp.Trace):
+        if number.has(sp.MatrixExpr):
             raise InvalidValueError(
                 f"the coefficient {number} has a trace in it. Derive that trace first, and put a "
                 f"symbol in its place."
@@ -164,23 +230,39 @@ class Reader:
         base, k = expression.base, without_floats(expression.exp)
         _require_equal(base.rows, base.cols, expression)
         word, order = self.read(base)
-        has_root = (
-            isinstance(base, InvariantMatrix) and base.law._node.is_non_negative() is not False
-        )
-        if not (k.is_Integer or (has_root and (2 * k).is_Integer)):
-            raise InvalidValueError(
-                f"the exponent in {expression} must be a whole number, or half of one for an "
-                f"InvariantMatrix with no negative eigenvalues. {ROOT_ADVICE}"
-            )
-        if abs(k) > _MAX_POWER:
+        if k.is_number and abs(k) > _MAX_POWER:
             raise TooLargeError(f"the exponent in {expression} is past the limit of {_MAX_POWER}.")
-        half = [Letter(self.matrices.index(base), root=True)] if not k.is_Integer else []
+        half = []
+        if not k.is_Integer:
+            scale, letter = self._radicand(word, expression)
+            if scale != 1 or not (2 * k).is_Integer:
+                power = replace(letter, function=sp.Lambda(_EIGENVALUE, _EIGENVALUE**k))
+                return Sized(Times(scale**k, (power,)), k * order)
+            half = [replace(letter, root=True)]
         factors: list[Word] = [*[word] * int(abs(k)), *half]
         if k < 0:
             factors = [*map(Inverted, factors)]
             self.inverses |= dict.fromkeys(factors, base)
         return Sized(
             factors[0] if len(factors) == 1 else Times(sp.S.One, tuple(factors)), k * order
+        )
+
+    def _radicand(self, word: Word, expression: sp.MatPow) -> tuple[sp.Expr, Letter]:
+        """The number and the letter under a power that is not whole."""
+        terms = [*(words.monomials(word) or {}).items()]
+        if len(terms) == 1 and len(terms[0][0]) == 1 and not terms[0][1].is_negative:
+            ((letter,), scale), factor = terms[0], self.factors[terms[0][0][0].index]
+            is_half = (2 * without_floats(expression.exp)).is_Integer and scale == 1
+            has_root = factor.law and factor.law.is_non_negative() is not False and is_half
+            if letter == Letter(letter.index) and (
+                has_root or isinstance(factor, CovarianceFactor)
+            ):
+                return scale, letter
+        raise InvalidValueError(
+            f"the exponent in {expression} must be a whole number, unless the base is one "
+            f"CovarianceMatrix. It may be half of one for an InvariantMatrix with no negative "
+            f"eigenvalues. For rows of covariance Sigma + u @ u.T, write Z @ sqrt(Sigma) + g @ u.T "
+            f"with a Gaussian vector g. {ROOT_ADVICE}"
         )
 
 
@@ -258,3 +340,11 @@ def _dimensions(
             f"{{{loose[0] / unit}: c}}."
         )
     return {s: _N * value for s, value in found.items()}
+
+
+def unnormalised(what: str, order: sp.Expr, side: sp.Expr) -> str:
+    fate, cure = ("diverges", "Divide") if order > 0 else ("vanishes", "Multiply")
+    return (
+        f"{what} {fate} as the dimensions grow, for want of a normalisation. {cure} it by "
+        f"{side ** abs(order)}, or by the like power of another dimension."
+    )

@@ -1,31 +1,48 @@
-"""The random matrices that expressions are written in."""
+"""The matrices that expressions are written in."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from numbers import Integral
+from typing import Any, Self
 
 import sympy as sp
 from sympy.core.symbol import Str
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
+from rmtsym._core.exact import is_formula
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
 from rmtsym.laws._catalogue import as_law
 from rmtsym.matrices._operators import Guarded
 
+MAX_FINITE = 32  # a side that is a number, and so stays small beside the others
+
 
 def _arguments(name: Any, **sides: Any) -> list[sp.Basic]:
     if not isinstance(name, str | Str):
         raise InvalidTypeError(f"name must be a string, got {shown(name)}.")
     for argument, side in sides.items():
-        if not isinstance(side, sp.Expr) or not side.free_symbols:
-            raise InvalidValueError(
-                f"{argument} must be a sympy symbol, because the dimensions grow without bound. "
-                f"Got {shown(side)}. Give their proportions in ratios=."
-            )
-    return [Str(str(name)), *sides.values()]
+        is_finite = isinstance(side, Integral) and 1 <= int(side) <= MAX_FINITE
+        if not (is_finite or is_formula(side)):
+            raise _fixed_side(argument, side)
+    return [Str(str(name)), *map(sp.sympify, sides.values())]
+
+
+def _growing(name: Any, **sides: Any) -> list[sp.Basic]:
+    """The arguments of a random matrix, of whose sides at least one must grow."""
+    if not any(map(is_formula, sides.values())):
+        raise _fixed_side(*next(iter(sides.items())))
+    return _arguments(name, **sides)
+
+
+def _fixed_side(argument: str, side: Any) -> InvalidValueError:
+    return InvalidValueError(
+        f"{argument} must be a sympy symbol, because the dimensions grow without bound. Got "
+        f"{shown(side)}. Give its size among the values, or its proportion in ratios=. Only a few "
+        f"vectors, up to {MAX_FINITE}, may have a number for a side."
+    )
 
 
 class GaussianMatrix(Guarded, sp.MatrixSymbol):
@@ -35,7 +52,8 @@ class GaussianMatrix(Guarded, sp.MatrixSymbol):
     ----------
     name : str
     rows, columns : sympy.Expr
-        Symbols for the sides, which grow without bound.
+        Symbols for the sides, which grow without bound. One may be a small number, as the 1 of a
+        vector is.
 
     Examples
     --------
@@ -46,7 +64,46 @@ class GaussianMatrix(Guarded, sp.MatrixSymbol):
     """
 
     def __new__(cls, name: str, rows: sp.Expr, columns: sp.Expr) -> GaussianMatrix:
-        return sp.Basic.__new__(cls, *_arguments(name, rows=rows, columns=columns))
+        return sp.Basic.__new__(cls, *_growing(name, rows=rows, columns=columns))
+
+
+class _Symmetric(Guarded, sp.MatrixSymbol):
+    """A real, symmetric matrix, whose last argument is its side."""
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[-1], self.args[-1]
+
+    def _eval_transpose(self) -> Self:
+        return self
+
+    _eval_adjoint = _eval_conjugate = _eval_transpose
+
+
+class CovarianceMatrix(_Symmetric):
+    """A deterministic, symmetric matrix with no negative eigenvalues.
+
+    It stays a symbol in a theorem, and gets its array when that is solved. It need not commute with
+    any other matrix. For a deterministic matrix or vector of any other kind, use
+    sympy.MatrixSymbol.
+
+    Parameters
+    ----------
+    name : str
+    side : sympy.Expr
+        A symbol for the side.
+
+    Examples
+    --------
+    >>> Sigma = CovarianceMatrix("Sigma", sp.Symbol("d"))
+    >>> sp.sqrt(Sigma).T
+    Sigma**(1/2)
+    """
+
+    is_covariance = True
+
+    def __new__(cls, name: str, side: sp.Expr) -> CovarianceMatrix:
+        return sp.Basic.__new__(cls, *_arguments(name, side=side))
 
 
 class _Spectrum(sp.Atom):
@@ -105,7 +162,7 @@ def _atomic_parts(node: Node) -> Iterator[Atomic]:
         yield from _atomic_parts(child)
 
 
-class InvariantMatrix(Guarded, sp.MatrixSymbol):
+class InvariantMatrix(_Symmetric):
     """A symmetric matrix with a given spectrum, free from all other matrices.
 
     Its eigenvectors are random. Two with one name, law and side are one matrix.
@@ -133,12 +190,8 @@ class InvariantMatrix(Guarded, sp.MatrixSymbol):
 
     def __new__(cls, name: str, law: Any, side: sp.Expr) -> InvariantMatrix:
         spectrum = law if isinstance(law, _Spectrum) else _Spectrum(as_law(law, "law"))
-        label, side = _arguments(name, side=side)
+        label, side = _growing(name, side=side)
         return sp.Basic.__new__(cls, label, spectrum, side)
-
-    @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.args[2], self.args[2]
 
     @property
     def law(self) -> Law:
@@ -157,8 +210,3 @@ class InvariantMatrix(Guarded, sp.MatrixSymbol):
                 f"the trace first, and differentiate its equations."
             )
         return super()._eval_derivative(symbol)
-
-    def _eval_transpose(self) -> InvariantMatrix:
-        return self
-
-    _eval_adjoint = _eval_conjugate = _eval_transpose

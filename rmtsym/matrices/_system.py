@@ -1,4 +1,4 @@
-"""The limits of normalised traces, and the polynomial system that they satisfy."""
+"""Some traces of matrix expressions: their theorem, their values and their simulation."""
 
 from __future__ import annotations
 
@@ -12,33 +12,111 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
-from rmtsym._core.exact import substitution
+from rmtsym._algebra.pencil import Pencil
+from rmtsym._core.arrays import real_array
+from rmtsym._core.errors import (
+    ConvergenceError,
+    InvalidValueError,
+    NoClosedFormError,
+    RmtsymError,
+    shown,
+)
+from rmtsym._core.exact import assignments, listed, substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.model import Model, Rule
 from rmtsym._core.printing import latex, plain
-from rmtsym.matrices._equations import equations
+from rmtsym._nodes.covariance_arrays import Frozen
+from rmtsym._nodes.expressions.factors import GaussianFactor
+from rmtsym.laws import Law
+from rmtsym.matrices._equations import Equations, equations
+from rmtsym.matrices._equivalents.network import MAX_NODES
+from rmtsym.matrices._equivalents.source import module_source
+from rmtsym.matrices._equivalents.theorem import Theorem
+from rmtsym.matrices._evaluation import Evaluation
 from rmtsym.matrices._problem import Problem
+from rmtsym.matrices._simulation import AtActualSizes, InTheLimit, Simulation
+from rmtsym.matrices._stated import Stated
+from rmtsym.matrices._values import checked_data, implied_sides, own_values
 
 _DECIMAL = 10**340  # a multiple of the denominator of any float's decimal
-_PILOT_SIDE = 400  # up to which the eigenvalues of one more draw cost little
-_STEP = 1e-6  # relatively, of a difference quotient
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class System(Model):
-    """What `derive` returns: some traces in the limit, as equations and as numbers."""
+class System(Stated, Model):
+    """What `derive` returns: the theorem for some targets, and their values."""
 
     _problem: Problem
     _values: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
+    _data: tuple[tuple[sp.MatrixSymbol, Frozen | Law], ...] = ()
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
     _plotted: ClassVar[tuple[str, ...]] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._fields
 
     @property
     def targets(self) -> list[sp.Symbol]:
         """The symbols of the traces."""
         return [target for target, _ in self._problem.targets]
+
+    # ---- The theorem
+
+    @property
+    def formulas(self) -> dict[sp.Symbol, sp.Expr]:
+        """Each target in the parameters, the `unknowns` and the `definitions`.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> d, n, t = sp.symbols("d n t")
+        >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(rmt.CovarianceMatrix("Sigma", d))
+        >>> system = rmt.derive({t: sp.Trace((X.T @ X).inv())})
+        >>> system.formulas, system.definitions
+        ({t: t1/(-d + n)}, {t1: Trace(Sigma**(-1))})
+        """
+        return dict(self._theorem.formulas)
+
+    @cached_property
+    def _stated_problem(self) -> Problem:
+        """Values are left out if they could change the theorem's form, as a ridge of 0 would."""
+        early = {s: v for s, v in self._values if v != 0 and self._problem.unit is not None}
+        return self._problem.rebuilt(early) if early else self._problem
+
+    @cached_property
+    def _theorem(self) -> Theorem:
+        if self._problem.is_algebraic and self._values and not self.free_symbols:
+            with suppress(ConvergenceError):
+                self.solve()  # where an inverse is singular, the formulas would mean nothing
+        theorem = self._stated_problem.equivalents.theorem
+        late = {s: v for s, v in self._values if s in self._stated_problem.free_symbols}
+        shapes = sp.Tuple(*(side for matrix in self._problem.matrices for side in matrix.shape))
+        for symbol in late.keys() - shapes.free_symbols:
+            with suppress(ValueError):  # an inverse of 0
+                other = theorem.replaced({symbol: late[symbol]})
+                theorem = theorem if sp.Tuple(*other.parts).has(sp.zoo, sp.nan) else other
+        return theorem
+
+    @property
+    def _subjects(self) -> Mapping[sp.Symbol, str]:
+        return {target: latex(target) for target in self.targets}
+
+    @property
+    def _relation(self) -> str:  # type: ignore[override]
+        return r"\simeq" if self._problem.unit is None else "="
+
+    @property
+    def _equations(self) -> Equations:
+        if not self._problem.is_algebraic:
+            raise NoClosedFormError(
+                "a system with deterministic matrices, vectors or determinants has no polynomial "
+                "equations. Use its fixed_point, definitions and formulas."
+            )
+        return equations(self._problem, self._values)
 
     @property
     def equations(self) -> list[sp.Expr]:
@@ -49,6 +127,8 @@ class System(Model):
 
         Raises
         ------
+        NoClosedFormError
+            If there are deterministic matrices, vectors or determinants. See `fixed_point`.
         ValueError
             If all the values are given, and at them an inverse is singular or a target divides
             by 0. While symbols are left, the equations say nothing at such values.
@@ -62,12 +142,12 @@ class System(Model):
         >>> system.equations, system.subs(a, 0.5).equations
         ([t**2 - t], [t - 1])
         """
-        return list(equations(self._problem, self._values).polynomials)
+        return list(self._equations.polynomials)
 
     @property
     def auxiliary(self) -> list[sp.Symbol]:
         """The unknowns that are left because eliminating them would make the equations too long."""
-        return list(equations(self._problem, self._values).auxiliary)
+        return list(self._equations.auxiliary)
 
     @property
     def pencil(self) -> sp.ImmutableMatrix:
@@ -75,33 +155,51 @@ class System(Model):
 
         A number stands for that multiple of an identity.
         """
-        problem = self._problem
-        pencil, entries = problem.traces.pencil, sp.zeros(problem.traces.pencil.size)
+        problem, traces = self._problem, self._problem.traces
+        sides = [(factor.rows, factor.columns) for factor in traces.factors]
+        pencil = (
+            traces.pencil
+            if problem.is_algebraic
+            else Pencil(traces.words, traces.spaces, sides, limit=MAX_NODES)
+        )
+        entries, unit = sp.zeros(pencil.size), problem.unit or 1
         for place, value in pencil.constant.items():
             entries[place] = value
         for row, column, letter, weight in pencil.edges:
             name = problem.matrices[letter.index].name + "^T" * letter.transposed
             matrix = sp.Symbol(name, commutative=False) ** (
-                sp.S.Half if letter.index in pencil.rooted else 1
+                sp.S.Half if letter.index in pencil.rooted or letter.root else 1
             )
-            entries[row, column] -= (
-                weight * matrix / (sp.sqrt(problem.unit) if pencil.sides[letter.index] else 1)
-            )
+            is_scaled = isinstance(traces.factors[letter.index], GaussianFactor)
+            own = letter.function(matrix) if letter.function else matrix
+            entries[row, column] -= weight * own / (sp.sqrt(unit) if is_scaled else 1)
         return sp.ImmutableMatrix(entries.xreplace(dict(self._values)))
+
+    # ---- Values
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
-        """The parameters that have no values yet."""
+        """The parameters and the deterministic matrices that have no values yet."""
         given = dict(self._values)
-        return set().union(*(given.get(s, s).free_symbols for s in self._problem.free_symbols))
+        own = set().union(*(given.get(s, s).free_symbols for s in self._problem.free_symbols))
+        return own | (self._problem.equivalents.fixed.keys() - dict(self._data).keys())
+
+    def _own(self, values: Any, new: Any = None) -> dict[Any, Any]:
+        """At the actual sizes, a dict may hold values for other expressions too."""
+        if self._problem.unit is not None:
+            return dict(assignments(values, new))
+        shown_sides = implied_sides(dict(self._data))
+        given = own_values(values, {*self.free_symbols, *shown_sides}, new)
+        return {k: v for k, v in given.items() if not np.array_equal(v, shown_sides.get(k))}
 
     def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
-        """The system with values for its parameters, put in simultaneously.
+        """The system with values for its parameters and matrices, put in simultaneously.
 
         Parameters
         ----------
         values : dict or sympy.Symbol
-            A value for each of some symbols, or one symbol whose value is ``new``.
+            A value for each of some symbols, or one symbol whose value is ``new``. A matrix takes
+            what it takes in `solve`, and a parameter takes one number or formula.
         new : number or sympy.Expr, optional
             The value of that one symbol.
 
@@ -118,37 +216,77 @@ class System(Model):
         >>> system.subs(c, 2).solve()
         {t: 3.0}
         """
-        new, old = substitution(values, self.free_symbols, new), dict(self._values)
-        own = {target.name for target in self.targets}
-        for given in set().union(*(value.free_symbols for value in new.values())):
-            if given.name in own or re.fullmatch(r"u\d+", given.name):
-                raise InvalidValueError(
-                    f"{given} is the name of an unknown of the system. Use another symbol."
-                )
-        merged = {
-            s: old.get(s, s).xreplace(new) for s in sorted(self._problem.free_symbols, key=str)
+        problem, given, data = self._problem, self._own(values, new), dict(self._data)
+        for matrix, factor in problem.equivalents.fixed.items():
+            if matrix in given:
+                data[matrix] = checked_data(matrix, factor, given.pop(matrix))
+        # A positive symbol may be 0, which stands for the limit from above.
+        free, sides = self.free_symbols, problem.structural_symbols
+        zeros = {
+            s: sp.S.Zero
+            for s in given.keys() & free - sides
+            if s.is_positive and np.array_equal(given[s], 0)
         }
-        self._problem.traces.rebuilt(merged)
-        return replace(self, _values=tuple((s, v) for s, v in merged.items() if s != v))
+        numbers = substitution({s: v for s, v in given.items() if s not in zeros}, free) | zeros
+        numbers = {s: size for s, size in implied_sides(data).items() if s in free} | numbers
+        own, old = {target.name for target in self.targets}, dict(self._values)
+        for symbol in set().union(*(value.free_symbols for value in numbers.values())):
+            if symbol.name in own or re.fullmatch(r"u\d+", symbol.name):
+                raise InvalidValueError(
+                    f"{symbol} is the name of an unknown of the system. Use another symbol."
+                )
+        merged = {s: old.get(s, s).xreplace(numbers) for s in sorted(problem.free_symbols, key=str)}
+        if problem.unit is not None:
+            problem.traces.rebuilt({s: v for s, v in merged.items() if s not in zeros})
+        result = replace(
+            self,
+            _values=tuple((s, v) for s, v in merged.items() if s != v),
+            _data=tuple(sorted(data.items(), key=lambda item: item[0].name)),
+        )
+        if data and not result.free_symbols:
+            result._evaluation.parameters({})  # which checks the shapes
+        return result
 
-    def solve(self, values: Mapping[sp.Symbol, Any] | None = None) -> dict[sp.Symbol, Any]:
-        """Each target on the physical branch, given values for the parameters that are left.
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        return Evaluation(self._problem, dict(self._values), dict(self._data))
+
+    def _parted(
+        self, values: Any, caller: str, *free: sp.Symbol
+    ) -> tuple[Evaluation, dict[sp.Symbol, Any]]:
+        """What evaluates the system with the matrices among some values, and the other values."""
+        given = self._own({} if values is None else values)
+        scalars = (key for key in self.free_symbols & given.keys() if not key.is_Matrix)
+        arrays = {s: real_array(given.pop(s), str(s)) for s in [*scalars] if np.iterable(given[s])}
+        system = self.subs(given) if given else self
+        if missing := system.free_symbols - {*arrays, *free}:
+            raise InvalidValueError(
+                f"{caller} needs numbers, but has no values for the symbols {listed(missing)}. Add "
+                f"them to values."
+            )
+        return system._evaluation, arrays
+
+    def solve(self, values: Mapping[sp.Basic, Any] | None = None) -> dict[sp.Symbol, Any]:
+        """Each target on the physical branch, given values for the symbols that are left.
 
         Parameters
         ----------
         values : dict, optional
-            A real number for each of `free_symbols`.
+            For each parameter a real number, or an array: arrays broadcast. A ridge of 0 is the
+            limit from above. For each deterministic matrix an array with two axes, its diagonal,
+            or a Law if the result needs no eigenvectors. Arrays tell their own sides.
 
         Returns
         -------
         dict
             Each target's value, with an estimated relative error below 1e-6, and usually at the
-            level of round-off. A target that cannot be told from 0 is exactly 0.
+            level of round-off. A target that cannot be told from 0 is exactly 0. One that diverges
+            as a ridge tends to 0 is infinite, except at a single point of a system with ratios.
 
         Raises
         ------
         ValueError
-            If an inverse is singular in the limit, or a target divides by 0.
+            If a value is missing or unfit, an inverse is singular, or a target divides by 0.
         ConvergenceError
             If cancellation leaves a target less accurate than that.
 
@@ -162,10 +300,96 @@ class System(Model):
         >>> system = rmt.derive({t: sp.Trace(Q @ W @ Q) / d}, {d / n: 2})
         >>> round(system.solve({ridge: 1e-11})[t], 9)
         0.5
+        >>> system.solve({ridge: [0, 1]})[t].round(9)
+        array([0.5       , 0.10355339])
         """
-        system = self.subs({} if values is None else values)
-        system._require_numbers("solve")
-        return self._problem.solved(dict(system._values))
+        evaluation, arrays = self._parted(values, "solve")
+        return evaluation.solve(arrays)
+
+    def solve_fixed_point(
+        self, values: Mapping[sp.Basic, Any] | None = None
+    ) -> dict[sp.Symbol, Any]:
+        """The physical solution of the `fixed_point`, such as the effective ridge κ.
+
+        Parameters
+        ----------
+        values : dict, optional
+            As for `solve`.
+
+        Returns
+        -------
+        dict
+            The value of each of the `unknowns`, except those of linear equations. At a ridge of 0
+            it is their value at a ridge that is too small to matter.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> d, n, ridge, t = sp.symbols("d n ridge t")
+        >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
+        >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
+        >>> system = rmt.derive({t: sp.Trace((X.T @ X / n + ridge * sp.Identity(d)).inv())})
+        >>> (kappa,) = system.unknowns
+        >>> system.solve_fixed_point({Sigma: [1, 4], n: 1, ridge: [0, 1]})[kappa].round(9)
+        array([2.        , 3.71358466])
+        """
+        evaluation, arrays = self._parted(values, "solve_fixed_point")
+        return evaluation.unknowns(self._stated_problem, arrays)
+
+    def minimize(
+        self, target: Any, parameter: sp.Symbol, values: Mapping[sp.Basic, Any] | None = None
+    ) -> dict[sp.Symbol, Any]:
+        """The value of one parameter at which a target is least, such as the best ridge.
+
+        Parameters
+        ----------
+        target : sympy.Symbol or str
+        parameter : sympy.Symbol
+            It is searched from 0 up, over twenty decades. The search goes on below 0 if the target
+            falls that way, unless the symbol is declared positive.
+        values : dict, optional
+            As for `solve`. A value for the parameter is a start, from which the search goes
+            downhill. With none it goes from the lowest point of a grid.
+
+        Returns
+        -------
+        dict
+            The best value of the parameter and the least of the target, in the shape that the
+            other parameters broadcast to.
+
+        Raises
+        ------
+        ValueError
+            If the target keeps falling as the parameter grows, or for any reason that `solve` has.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> c, d, n, ridge, risk = sp.symbols("c d n ridge risk", positive=True)
+        >>> X = rmt.GaussianMatrix("X", n, d)
+        >>> Q = (X.T @ X / n + ridge * sp.Identity(d)).inv()
+        >>> error = ridge**2 * sp.Trace(Q**2) / d + sp.Trace(Q @ X.T @ X @ Q) / n**2
+        >>> best = rmt.derive({risk: error}, {d / n: c}).minimize(risk, ridge, {c: 2})
+        >>> round(best[ridge], 7), round(best[risk], 7)
+        (2.0, 0.7807764)
+        """
+        target, given = self._target(target), self._own({} if values is None else values)
+        if parameter not in self.free_symbols or parameter.is_Matrix:
+            scalars = [s for s in self.free_symbols if not s.is_Matrix]
+            raise InvalidValueError(
+                f"parameter must be one of {listed(scalars)}, got {shown(parameter)}."
+            )
+        start = given.pop(parameter, None)
+        evaluation, arrays = self._parted(given, "minimize", parameter)
+        return evaluation.minimize(target, parameter, arrays, start)
+
+    def _target(self, target: Any) -> sp.Symbol:
+        names = {name: t for t in self.targets for name in (t, t.name)}
+        if not isinstance(target, str | sp.Symbol) or target not in names:
+            raise InvalidValueError(f"target must be one of {self.targets}, got {shown(target)}.")
+        return names[target]
+
+    # ---- Export
 
     def lambdify(self, target: Any, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
         """One target, by its symbol or name, as a function that broadcasts over the parameters.
@@ -174,101 +398,118 @@ class System(Model):
         ----------
         target : sympy.Symbol or str
         arguments : sequence of sympy.Symbol
-            All of `free_symbols`, in the order that the function takes them.
+            All of `free_symbols`, in the order that the function takes them. Give deterministic
+            matrices their values with `subs` first.
 
         Returns
         -------
         callable
-            It calls `solve` at each point, and so has the same accuracy and the same refusals.
+            It calls `solve`, and so has the same accuracy and the same refusals.
         """
-        names = {name: t for t in self.targets for name in (t, t.name)}
-        if not isinstance(target, str | sp.Symbol) or target not in names:
-            raise InvalidValueError(f"target must be one of {self.targets}, got {shown(target)}.")
-        symbols = checked_arguments(arguments, self.free_symbols, "system")
-        return _ExportedSystem(self, names[target], symbols)
+        target = self._target(target)
+        return _ExportedSystem(
+            self, target, checked_arguments(arguments, self.free_symbols, "system")
+        )
+
+    def to_source(self) -> str:
+        """A Python module that solves the system with numpy alone.
+
+        Returns
+        -------
+        str
+            Its function ``solve`` takes each parameter and matrix by name, and returns each target
+            by name. It is the code that `solve` runs on arrays, with the same checks. Values that
+            `subs` has given are written into it.
+
+        Raises
+        ------
+        NoClosedFormError
+            If the law of an invariant matrix still has symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> d, n, t = sp.symbols("d n t")
+        >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(rmt.CovarianceMatrix("Sigma", d))
+        >>> module = {}
+        >>> exec(rmt.derive({t: sp.Trace((X.T @ X).inv())}).to_source(), module)
+        >>> print(module["solve"](Sigma=[1, 2, 4], n=10)["t"].round(12))
+        0.25
+        """
+        return module_source(*self._evaluation.exported())
+
+    # ---- Simulation
+
+    def simulate(self, n: int | None = None, rng: Any = None) -> dict[str, Any]:
+        """Each target by its name, from one draw of the expressions themselves.
+
+        Parameters
+        ----------
+        n : int, optional
+            The largest side. A system with deterministic matrices is drawn at its own sizes.
+        rng : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        dict
+        """
+        return super().simulate(self._size if n is None else n, rng)
+
+    @cached_property
+    def _simulation(self) -> Simulation:
+        self._require_numbers("a simulation")
+        arguments = self._problem, dict(self._values), self._evaluation.changed
+        return (
+            InTheLimit(*arguments)
+            if self._problem.unit
+            else AtActualSizes(*arguments, dict(self._data))
+        )
 
     def _theory(self) -> dict[str, Any]:
         return {target.name: value for target, value in self.solve().items()}
 
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
-        """n is the largest of the dimensions."""
-        values = dict(self._values)
-        traces = self._problem.traces.rebuilt(values)
-        matrices = traces.draw(n / max(self._shares), rng, "gaussian")
-        means = [np.trace(m) / len(m) if np.ndim(m) else m for m in matrices]
-        return {t.name: v for t, v in self._problem.evaluated(means, values).items()}
-
-    @property
-    def _shares(self) -> list[float]:
-        sides = (side for f in self._problem.traces.factors for side in (f.rows, f.columns))
-        return [float(side.xreplace(dict(self._values))) for side in sides] or [1.0]
+        return self._simulation.simulate(n, rng)
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
-        """For real matrices the first correction is of the order of 1 over the smallest side."""
-        size = self._scale(name) or max(abs(theory), self._largest_terms[name])
-        return 4 * size / self._telling(n / self._aspect, n)
-
-    @cached_property
-    def _largest_terms(self) -> dict[str, float]:
-        """The size of each target before anything cancels, which its correction follows.
-
-        It is the most that the target moves, to first order, if one trace grows by the mean modulus
-        of its eigenvalues. One small draw shows how far that mean exceeds the trace.
-        """
-        values, rng = dict(self._values), np.random.default_rng(0)
-        traces = self._problem.traces.rebuilt(values)
-        accurate = traces.accurate()
-        assert accurate is not None
-        limits = np.array([complex(value).real for value in accurate.values])
-        side = np.clip(_PILOT_SIDE / self._aspect, 8, 40)  # the range that `verify` simulates
-        drawn = traces.draw(side / min(self._shares), rng, "gaussian")
-        spectra = [np.linalg.eigvals(np.atleast_2d(matrix)) for matrix in drawn]
-        sizes = np.abs(limits) + [np.abs(x).mean() - abs(x.mean()) for x in spectra]
-        start, *moved = (
-            self._problem.evaluated(limits + _STEP * step, values) for step in (0, *np.diag(sizes))
-        )
-        return {t.name: max(abs(at[t] - start[t]) for at in moved) / _STEP for t in self.targets}
+        return self._simulation.allowance(name, theory, n)
 
     def _scale(self, name: str) -> float | None:
-        return self._scales.get(name)
+        return self._simulation.scales.get(name)
 
-    @cached_property
-    def _scales(self) -> dict[str, float]:
-        """For each target with the limit 0, how far it moves if no eigenvalues cancel in a trace.
-
-        One trace at a time, and then all, grow by the root mean square singular value in one draw.
-        """
-        if not (zeros := [target for target, value in self.solve().items() if not value]):
-            return {}
-        values, rng = dict(self._values), np.random.default_rng(0)
-        drawn = self._problem.traces.rebuilt(values).draw(40 / min(self._shares), rng, "gaussian")
-        matrices = [np.atleast_2d(matrix) for matrix in drawn]
-        means = np.array([np.trace(m) / len(m) for m in matrices])
-        steps = np.copysign([np.linalg.norm(m) / len(m) ** 0.5 for m in matrices], means)
-        start, *moved = (
-            self._problem.evaluated(means + step, values) for step in (0, steps, *np.diag(steps))
-        )
-        return {t.name: max(abs(at[t] - start[t]) for at in moved) for t in zeros}
-
-    @property
-    def _aspect(self) -> float:
-        return max(self._shares) / min(self._shares)
+    def _work(self, n: int) -> float:
+        return self._simulation.work(n)
 
     @property
     def _size(self) -> int:  # type: ignore[override]
-        self._require_numbers("verify")
-        return int(np.clip(40 * self._aspect, Model._size, 2000))
+        return self._simulation.size
+
+    @property
+    def _trials(self) -> int:  # type: ignore[override]
+        return self._simulation.trials
+
+    # ---- Display
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{s} = {plain(v)}" for s, v in self._values)
+        data = (
+            f"{m} = [{' × '.join(map(str, v.array.shape))} array]"
+            if isinstance(v, Frozen)
+            else f"{m} = {v}"
+            for m, v in self._data
+        )
+        values = ", ".join([*data, *(f"{s} = {plain(v)}" for s, v in self._values)])
         return f"System({', '.join(map(str, self.targets))}{f'; {values}' * bool(values)})"
 
-    def _repr_latex_(self) -> str:
-        lines = [rf"P &= {latex(self.pencil)}"]
-        with suppress(InvalidValueError, NoClosedFormError, TooLargeError):
+    def _repr_latex_(self) -> str | None:
+        """The theorem, and then any polynomial equations."""
+        displays = []
+        with suppress(RmtsymError):
+            displays.append(self.latex())
+        with suppress(RmtsymError):
             unknowns = [*self.targets, *self.auxiliary]
-            lines += [rf"0 &= {latex(sp.collect(_shortest(e), unknowns))}" for e in self.equations]
-        return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
+            lines = [rf"0 &= {latex(sp.collect(_shortest(e), unknowns))}" for e in self.equations]
+            displays.append(r"\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}")
+        return "\n\n".join(f"$${display}$$" for display in displays) or None
 
 
 def _shortest(equation: sp.Expr) -> sp.Expr:
@@ -286,6 +527,7 @@ class _ExportedSystem:
     symbols: tuple[sp.Symbol, ...]
 
     def __call__(self, *values: Any) -> Any:
-        arrays, shape = checked_values(self.symbols, values)
-        points = (dict(zip(self.symbols, p, strict=False)) for p in np.broadcast(*arrays, 0))
-        return np.reshape([self.system.solve(point)[self.target] for point in points], shape)[()]
+        arrays, _ = checked_values(self.symbols, values)
+        return np.asarray(
+            self.system.solve(dict(zip(self.symbols, arrays, strict=True)))[self.target]
+        )[()]

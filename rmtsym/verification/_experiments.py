@@ -73,8 +73,6 @@ class LawExperiment(Experiment):
 class ModelExperiment(Experiment):
     """Each prediction is checked for each case of a model with arrays."""
 
-    trials = 12
-
     def __init__(self, model: Model, against: Any) -> None:
         model._require_numbers("verify")
         source = model if against is None else against
@@ -88,7 +86,7 @@ class ModelExperiment(Experiment):
                 f"the parameters have the shape {model.shape}, and the limit for verify is "
                 f"{_MAX_CASES} cases. Pass a few of the values."
             )
-        self.model, self.trial, self.size = model, source, model._size
+        self.model, self.trial, self.size, self.trials = model, source, model._size, model._trials
         self.cases = {index: model._case(index) for index in np.ndindex(model.shape)}
         self.theories = {index: case._theory() for index, case in self.cases.items()}
 

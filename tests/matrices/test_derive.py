@@ -161,7 +161,9 @@ def test_subs_lambdify_display_and_pickle():
         found, [rmt.MarchenkoPastur(r).stieltjes([-1, -3]).real for r in (0.5, 2)], 1e-12
     )
     assert system.pencil.shape == (3, 3)
-    assert all(part in system._repr_latex_() for part in ("matrix", "X^{T}", "t_{1}^{2}"))
+    assert all(part in system._repr_latex_() for part in ("where", "t_{1}^{2}"))
+    assert "matrix" not in system._repr_latex_()
+    assert "X^{T}" in sp.latex(system.pencil)
 
 
 Y = rmt.GaussianMatrix("Y", d, m)
@@ -196,7 +198,7 @@ def test_a_pencil_past_the_limit_is_too_large():
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d}), "must stay fixed"),
         (lambda: rmt.derive({ridge: Trace(Q) / d}, {c: d / n}), "new symbols"),
         (lambda: rmt.derive({t1: Q}, {c: d / n}), "formula in sympy.Trace"),
-        (lambda: rmt.derive({t1: Trace(sp.MatrixSymbol("A", d, d)) / d}), "not a GaussianMatrix"),
+        (lambda: rmt.derive({t1: Trace(sp.MatrixSymbol("A", d, d) @ Q)}, {c: d / n}), r"matrix \(A\)"),
         (
             lambda: rmt.derive({t1: Trace((X @ X.T / n).inv()) / d}, {1: d / n}),
             "inverse of .*X.*singular",

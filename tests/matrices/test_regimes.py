@@ -72,7 +72,9 @@ def test_values_at_which_an_inverse_is_singular_give_no_equations(ridge):
     assert system.subs(c, 0.5).equations[0].subs(t, 2) == 0
     with pytest.raises(ValueError, match="singular"):
         _ = system.subs(c, 2).equations
-    assert "P &=" in system.subs(c, 2)._repr_latex_()
+    with pytest.raises(ValueError, match="singular"):
+        _ = system.subs(c, 2).formulas
+    assert system.subs(c, 2)._repr_latex_() is None
 
 
 def test_a_ridge_with_a_floor_has_values_but_no_equations():

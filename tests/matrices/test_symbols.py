@@ -165,7 +165,6 @@ def test_other_kinds_of_matrix_are_refused_by_name(matrix):
     [
         sp.Determinant(W),
         X[0, 0],
-        sp.Derivative(Trace(a * W) / d, a),
         sp.Integral(Trace(a * W) / d, (a, 0, 1)),
     ],
     ids=lambda part: type(part).__name__,

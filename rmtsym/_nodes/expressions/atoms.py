@@ -11,7 +11,7 @@ from rmtsym._algebra import words
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.pencil_rank import nullities
 from rmtsym._algebra.words import Letter, Word
-from rmtsym._nodes.expressions.traces import Factor
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym._numerics.pencil.find_support import unresolved
 from rmtsym._numerics.pencil.resolvent import Resolvent
 

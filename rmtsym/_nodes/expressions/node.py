@@ -29,8 +29,9 @@ from rmtsym._core.errors import (
 )
 from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.expressions.atoms import singular_points
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym._nodes.expressions.one_matrix import of_one_matrix
-from rmtsym._nodes.expressions.traces import Factor, Traces
+from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.generic import Anchored, generic_values
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.maps import affine
@@ -39,6 +40,7 @@ from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.pencil.resolvent import Resolvent
 from rmtsym._numerics.pencil.solver import PencilSolver
+from rmtsym._numerics.pencil.traces import inverse_traces
 from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.system import LawSystem
 
@@ -247,7 +249,7 @@ class Expression(Worded):
         return norm(self.word) or 1.0
 
     def is_symmetric(self, index: int) -> bool:
-        return self.factors[index].law is not None
+        return self.factors[index].is_symmetric
 
     def _trace(self, word: Word) -> complex:
         traces = replace(self.traces, words=(word,))
@@ -287,7 +289,9 @@ class Expression(Worded):
         traces = self.resolvent_traces(Z)
         constant = traces.constant({Z: 0})
         slope = traces.constant({Z: 1}) - constant
-        return Resolvent(traces.equation(), constant, slope, traces.pencil.outputs[0], self.radius)
+        far = inverse_traces(equation := traces.equation(), constant + 4j * self.radius * slope)
+        start = equation.far if far is None else far.unknowns
+        return Resolvent(equation, constant, slope, traces.pencil.outputs[0], self.radius, start)
 
     @cached_property
     def _branch(self) -> Implicit | None:
@@ -360,6 +364,13 @@ class Expression(Worded):
         word = words.rewritten(self.word, number=lambda c: sum(c.xreplace(values).as_real_imag()))
         value = np.atleast_2d(words.evaluated(word, matrices))
         return bool(np.abs(value - value.T).max() <= 1e-9 * np.abs(value).max())
+
+    def require_self_adjoint(self, expression: sp.MatrixExpr) -> None:
+        if not self.is_self_adjoint():
+            raise InvalidValueError(
+                f"{expression} is not symmetric, so its spectrum need not be real. Add its "
+                f"transpose, or write a product as C**Rational(1, 2) @ A @ C**Rational(1, 2)."
+            )
 
 
 def _rounded(number: sp.Expr) -> sp.Expr:

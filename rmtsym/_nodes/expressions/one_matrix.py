@@ -6,7 +6,7 @@ import sympy as sp
 
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
-from rmtsym._nodes.expressions.traces import Factor
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym._nodes.functions import function_of
 from rmtsym._nodes.node import Node, Z
 

@@ -14,8 +14,8 @@ from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
 from rmtsym._nodes.convolutions import free_product, free_sum
+from rmtsym._nodes.expressions.factors import Factor, InvariantFactor
 from rmtsym._nodes.expressions.node import Expression, Worded
-from rmtsym._nodes.expressions.traces import Factor
 from rmtsym._nodes.inverse import inverse
 from rmtsym._nodes.leaves import point
 from rmtsym._nodes.maps import affine
@@ -73,7 +73,7 @@ def sandwich(index: int, inner: Word, laws: Sequence[Node]) -> Expression:
 
 
 def _factors(laws: Sequence[Node]) -> tuple[Factor, ...]:
-    return tuple(Factor(sp.S.One, sp.S.One, law) for law in laws)
+    return tuple(InvariantFactor(sp.S.One, sp.S.One, law) for law in laws)
 
 
 class _Lettered(Worded):
@@ -188,8 +188,7 @@ class Asymmetric(Literal, Defined):
         return None
 
     def _law(self, part: Word) -> Node:
-        own = sorted(_indices(part))
-        word = words.rewritten(part, lambda letter: Letter(own.index(letter.index)))
+        word, own = words.renumbered(part)
         return simplest(word, [self.children[k] for k in own])
 
 

@@ -6,13 +6,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from flint import acb, fmpq
 
-from rmtsym import ensembles
 from rmtsym._algebra import words
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.elimination_at_a_point import PolynomialSystem, Witness
@@ -28,7 +28,7 @@ from rmtsym._core.errors import (
     TooLargeError,
 )
 from rmtsym._core.precision import precision
-from rmtsym._core.sampling import ENTRIES, MAX_SIDE
+from rmtsym._nodes.expressions.factors import Factor, Given, drawn
 from rmtsym._nodes.functions import real_power
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import M, Node, Values, W, Z, operands
@@ -62,33 +62,8 @@ _TAIL_RULES = (
     *((16, -(4.0**k), 4.0 ** (k + 1)) for k in (14, 17, 20, 23)),
 )
 _SHRINKING = 0.8  # the most that a step along those last four rules may be of the one before
-_TRUNCATION = 1e-7  # the most by which those two rules may differ, relatively
+_TRUNCATION = 1e-7  # the most by which two estimates of a trace may differ, relatively
 DIGITS = 130  # decimal ones, which is more than the BITS of refinement
-
-
-@dataclass(frozen=True)
-class Factor:
-    """One matrix. Its sides are shares of a large N.
-
-    It is symmetric with the spectrum ``law``, or else has independent entries of variance 1/N.
-    """
-
-    rows: sp.Expr
-    columns: sp.Expr
-    law: Node | None = None
-
-    @property
-    def free_symbols(self) -> frozenset[sp.Symbol]:
-        own = self.rows.free_symbols | self.columns.free_symbols
-        return frozenset(own) | (self.law.free_symbols if self.law else frozenset())
-
-    def rebuilt(self, values: Values, fresh: bool = False) -> Factor:
-        sides = [side.xreplace(values) for side in (self.rows, self.columns)]
-        if any(side.is_positive is False or side.is_finite is False for side in sides):
-            raise InvalidValueError(
-                f"the ratios must make every dimension positive, got {dict(values)}."
-            )
-        return Factor(sides[0], sides[1], self.law and self.law.rebuilt(values, fresh))
 
 
 class Reduced(NamedTuple):
@@ -119,8 +94,8 @@ class Traces:
 
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
-        numbers = (c for word in self.words for c in words.coefficients(word))
-        return frozenset().union(*(part.free_symbols for part in (*numbers, *self.factors)))
+        own = (factor.free_symbols for factor in self.factors)
+        return frozenset().union(*own, *map(words.free_symbols, self.words))
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Traces:
         new = tuple(
@@ -180,7 +155,7 @@ class Traces:
             )
             for index, edges in self.pencil.uses().items()
         ]
-        return PencilEquation(self.pencil.size, gaussians, uses, self.pencil.loops)
+        return PencilEquation(self.pencil.size, gaussians, uses, [*self.pencil.loops])
 
     def solve(self, point: Mapping[sp.Symbol, Any]) -> Solution | None:
         """The physical solution, or None if an inverse is singular."""
@@ -304,27 +279,15 @@ class Traces:
 
     # ---- Samples
 
-    def draw(self, scale: float, rng: np.random.Generator, entries: str) -> list[Any]:
-        """Each word at random matrices, with N = ``scale``."""
-        matrices, aligned = [], True
-        for factor in self.factors:
-            shape = [max(round(scale * float(side)), 1) for side in (factor.rows, factor.columns)]
-            if max(shape) > MAX_SIDE * 50 or shape[0] * shape[1] > MAX_SIDE**2 // 2:
-                raise TooLargeError(
-                    f"this needs a {shape[0]} × {shape[1]} matrix, and the limit is "
-                    f"{MAX_SIDE**2 // 2:.0e} entries. Use a smaller n."
-                )
-            if factor.law is None:
-                matrices.append(ENTRIES[entries](rng, (shape[0], shape[1])) / np.sqrt(scale))
-                continue
-            matrix = factor.law.matrix(shape[0], rng, entries)
-            if not factor.law.is_invariant:  # all but one of those must be rotated
-                if not aligned:
-                    rotation = ensembles.haar(shape[0], rng)
-                    matrix = rotation @ matrix @ rotation.T
-                aligned = False
-            matrices.append(matrix)
-        known: dict = {}
+    def draw(
+        self,
+        scale: float,
+        rng: np.random.Generator,
+        entries: str,
+        given: Given = MappingProxyType({}),
+    ) -> list[Any]:
+        """Each word at random matrices, with N = ``scale``, and at the ``given`` letters."""
+        matrices, known = drawn(self.factors, scale, rng, entries, given), dict[Word, Any](given)
         try:
             return [words.evaluated(word, matrices, known) for word in self.words]
         except TypeError as error:

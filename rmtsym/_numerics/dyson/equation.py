@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmtsym._numerics.roundoff import roundoff
+
 _DIRECT = 10**7  # multiplications, up to which a Jacobian is worth forming
 _KRYLOV = 300  # the most products with the Jacobian for one linear system
 
@@ -163,11 +165,6 @@ class DenseDyson(Dyson):
         overlaps = self._flat @ self._flat.T
         sizes = np.sqrt(np.diag(overlaps))
         return linked(overlaps > 2.0**-48 * np.outer(sizes, sizes))
-
-
-def roundoff(eigenvalues: np.ndarray) -> float:
-    """How far the computed eigenvalues of a matrix may be from the true ones."""
-    return float(4 * len(eigenvalues) ** 0.5 * 2.0**-52 * np.abs(eigenvalues).max())
 
 
 def linked(pattern: np.ndarray) -> list[np.ndarray]:

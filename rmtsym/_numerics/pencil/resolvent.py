@@ -11,8 +11,7 @@ from flint import fmpq
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.pencil.equation import PencilEquation, Solved
-from rmtsym._numerics.pencil.traces import inverse_traces
+from rmtsym._numerics.pencil.fixed_point import FixedPoint, Solved
 
 ACCURACY = 1e-8
 PLACED = 5e-16  # the share of the radius by which round-off moves a point
@@ -58,21 +57,22 @@ class Points(NamedTuple):
 
 
 class Resolvent:
-    """G(z) = tr (z − W)⁻¹ is an entry of the inverse of constant + z·slope. ``radius`` bounds W."""
+    """G(z) = tr (z − W)⁻¹ is an entry of the inverse of constant + z·slope. ``radius`` bounds W.
+
+    ``start`` has the unknowns at z = 4i·radius, where an inverse inside W keeps a self-energy.
+    """
 
     def __init__(
         self,
-        equation: PencilEquation,
+        equation: FixedPoint,
         constant: np.ndarray,
         slope: np.ndarray,
         output: tuple[int, int],
         radius: float,
+        start: np.ndarray,
     ) -> None:
         self.equation, self.constant, self.slope = equation, constant, slope
-        self.output, self.radius = output, radius
-        # However high z is, an inverse inside W keeps a self-energy of its own.
-        far = inverse_traces(equation, constant + 4j * radius * slope)
-        self._start = equation.far if far is None else far.unknowns
+        self.output, self.radius, self._start = output, radius, start
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """G at Im z ≥ 0, to the stated accuracy or as if z were rounded."""

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rmtsym._numerics.pencil.balance import BalancedEquation
-from rmtsym._numerics.pencil.equation import PencilEquation, Solved
+from rmtsym._numerics.pencil.equation import PencilEquation
+from rmtsym._numerics.pencil.fixed_point import Solved
 
 _ERROR = 1e-6  # the most that the error of an inverse's trace may be, relative to its size
 _MARGIN = 1e-7  # by which the spectral radius must be below 1

@@ -6,11 +6,14 @@ value that is small enough to be round-off counts as 0 only if the others show t
 
 import numpy as np
 
-from rmtsym._numerics.dyson.equation import roundoff
-
 _GAP = 1e3  # between a kernel and the rest; k⁻²⁰ passes the round-off in steps of less than 100
 _SAME_STEP = 10  # two steps of one decay differ by less than this factor
 _TYPED_DIGITS = 6  # round-off has about 16, and so few by chance once in 10⁷ times
+
+
+def roundoff(eigenvalues: np.ndarray) -> float:
+    """How far the computed eigenvalues of a matrix may be from the true ones."""
+    return float(4 * len(eigenvalues) ** 0.5 * 2.0**-52 * np.abs(eigenvalues).max())
 
 
 def computed_zeros(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,232 @@
+"""Random expressions in random and deterministic matrices, each checked in two ways.
+
+The printed theorem, read back with numpy, must give what `solve` gives. And both must agree with
+the expression itself, which this script draws without the toolkit's reader.
+
+    python benchmarks/random_expressions.py FIRST_SEED COUNT
+"""
+
+import sys
+from collections import Counter
+from functools import reduce
+
+import numpy as np
+import sympy as sp
+
+import rmtsym as rmt
+
+d, n, ridge, weight, target = sp.symbols("d n ridge weight target", positive=True)
+SIDES = {d: 96, n: 144}
+
+
+def numeric(expression, values):
+    """A sympy expression in matrices, at arrays and numbers."""
+    if expression in values:
+        value = values[expression]
+        if expression.is_Matrix and np.ndim(value) == 1:
+            return np.diag(value) if expression.cols != 1 else value[:, None]
+        return value
+    if isinstance(expression, sp.Identity | sp.ZeroMatrix):
+        shape = [int(numeric(sp.S(side), values)) for side in expression.shape]
+        return np.eye(*shape) * expression.is_Identity
+    if expression.is_Atom:
+        return float(expression)
+    if isinstance(expression, sp.log) and expression.has(sp.Determinant):
+        (determinant,) = expression.atoms(sp.Determinant)
+        return np.linalg.slogdet(numeric(determinant.arg, values))[1]
+    parts = [numeric(part, values) for part in expression.args]
+    if isinstance(expression, sp.MatPow):
+        if expression.exp.is_Integer:
+            return np.linalg.matrix_power(parts[0], int(parts[1]))
+        spectrum, vectors = np.linalg.eigh(parts[0])
+        return (vectors * spectrum.clip(0) ** parts[1]) @ vectors.T
+    rules = {
+        sp.Add: lambda: sum(parts),
+        sp.Mul: lambda: reduce(np.dot, parts),
+        sp.Pow: lambda: parts[0] ** parts[1],
+        sp.Transpose: lambda: parts[0].T,
+        sp.Trace: lambda: np.trace(parts[0]),
+        sp.log: lambda: np.log(parts[0]),
+        sp.Abs: lambda: abs(parts[0]),
+    }
+    return next(rule for kind, rule in rules.items() if isinstance(expression, kind))()
+
+
+def with_sides(values):
+    """The values, with the sides that their arrays show."""
+    arrays = {m: np.shape(v) for m, v in values.items() if m.is_Matrix}
+    return {m.rows: shape[0] for m, shape in arrays.items() if m.rows.is_Symbol} | values
+
+
+def by_theorem(system, values):
+    """The targets from the printed theorem, and the largest relative miss of its fixed point."""
+    known = with_sides(values) | system.solve_fixed_point(values)
+    linear = [unknown for unknown in system.unknowns if unknown not in known]
+    invariants = sp.Tuple(*system.definitions.values()).atoms(rmt.InvariantMatrix)
+    known |= {m: quantiles(m.law, known[m.rows]) for m in invariants}
+
+    def completed(guess):
+        own = known | dict(zip(linear, guess, strict=True))
+        for name, meaning in system.definitions.items():
+            own[name] = numeric(meaning, own)
+        return own
+
+    def misses(own):
+        sums = (sp.Add.make_args(sp.expand_mul(e.lhs - e.rhs)) for e in system.fixed_point)
+        terms = [[numeric(term, own) for term in total] for total in sums]
+        return np.array([*map(sum, terms)]), np.array([np.abs(row).sum() for row in terms])
+
+    guess = np.zeros(len(linear))
+    for _ in range(6 * bool(linear)):  # Newton's method, which ends on a triangular system
+        start, *moved = (
+            misses(completed(guess + step))[0][-len(linear) :] for step in (0, *np.eye(len(linear)))
+        )
+        guess = guess - np.linalg.solve(np.transpose(moved) - start[:, None], start)
+    miss, size = misses(known := completed(guess))
+    results = {name: numeric(formula, known) for name, formula in system.formulas.items()}
+    return results, (np.abs(miss) / np.maximum(size, 1)).max(initial=0)
+
+
+def quantiles(law, side):
+    return law.ppf((np.arange(side) + 0.5) / side)
+
+
+def drawn(expression, values, rng):
+    """The expression at one draw of its random matrices."""
+    known = with_sides(values)
+    for matrix in sorted(expression.atoms(sp.MatrixSymbol) - known.keys(), key=str):
+        shape = [int(numeric(sp.S(side), known)) for side in matrix.shape]
+        known[matrix] = rng.standard_normal(shape)
+        if isinstance(matrix, rmt.InvariantMatrix):
+            vectors = np.linalg.qr(known[matrix])[0]
+            known[matrix] = (vectors * quantiles(matrix.law, shape[0])) @ vectors.T
+    return numeric(expression, known)
+
+
+class Writer:
+    """Random expressions of bounded norm, with a value for each deterministic matrix in them."""
+
+    def __init__(self, seed):
+        self.rng, self.values, self.inverses = np.random.default_rng(seed), dict(SIDES), 0
+        self.values |= {ridge: self.rng.uniform(0.3, 1.5), weight: self.rng.uniform(0.3, 1)}
+
+    def choice(self, *options):
+        return options[self.rng.integers(len(options))]
+
+    def given(self, matrix, value):
+        self.values.setdefault(matrix, value)
+        return matrix
+
+    def letter(self, rows, columns):
+        name, shape = self.choice("1", "1", "2") + f"{rows}{columns}", (SIDES[rows], SIDES[columns])
+        kind = self.choice(
+            *["gaussian"] * 3,
+            "plain",
+            *["covariance", "covariance", "invariant"] * (rows == columns),
+        )
+        if kind == "gaussian":
+            if str(rows) > str(columns) or (rows == columns and self.choice(0, 1)):
+                return rmt.GaussianMatrix(f"Z{name[0]}{columns}{rows}", columns, rows).T / sp.sqrt(
+                    n
+                )
+            return rmt.GaussianMatrix(f"Z{name}", rows, columns) / sp.sqrt(n)
+        noise = self.rng.standard_normal(shape) / 24
+        if kind == "plain":
+            return self.given(
+                sp.MatrixSymbol(f"A{name}", rows, columns), np.eye(*shape) / 2 + noise
+            )
+        if kind == "invariant":
+            return rmt.InvariantMatrix(f"C{name}", [0.5, 1, 1.5][: int(name[0]) + 1], rows)
+        ramp = np.linspace(0.2, 1.5, shape[0])
+        value = self.choice(ramp, np.diag(ramp[::-1]) / 2 + 2 * noise @ noise.T)
+        return self.given(rmt.CovarianceMatrix(f"S{name}", rows), value) ** self.choice(
+            1, sp.S.Half
+        )
+
+    def vector(self, side):
+        if self.choice(0, 0, 1):
+            return rmt.GaussianMatrix(f"e{side}", side, 1) / sp.sqrt(side)
+        value = 1 + self.rng.standard_normal(SIDES[side])
+        return self.given(sp.MatrixSymbol(f"v{side}", side, 1), value / np.linalg.norm(value))
+
+    def positive(self, side, depth):
+        """A matrix that is safe to invert. Not all are symmetric."""
+        root = self.matrix(side, self.choice(d, n), depth)
+        extra = self.choice(0, 0, 0, "sum", "skew", "spike")
+        result = root @ root.T + ridge * sp.Identity(side)
+        if extra == "sum":
+            other = self.letter(side, self.choice(d, n))
+            return result + weight * other @ other.T
+        if extra == "skew":
+            other = self.letter(side, side)
+            return result + (other - other.T) / 4
+        vector = self.vector(side) if extra else None
+        return result + 2 * vector @ vector.T if extra else result
+
+    def matrix(self, rows, columns, depth):
+        may_invert = rows == columns and self.inverses < 2
+        kind = (
+            self.choice("product", "product", "sum", *["inverse"] * 3 * may_invert)
+            if depth
+            else "letter"
+        )
+        if kind == "inverse":
+            self.inverses += 1
+            return self.positive(rows, self.choice(0, 1, depth - 1)).inv()
+        if kind == "product":
+            middle = self.choice(d, n)
+            return self.matrix(rows, middle, depth - 1) @ self.matrix(
+                middle, columns, self.choice(0, depth - 1)
+            )
+        if kind == "sum":
+            return self.matrix(rows, columns, depth - 1) + weight * self.letter(rows, columns)
+        return self.letter(rows, columns)
+
+    def target(self):
+        kind, side = self.choice("trace", "trace", "form", "form", "determinant"), self.choice(d, n)
+        if kind == "determinant":
+            self.inverses += 1
+            return sp.log(sp.Determinant(self.positive(side, 2))) / side
+        root = self.matrix(side, other := self.choice(d, n), 2)
+        whole = root @ self.matrix(other, other, self.choice(0, 0, 1)) @ root.T
+        if kind == "trace":
+            return sp.Trace(whole) / side
+        vector = self.vector(side)
+        return sp.Trace(vector.T @ whole @ vector)
+
+
+def check(seed, draws=40):
+    """The verdict on one expression, and what to print about it."""
+    writer = Writer(seed)
+    formula = writer.target() * sp.Trace(rmt.CovarianceMatrix("One", d)) / d
+    values = writer.values | {rmt.CovarianceMatrix("One", d): np.ones(SIDES[d])}
+    try:
+        system = rmt.derive({target: formula})
+        value = system.solve(values)[target]
+    except rmt.RmtsymError as error:
+        return "refused", f"{formula}: {error}"
+    rng = np.random.default_rng(seed)
+    simulated = [drawn(formula, values, rng) for _ in range(draws)]
+    mean, spread = np.mean(simulated), np.std(simulated, ddof=1)
+    # Finite size moves a mean by about its size over the side, or by the spread of a trace.
+    bound = 4.5 * spread / draws**0.5 + (4 * abs(value) + 1) / SIDES[d] + spread / 2
+    if not abs(value - mean) <= bound:
+        return "wrong", f"{formula}: {value} against {mean} ± {spread / draws**0.5}"
+    try:
+        results, miss = by_theorem(system, values)
+    except (rmt.TooLargeError, rmt.NoClosedFormError) as error:
+        return "right, without a theorem", f"{formula}: {error}"
+    if not max(abs(results[target] - value) / max(abs(value), 1), miss) < 1e-8:
+        return "wrong theorem", f"{formula}: {results[target]} against {value}, miss {miss}"
+    return "right", ""
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:3])
+    tally = Counter()
+    for seed in range(first, first + count):
+        verdict, detail = check(seed)
+        tally[verdict] += 1
+        if detail:
+            print(seed, verdict, detail, flush=True)
+    print(dict(tally))

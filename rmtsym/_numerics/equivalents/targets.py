@@ -1,0 +1,278 @@
+"""The targets of a deterministic equivalent, to nearly full precision or not at all.
+
+Their formulas may cancel: at a ridge λ, Q − λQ² is a difference of terms of size 1/λ. The traces in
+them are all positive sums with no relation among them but a few constraints, such as the fixed
+point itself. So where doubles do not suffice, the traces are moved by about a rounding error until
+the constraints hold to many digits, and the formulas are evaluated in as many. What must cancel
+then cancels exactly. Two more evaluations, from slightly different traces, measure the error.
+"""
+
+import decimal
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rmtsym._core.errors import ConvergenceError, InvalidValueError, RmtsymError
+from rmtsym._numerics.equivalents.branch import Loop, physical_root
+from rmtsym._numerics.equivalents.inputs import Signature, checked_matrix, checked_parameters
+from rmtsym._numerics.equivalents.operands import Matrices
+
+ERROR = 1e-6  # the most that a target's relative error may be
+_JOLT = 4e-15  # the least relative change of the traces that shows the error
+_AMPLIFIED = 300  # times that change, beyond which more digits are tried
+_DIGITS = 60, 400
+_ZERO = 1e-10  # the error within which a target that cannot be told from 0 is 0
+# Ridges that stand for 0, in units of the least eigenvalue. At an interpolation threshold the fixed
+# point is a double root, and doubles resolve only the second three.
+_LADDERS = (1e-24, 1e-32, 1e-40), (1e-8, 1e-12, 1e-16)
+
+_decimals = np.frompyfunc(Decimal, 1, 1)
+
+
+class Program(NamedTuple):
+    """The generated code of one expression. Its functions take lists of rows of cases."""
+
+    signature: Signature
+    ridges: Sequence[int]  # the parameters inside inverses, for which 0 means the limit from above
+    loops: Sequence[Loop]
+    traces: Callable[..., Sequence[Any]]  # of the matrices, the parameters and the unknowns
+    constraints: Callable[..., Sequence[Any]]  # of the parameters, the unknowns, the traces and 1
+    targets: Callable[..., Sequence[Any]]  # of the same
+    names: Sequence[str]
+
+
+class Values(NamedTuple):
+    """Each target in each case, with its absolute error. Both are NaN where a loop has failed."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    failed_loop: np.ndarray  # its index, or −1
+    radius: np.ndarray  # of that loop, where its path ended
+    parameters: np.ndarray  # at which the unknowns were found, with a tiny ridge for 0
+    unknowns: np.ndarray
+
+    @property
+    def is_good(self) -> np.ndarray:
+        return np.isfinite(self.errors) & (self.errors <= ERROR * np.abs(self.values))
+
+    def taken(self, cases: np.ndarray) -> "Values":
+        return Values(*(part[..., cases] for part in self))
+
+    def put(self, cases: np.ndarray, other: "Values") -> None:
+        for whole, part in zip(self, other, strict=True):
+            whole[..., cases] = part
+
+
+def solved(program: Program, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Each target by its name, from the matrices and the parameters by theirs."""
+    declared = {matrix.name: matrix for matrix in program.signature.matrices}
+    arrays = {
+        name: checked_matrix(declared[name], values[name]) for name in declared.keys() & values
+    }
+    parameters, shape = checked_parameters(program.signature, arrays, values)
+    found = required(program, parameters, evaluated(program, Matrices(arrays), parameters))
+    return {name: row.reshape(shape)[()] for name, row in zip(program.names, found, strict=True)}
+
+
+def required(program: Program, parameters: np.ndarray, found: Values) -> np.ndarray:
+    """The targets, or else the reason why the first case that failed has none."""
+    if not found.is_good.all():
+        raise refusal(program, parameters, found, int(np.argmin(found.is_good.all(axis=0))))
+    return found.values
+
+
+def refusal(program: Program, parameters: np.ndarray, found: Values, case: int) -> RmtsymError:
+    pairs = zip(program.signature.parameters, parameters[:, case], strict=True)
+    place = ", ".join(f"{name} = {value:.6g}" for name, value in pairs)
+    if (index := found.failed_loop[case]) >= 0:
+        inverse = program.loops[index].description
+        if found.radius[case] > 0.9:
+            return InvalidValueError(
+                f"{inverse} is singular at {place}: its spectrum reaches 0, or comes too close for "
+                f"double precision. Add a ridge, or change the sizes."
+            )
+        return ConvergenceError(f"no physical solution was found for {inverse} at {place}.")
+    k = int(np.argmin(found.is_good[:, case]))
+    value, error = found.values[k, case], found.errors[k, case]
+    if not np.isfinite(value):
+        return InvalidValueError(
+            f"the target {program.names[k]} is not a finite, real number at {place}. Check its "
+            f"divisors, its inverses, and the signs under its roots."
+        )
+    return ConvergenceError(
+        f"the target {program.names[k]} is lost to cancellation at {place}: it came to {value:.6g}, "
+        f"with an error of up to {error:.1e}. Write it without a difference of nearly equal terms, "
+        f"or use a larger ridge."
+    )
+
+
+def evaluated(program: Program, matrices: Matrices, parameters: np.ndarray) -> Values:
+    """The targets in each case. A ridge of 0 is the limit from above, which may be infinite."""
+    is_zero = np.zeros(parameters.shape, bool)
+    is_zero[list(program.ridges)] = parameters[list(program.ridges)] == 0
+    result, (k,) = blank(program, parameters), np.nonzero(~is_zero.any(axis=0))
+    if k.size:
+        result.put(k, _at(program, matrices, parameters[:, k]))
+    if (k := np.flatnonzero(is_zero.any(axis=0))).size:
+        _at(program, matrices, np.where(is_zero, 1.0, parameters)[:, k[:1]])  # which diagonalises
+    for ladder in _LADDERS:
+        j, rungs = k, list[Values]()
+        for ridge in matrices.least_eigenvalue() * np.array(ladder[::-1]):
+            if j.size:
+                rungs.insert(0, blank(program, parameters))
+                rungs[0].put(j, _at(program, matrices, np.where(is_zero, ridge, parameters)[:, j]))
+                result.put(j, rungs[0].taken(j))
+                j = j[rungs[0].failed_loop[j] < 0]
+        if j.size:
+            result.put(j, _limit(*(rung.taken(j) for rung in rungs)))
+        k = k[~result.is_good[:, k].all(axis=0)]
+    return result
+
+
+def _limit(first: Values, second: Values, last: Values) -> Values:
+    """The limit of three terms whose steps are geometric, by Aitken's rule."""
+    a, b, c = first.values, second.values, last.values
+    with np.errstate(all="ignore"):
+        ratio, noise = (c - b) / (b - a), 10 * (second.errors + last.errors) + 1e-14 * np.abs(c)
+        is_still, is_clear = np.abs(c - b) <= noise, np.abs(c - b) > 100 * noise
+        rest = np.where(is_still, 0, (c - b) * ratio / (1 - ratio))
+        converges = is_still | (np.abs(ratio) < 0.2)
+        vanishes = converges & (np.abs(c + rest) <= 1e-3 * np.abs(c)) | (c == 0) & (
+            last.errors == 0
+        )
+        vanishes |= (np.abs(c) + last.errors <= 1e-12 * np.abs(b)) & (np.abs(b) < 1e-12 * np.abs(a))
+        diverges = is_clear & (ratio > 0.9) & ~vanishes
+        values = np.select(
+            [vanishes, diverges, converges], [0, np.sign(c - b) * np.inf, c + rest], c
+        )
+        errors = np.select(
+            [vanishes | diverges, converges], [0, last.errors + 1e-2 * np.abs(rest)], np.abs(c - b)
+        )
+    return last._replace(values=values, errors=errors)
+
+
+def blank(program: Program, parameters: np.ndarray) -> Values:
+    """Values that are still to be filled in."""
+    count = parameters.shape[1]
+    values, errors = np.full((2, len(program.names), count), np.nan, parameters.dtype)
+    unknowns = np.zeros((sum(loop.unknowns for loop in program.loops), count), parameters.dtype)
+    return Values(
+        values, errors.real, np.full(count, -1), np.zeros(count), parameters.copy(), unknowns
+    )
+
+
+def _at(program: Program, matrices: Matrices, parameters: np.ndarray) -> Values:
+    """The targets at parameters that are taken as they are. Complex ones get doubles only."""
+    result, start = blank(program, parameters), 0
+    k, doubt = np.arange(parameters.shape[1]), np.zeros(parameters.shape[1])
+    for index, loop in enumerate(program.loops):
+        root = physical_root(loop, matrices, parameters[:, k])
+        result.unknowns[start : (start := start + loop.unknowns), k] = root.unknowns
+        doubt[k], result.radius[k] = np.maximum(doubt[k], root.error), root.radius
+        result.failed_loop[k[~root.is_found]] = index
+        if not (k := k[root.is_found]).size:
+            return result
+
+    rows = matrices.run(program.traces, parameters[:, k], result.unknowns[:, k], careful=True)
+    noise = np.maximum(_JOLT, 2.0**-52 * rows[0].real)  # from the condition of dense inverses
+    data = np.vstack([result.unknowns[:, k], rows[1::2]])
+    exponents = np.vstack([np.zeros((start, k.size)), rows[2::2].real]).astype(int)
+    for digits in (0, *_DIGITS):
+        with np.errstate(all="ignore"), decimal.localcontext(prec=digits or 1, traps=[]):
+            values, errors = _with_errors(program, parameters[:, k], data, exponents, noise, digits)
+            result.values[:, k], result.errors[:, k] = values, errors + doubt[k] * np.abs(values)
+            is_open = ~(errors < _AMPLIFIED * noise * np.abs(values)).all(axis=0)
+        k, data, exponents, noise = (part[..., is_open] for part in (k, data, exponents, noise))
+        if not k.size or np.iscomplexobj(parameters):
+            return result
+    is_zero = (np.abs(result.values) <= result.errors) & (result.errors <= _ZERO)
+    result.values[is_zero] = result.errors[is_zero] = 0
+    return result
+
+
+def _with_errors(
+    program: Program,
+    parameters: np.ndarray,
+    data: np.ndarray,
+    exponents: np.ndarray,
+    noise: np.ndarray,
+    digits: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The targets from the unknowns and the traces, in doubles if ``digits`` is 0."""
+    split = sum(loop.unknowns for loop in program.loops)
+    jolts = np.random.default_rng(0).uniform(0.5, 1.5, (2, len(data), 1))
+    jolts *= np.random.default_rng(1).choice([-1, 1], jolts.shape)
+    data = np.hstack([data, *(data * (1 + jolts * noise))])
+    parameters, exponents, one = (
+        np.tile(parameters, 3),
+        np.tile(exponents, 3),
+        Decimal(1) if digits else 1.0,
+    )
+
+    def call(function: Callable[..., Sequence[Any]], at: np.ndarray) -> np.ndarray:
+        results = function(parameters, at[:split], at[split:], one)
+        return np.array([np.broadcast_to(result, at.shape[1]) for result in results]).reshape(
+            -1, at.shape[1]
+        )
+
+    if digits:
+        parameters, data = (
+            _decimals(parameters),
+            _decimals(data) * Decimal(2) ** exponents.astype(object),
+        )
+        data = _constrained(lambda at: call(program.constraints, at), data, digits)
+    results = (
+        call(program.targets, data).astype(float)
+        if digits
+        else call(program.targets, data * 2.0**exponents)
+    )
+    values, *others = np.split(results, 3, axis=1)
+    return values, np.maximum(*(np.abs(other - values) for other in others))
+
+
+def _constrained(
+    constraints: Callable[[np.ndarray], np.ndarray], data: np.ndarray, digits: int
+) -> np.ndarray:
+    """The data that meet the constraints with the least relative change."""
+    residuals, step = constraints(data), Decimal("1e-20")
+    if not len(residuals):
+        return data
+    nudges = 1 + step * np.eye(len(data), dtype=int).astype(object)[:, :, None]
+    slopes = np.array([(constraints(data * nudge) - residuals) / step for nudge in nudges])
+    units = np.abs(slopes).sum(axis=0)
+    units[units == 0] = Decimal(1)
+    jacobian = np.nan_to_num((slopes / units).astype(float).T)
+    gain = _decimals(np.linalg.pinv(jacobian, 1e-13)).transpose(1, 2, 0)
+    for _ in range(digits // 8):
+        residuals = residuals / units
+        if not (np.abs(residuals) > Decimal(10) ** (5 - digits)).any():
+            break
+        data = data * (1 - (gain * residuals).sum(axis=1))
+        residuals = constraints(data)
+    return data
+
+
+def real_power(base: Any, top: int, bottom: int) -> Any:
+    """base^(top/bottom), in the arithmetic of the base."""
+    if (base := np.asarray(base)).dtype != object:
+        return base ** (top / bottom)
+    return np.sqrt(base) ** top if bottom == 2 else base ** (Decimal(top) / bottom)
+
+
+def log_modulus(value: Any) -> Any:
+    """log|value|, in the arithmetic of the value."""
+    value = np.abs(np.asarray(value))
+    return (
+        np.frompyfunc(Decimal.ln, 1, 1)(value)
+        if np.asarray(value).dtype == object
+        else np.log(value)
+    )
+
+
+def in_doubles(function: Callable[..., Any], one: Any, *arguments: Any) -> Any:
+    """A function that only numpy knows, in the arithmetic of ``one``."""
+    if not isinstance(one, Decimal):
+        return function(*arguments)
+    return _decimals(np.asarray(function(*(np.asarray(a).astype(float) for a in arguments)), float))

@@ -1,0 +1,131 @@
+"""What is asked of some words, in the terms that deterministic equivalents are derived in."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from rmtsym._algebra import words
+from rmtsym._algebra.rewriting import cancelled
+from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._core.printing import plain
+from rmtsym._nodes.expressions.factors import (
+    Factor,
+    HaarFactor,
+    InvariantFactor,
+    Side,
+    SymmetricFactor,
+)
+from rmtsym.matrices._equivalents.algebra import Element, Scalar
+from rmtsym.matrices._equivalents.host import Host
+from rmtsym.matrices._equivalents.network import Network
+
+
+class Kind(Enum):
+    TRACE = auto()  # over the side
+    LOG_DETERMINANT = auto()  # of the modulus, over the side
+    MATRIX = auto()
+
+
+class Quantity(NamedTuple):
+    name: sp.Symbol
+    word: Word
+    columns: Side
+    kind: Kind
+    shape: tuple[sp.Expr, ...] = ()  # of a matrix, as it was written
+
+
+@dataclass(frozen=True)
+class Question:
+    """Targets that are formulas in some quantities. ``unit`` is N, or None at the actual sizes."""
+
+    quantities: tuple[Quantity, ...]
+    targets: tuple[tuple[sp.Symbol, sp.Expr], ...]
+    factors: tuple[Factor, ...]
+    matrices: tuple[sp.MatrixExpr, ...]
+    unit: sp.Expr | None
+    inverses: Mapping[Word, sp.Basic] = field(compare=False)
+
+    def without_invariants(self) -> "Question":
+        """With each invariant matrix as U·D·Uᵀ, for a deterministic D and an orthogonal U.
+
+        If there is no other deterministic matrix, the first needs no U.
+        """
+        factors, images = [*self.factors], dict[int, int]()
+        is_first = all(factor.is_random for factor in factors)
+        for index, factor in enumerate(self.factors):
+            if isinstance(factor, InvariantFactor):
+                factors[index] = SymmetricFactor(factor.rows, factor.columns, factor.law)
+                if not is_first:
+                    images[index] = len(factors)
+                    factors.append(HaarFactor(factor.rows, factor.rows))
+                is_first = False
+
+        def rotated(word: Word) -> Word:
+            is_alone = len({letter.index for letter in words.letters(word)}) == 1
+            return word if is_alone else _rotated(word, images)
+
+        return replace(
+            self,
+            quantities=tuple(q._replace(word=rotated(q.word)) for q in self.quantities),
+            factors=tuple(factors),
+            inverses={**{rotated(word): m for word, m in self.inverses.items()}, **self.inverses},
+        )
+
+    def answers(self, host: Host) -> dict[sp.Symbol, Scalar | Element]:
+        """Each quantity in a host's scalars."""
+        results: dict[sp.Symbol, Any] = {}
+        for name, word, side, kind, _ in self.quantities:
+            if kind is Kind.LOG_DETERMINANT:
+                value = self._log_determinant(host, Inverted(word), side)
+            else:
+                value = self.network(host, cancelled(word), side).equivalent()
+                value = host.trace(value, side) if kind is Kind.TRACE else value
+            results[name] = value if kind is Kind.MATRIX else value / host.number(side.size)
+        return results
+
+    def network(self, host: Host, word: Word, columns: Side) -> Network:
+        texts = {w: f"the inverse of {plain(matrix)}" for w, matrix in self.inverses.items()}
+        return Network(host, word, columns, texts)
+
+    def _log_determinant(self, host: Host, inverse: Inverted, side: Side) -> Scalar:
+        """The determinant of a pencil is the product of those of all that it inverts."""
+        network = self.network(host, inverse, side)
+        inner = (self._log_determinant(host, *pair) for pair in network.inner_inverses)
+        return network.log_determinant() - sum(inner, host.zero)
+
+
+def _rotated(word: Word, images: Mapping[int, int]) -> Word:
+    """With U·f(D)·Uᵀ for each largest part f(C) that holds one invariant matrix alone."""
+
+    def only(part: Word) -> int | None:
+        indices = {letter.index for letter in words.letters(part)}
+        return min(indices) if len(indices) == 1 and indices <= images.keys() else None
+
+    def flattened(part: Word) -> list[Word]:
+        if not isinstance(part, Times) or not part.factors or only(part) is not None:
+            return [part]
+        return [Times(part.coefficient), *(f for factor in part.factors for f in flattened(factor))]
+
+    if (index := only(word)) is not None:
+        rotation = Letter(images[index])
+        return Times(sp.S.One, (rotation, word, replace(rotation, transposed=True)))
+    if not images or isinstance(word, Letter):
+        return word
+    if isinstance(word, Inverted):
+        return Inverted(_rotated(word.inner, images))
+    if isinstance(word, Times):
+        parts = flattened(word)
+        numbers = tuple(part for part in parts if not words.letters(part))
+        runs = [(k, tuple(run)) for k, run in groupby((p for p in parts if words.letters(p)), only)]
+        own = (f for k, run in runs for f in (run if k is None else [Times(sp.S.One, run)]))
+        return Times(sp.S.One, (*numbers, *(_rotated(factor, images) for factor in own)))
+    groups: dict[int | None, list[Word]] = defaultdict(list)
+    for term in word.terms:
+        groups[only(term)].append(term)
+    terms = [*groups.pop(None, []), *(Plus(tuple(group)) for group in groups.values())]
+    return Plus(tuple(_rotated(term, images) for term in terms))

@@ -1,0 +1,73 @@
+"""What a system and a matrix-valued equivalent share: the theorem, as sympy and as LaTeX."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import sympy as sp
+
+from rmtsym.matrices._equivalents.theorem import Theorem
+from rmtsym.matrices._equivalents.typesetting import typeset
+
+
+class Stated(ABC):
+    @property
+    @abstractmethod
+    def _theorem(self) -> Theorem:
+        """The theorem, which is derived when it is first asked for."""
+
+    @property
+    @abstractmethod
+    def _subjects(self) -> Mapping[sp.Symbol, str]:
+        """The left side of each formula, as LaTeX."""
+
+    _relation = r"\simeq"
+
+    @property
+    def fixed_point(self) -> list[sp.Eq]:
+        """One equation for each of the `unknowns`, such as the effective ridge κ.
+
+        Those of the inverses come first. If more than two unknowns depend linearly on each other,
+        their equations follow. The equations may have several solutions, and `solve` picks the
+        physical one.
+
+        Returns
+        -------
+        list of sympy.Eq
+
+        Raises
+        ------
+        TooLargeError
+            If the theorem is past a limit of size. `solve` does not need it.
+        """
+        return list(self._theorem.fixed_point)
+
+    @property
+    def unknowns(self) -> list[sp.Symbol]:
+        """The symbols that the `fixed_point` determines.
+
+        Returns
+        -------
+        list of sympy.Symbol
+        """
+        return list(self._theorem.unknowns)
+
+    @property
+    def definitions(self) -> dict[sp.Symbol, sp.Expr]:
+        """The meaning of each other new symbol: a trace, or a formula that was worth a name.
+
+        Returns
+        -------
+        dict
+            Each value holds only the user's symbols, the `unknowns`, and the keys before its own.
+        """
+        return dict(self._theorem.definitions)
+
+    def latex(self) -> str:
+        """The formulas, the fixed point and the definitions together, as a theorem for a paper.
+
+        Returns
+        -------
+        str
+            An ``aligned`` environment of amsmath, to be put in any display.
+        """
+        return typeset(self._theorem, self._subjects, self._relation)

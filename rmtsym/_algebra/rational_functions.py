@@ -23,7 +23,7 @@ class OutOfVariables(Exception):
 
 
 class Field:
-    """Each variable stands for a sympy expression. That of a root obeys its relation, as √2² = 2."""
+    """Each variable stands for a sympy expression. A root obeys its relation, as √2² = 2."""
 
     def __init__(self, capacity: int) -> None:
         self._context = fmpq_mpoly_ctx.get(("v", capacity), "lex")
@@ -201,7 +201,7 @@ def _homogeneous(
     polynomial: Polynomial, index: int, value: RationalFunction
 ) -> tuple[Polynomial, int]:
     """The polynomial at a value of one variable, times the value's denominator to the degree."""
-    coefficients = []
+    coefficients: list[Polynomial] = []
     while polynomial or not coefficients:
         polynomial, lowest = divmod(polynomial, value.field.generators[index])
         coefficients.append(lowest)

@@ -259,7 +259,7 @@ class Model(ABC):
         parts = (f"{name}={_text(value)}" for name, value in self._fields.items())
         return f"{type(self).__name__}({', '.join(parts)})"
 
-    def _repr_latex_(self) -> str:
+    def _repr_latex_(self) -> str | None:
         parts = (
             rf"\text{{{name.replace('_', ' ')}}} = {_latex(value)}"
             for name, value in self._fields.items()

@@ -27,6 +27,7 @@ from rmtsym._nodes.named import CompoundPoisson, Compression, Defined
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym._nodes.noise import Noisy
 from rmtsym._nodes.powers import Power
+from rmtsym._nodes.tabulated import Tabulated
 from rmtsym._numerics.density.support import as_float
 from rmtsym.laws._edges import edge_factors
 from rmtsym.laws._formulas.closed_form import closed_form
@@ -187,6 +188,10 @@ class _Writer:
                 return ["Its transform is an integral against the density that was given. "]
             case Mapped():
                 return ["Each eigenvalue is moved by the function, and keeps its mass. "]
+            case Tabulated() if not node.children:
+                return [
+                    "Its resolvent has a deterministic equivalent, which is solved on its arrays. "
+                ]
             case InverseNode():
                 return ["A change of variable gives", math(M, -1 / Z - ms[0](1 / Z) / Z**2)]
             case Power(_, k):

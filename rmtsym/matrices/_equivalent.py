@@ -144,7 +144,7 @@ class Equivalent(Stated):
                 equivalents.namespace["_directions"], *case
             )
             for size, term in zip(sizes[:, k], terms, strict=True):
-                matrix += size * (np.eye(*sides) if term is None else term)
+                matrix += size * (np.eye(len(matrix)) if term is None else term)
         return result.reshape(*shape, *sides)
 
     def __repr__(self) -> str:

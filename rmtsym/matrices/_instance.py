@@ -53,7 +53,7 @@ class Instance:
     def of(
         cls, expressions: Sequence[sp.MatrixExpr], values: Any, *, few_are_finite: bool = False
     ) -> Instance:
-        """With ``few_are_finite``, a side of deterministic matrices alone is finite if it is small."""
+        """With ``few_are_finite``, a small side that no random matrix has counts as finite."""
         reader = Reader(expressions)
         own = Traces(tuple(reader.read(e).word for e in expressions), (), reader.factors)
         fixed = {m: f for m, f in zip(reader.matrices, own.factors, strict=True) if not f.is_random}
@@ -131,10 +131,12 @@ class Instance:
     def only(self, word: Word) -> Instance:
         """Another word of the same side, with just the matrices that it holds."""
         word, kept = words.renumbered(word)
-        factors, data, matrices = (
-            tuple(own[k] for k in kept) for own in (self.factors, self.data, self.matrices)
+        return replace(
+            self,
+            traces=Traces((word,), (), tuple(self.factors[k] for k in kept)),
+            data=tuple(self.data[k] for k in kept),
+            matrices=tuple(self.matrices[k] for k in kept),
         )
-        return replace(self, traces=Traces((word,), (), factors), data=data, matrices=matrices)
 
     def with_vector(self, vector: np.ndarray, side: Side) -> tuple[Instance, Letter]:
         """With one more deterministic vector, and its letter."""

@@ -42,7 +42,7 @@ def minimum(function: Function, start: float | None, may_be_negative: bool) -> f
 
 
 def _downhill(values: np.ndarray, k: int, zero: int) -> int:
-    """The bottom of a valley of the grid. Of a level bottom it is 0, or else the end of the grid."""
+    """The bottom of a valley of the grid. On a level bottom it is 0 or the grid's end."""
     while True:
         level = _LEVEL * abs(values[k]) if np.isfinite(values[k]) else 0
         low = high = k
@@ -82,5 +82,5 @@ def _refined(function: Function, points: np.ndarray, values: np.ndarray) -> floa
     if not np.isfinite(values).all():
         return float(best)
     turns = np.polynomial.Polynomial.fit(offsets, values - least, 4).deriv().roots()
-    turn = min(turns, key=abs, default=0)
+    turn = min(map(complex, turns), key=abs, default=0j)
     return float(best * (1 + _STENCIL * turn.real)) if abs(turn) < 4 else float(best)

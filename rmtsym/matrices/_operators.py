@@ -35,7 +35,7 @@ def _operator(name: str, check: Callable[[Any, Any], None] | None = None) -> Cal
     def method(self: Any, *operands: Any) -> Any:
         if check:
             check(self, *operands)
-        return _guarded(getattr(super(Guarded, self), name)(*operands))
+        return _settled(getattr(super(Guarded, self), name)(*operands))
 
     method.__name__ = name
     return method
@@ -119,6 +119,17 @@ class _Compound(Guarded):
         return type(twin) is type(self) and twin.args == self.args
 
     __hash__ = sp.Basic.__hash__
+    is_settled = False  # whether sympy's operators made it, and so have simplified it
+
+    def doit(self, **hints: Any) -> sp.MatrixExpr:
+        """Each operator calls this on all parts, which would cost exponentially in the depth."""
+        if self.is_settled:
+            return sp.Basic.__new__(_ORIGINALS[type(self)], *self.args)
+        return super().doit(**hints)
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        result = super()._eval_transpose()
+        return _settled(result) if self.is_settled else result
 
 
 class MatAdd(_Compound, sp.MatAdd): ...
@@ -147,6 +158,19 @@ _TWINS: dict[type, type] = {
     sp.Inverse: Inverse,
     sp.Transpose: Transpose,
 }
+
+
+_ORIGINALS = {twin: original for original, twin in _TWINS.items()}
+
+
+def _settled(result: Any) -> Any:
+    """An operator's result, with itself and its parts guarded and marked as simplified."""
+    twin = _TWINS.get(type(result), type(result))
+    if twin not in _ORIGINALS or getattr(result, "is_settled", False):
+        return result
+    result = sp.Basic.__new__(twin, *map(_settled, result.args))
+    result.is_settled = True
+    return result
 
 
 def _guarded(result: Any) -> Any:

@@ -110,12 +110,12 @@ class _Secular:
         self.instance, self.columns = instance, [*dict.fromkeys(c for pair in terms for c in pair)]
         if len(self.columns) > _MAX_COLUMNS:
             raise TooLargeError(
-                f"the terms of finite rank have {len(self.columns)} columns and rows, and the limit "
-                f"is {_MAX_COLUMNS}. Put the smaller ones into a deterministic matrix."
+                f"the terms of finite rank have {len(self.columns)} columns and rows, and the "
+                f"limit is {_MAX_COLUMNS}. Put the smaller ones into a deterministic matrix."
             )
         weights = np.zeros((len(self.columns),) * 2)
-        for (a, b), weight in terms.items():
-            weights[self.columns.index(a), self.columns.index(b)] += weight / 2
+        for (left, right), weight in terms.items():
+            weights[self.columns.index(left), self.columns.index(right)] += weight / 2
         strengths, vectors = np.linalg.eigh(weights + weights.T)
         is_kept = np.abs(strengths) > 1e-14 * np.abs(strengths).max(initial=0)
         self.signs = np.sign(strengths[is_kept])
@@ -334,7 +334,7 @@ class Outliers(Model):
         }
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
-        """An outlier that scatters by s is pushed by about s²/δ, from eigenvalues at a distance δ."""
+        """An outlier that scatters by s is pushed about s²/δ by eigenvalues at a distance δ."""
         k, (z, _, distances) = int(name.split()[1]) - 1, self._crossings
         nearest = min([distances[k], *np.abs(np.delete(z, k) - z[k])])
         scatter = np.std([pilot[name] for pilot in self._pilots], ddof=1)
@@ -352,7 +352,8 @@ class Outliers(Model):
         return self._instance.side
 
     def __repr__(self) -> str:
-        return f"Outliers({plain(self._instance.source[0])}: {np.array2string(self.locations, precision=6)})"
+        places = np.array2string(self.locations, precision=6)
+        return f"Outliers({plain(self._instance.source[0])}: {places})"
 
     def _repr_latex_(self) -> str:
         places = r",\ ".join(f"{z:.6g}" for z in self.locations) or r"\text{none}"

@@ -1,8 +1,8 @@
 """From sympy's matrix expressions to words, with the powers of the dimension counted and removed.
 
-In the limit, every dimension is a share of one large N. A Gaussian matrix is √N times one of bounded
-norm, so each part of an expression is a power of N times a bounded word. At the actual sizes N is 1,
-and nothing is counted.
+In the limit, every dimension is a share of one large N. A Gaussian matrix is √N times one of
+bounded norm, so each part of an expression is a power of N times a bounded word. At the actual
+sizes N is 1, and nothing is counted.
 """
 
 from collections.abc import Iterable, Mapping
@@ -47,8 +47,8 @@ def require_supported(expression: sp.Basic) -> None:
     if expression.is_Matrix and not isinstance(expression, _OPERATIONS):
         raise InvalidTypeError(
             f"{type(expression).__name__} is not supported: {shown(expression)} is not a "
-            f"GaussianMatrix, another named matrix or an Identity, nor a sum, product, transpose or "
-            f"inverse of those. Write it so, or as a sympy.MatrixSymbol if it is deterministic."
+            f"GaussianMatrix, another named matrix or an Identity, nor a sum, product, transpose "
+            f"or inverse of those. Write it so, or as a sympy.MatrixSymbol if it is deterministic."
         )
     is_scalar = isinstance(expression, sp.Trace | sp.Determinant | sp.Derivative)
     if not (is_scalar or isinstance(expression, _OPERATIONS)) and expression.has(sp.MatrixExpr):

@@ -1,4 +1,4 @@
-"""Draws of a problem's expressions, and how far finite size may move their means from the theory."""
+"""Draws of a problem's expressions, and how far finite size may move their means."""
 
 from __future__ import annotations
 
@@ -159,7 +159,7 @@ class InTheLimit(Simulation):
 
 
 class AtActualSizes(Simulation):
-    """The sides are those of the values. Forms in vectors scatter widely, so there are many trials."""
+    """The sides are those of the values. Forms in vectors scatter, so there are many trials."""
 
     def __init__(self, problem: Problem, values: Values, solve: Solve, data: Data) -> None:
         super().__init__(problem, values, solve)
@@ -196,7 +196,7 @@ class AtActualSizes(Simulation):
         return self._draw(self.size, np.random.default_rng(0))
 
     def allowance(self, name: str, theory: float, n: int) -> float:
-        """The change from a sample or two more, which is large near a threshold, and 2/side beside."""
+        """The change from a sample or two more, which is large near a threshold, plus 2/side."""
         size = self.scales.get(name) or max(abs(theory), self._largest_terms[name])
         return 2 * size / self._least + self._sensitivities[name]
 

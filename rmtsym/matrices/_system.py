@@ -190,7 +190,10 @@ class System(Stated, Model):
             return dict(assignments(values, new))
         shown_sides = implied_sides(dict(self._data))
         given = own_values(values, {*self.free_symbols, *shown_sides}, new)
-        return {k: v for k, v in given.items() if not np.array_equal(v, shown_sides.get(k))}
+        repeated = {
+            s for s, size in shown_sides.items() if s in given and np.array_equal(given[s], size)
+        }
+        return {key: value for key, value in given.items() if key not in repeated}
 
     def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
         """The system with values for its parameters and matrices, put in simultaneously.
@@ -221,7 +224,7 @@ class System(Stated, Model):
             if matrix in given:
                 data[matrix] = checked_data(matrix, factor, given.pop(matrix))
         # A positive symbol may be 0, which stands for the limit from above.
-        free, sides = self.free_symbols, problem.structural_symbols
+        free, sides = self.free_symbols, problem.structural_symbols if problem.unit else set()
         zeros = {
             s: sp.S.Zero
             for s in given.keys() & free - sides

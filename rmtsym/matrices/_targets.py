@@ -113,8 +113,8 @@ class Targets:
         fixed = shapes.free_symbols.union(*(factor.free_symbols for factor in self._reader.factors))
         if not symbol.is_Symbol or symbol in fixed:
             raise NoClosedFormError(
-                f"there is no Derivative in {symbol}, which is a matrix, a side or a parameter of a "
-                f"law. Solve at two of its values, and take the difference."
+                f"there is no Derivative in {symbol}, which is a matrix, a side or a parameter of "
+                f"a law. Solve at two of its values, and take the difference."
             )
         result = formula.diff(symbol)
         for (word, space, is_determinant), name in [*self._names.items()]:

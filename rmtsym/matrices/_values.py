@@ -62,13 +62,16 @@ def checked_data(matrix: sp.MatrixSymbol, factor: Factor, value: Any) -> Frozen 
 
 
 def implied_sides(data: Data) -> dict[sp.Symbol, sp.Integer]:
-    """The sides that some arrays show. The first array to show a side decides."""
-    return {
-        side: sp.Integer(size)
-        for matrix, value in reversed([*data.items()])
-        if isinstance(value, Frozen)
-        for side, size in zip(
-            matrix.shape, (value.array.shape[0], value.array.shape[-1]), strict=True
-        )
-        if side.is_Symbol
-    }
+    """The sides that some arrays show."""
+    shown_by: dict[sp.Symbol, tuple[sp.MatrixSymbol, int]] = {}
+    for matrix, value in sorted(
+        data.items(), key=lambda item: (item[0].rows != item[0].cols, item[0].name)
+    ):
+        sizes = (len(value.array), len(value.array.T)) if isinstance(value, Frozen) else ()
+        for side, size in zip(matrix.shape, sizes, strict=False):
+            if side.is_Symbol and (first := shown_by.setdefault(side, (matrix, size)))[1] != size:
+                raise InvalidValueError(
+                    f"{matrix} must have the side {side} = {first[1]}, as {first[0]} has, got "
+                    f"{size}."
+                )
+    return {side: sp.Integer(size) for side, (_, size) in shown_by.items()}

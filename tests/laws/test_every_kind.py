@@ -149,6 +149,7 @@ def examples():
         rmt.GaussianMatrix("X", d, n),
     )
     dense = [[[2, 1], [1, 2]], [[1, 0], [0, 3]]]
+    first, second = (rmt.CovarianceMatrix(name, d) for name in "AB")
     return [
         *(a + rmt.RankOne(2, 3), atoms @ b, (b + 1) ** -1, a**2, b.compress(0.5), b.companion(0.5)),
         *(rmt.Arcsine(0, v), rmt.KestenMcKay(v + 2), rmt.Wachter(v, 0.5), v * rmt.FussCatalan(2)),
@@ -161,6 +162,10 @@ def examples():
         covariance.information_plus_noise(Atoms([0, 0, 1]), 2, v),
         covariance.per_sample([[1, 2], [v, 1]], [3, 3]),
         covariance.per_sample([[1, v]], [3]),
+        v
+        * rmt.spectrum(
+            first @ data @ data.T @ first + second, values={first: dense[0], second: dense[1], n: 3}
+        ),
         v * covariance.per_sample(dense, [3, 4]),
     ]
 

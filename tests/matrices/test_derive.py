@@ -198,7 +198,10 @@ def test_a_pencil_past_the_limit_is_too_large():
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d}), "must stay fixed"),
         (lambda: rmt.derive({ridge: Trace(Q) / d}, {c: d / n}), "new symbols"),
         (lambda: rmt.derive({t1: Q}, {c: d / n}), "formula in sympy.Trace"),
-        (lambda: rmt.derive({t1: Trace(sp.MatrixSymbol("A", d, d) @ Q)}, {c: d / n}), r"matrix \(A\)"),
+        (
+            lambda: rmt.derive({t1: Trace(sp.MatrixSymbol("A", d, d) @ Q)}, {c: d / n}),
+            r"matrix \(A\)",
+        ),
         (
             lambda: rmt.derive({t1: Trace((X @ X.T / n).inv()) / d}, {1: d / n}),
             "inverse of .*X.*singular",

@@ -287,7 +287,10 @@ class Traces:
         given: Given = MappingProxyType({}),
     ) -> list[Any]:
         """Each word at random matrices, with N = ``scale``, and at the ``given`` letters."""
-        matrices, known = drawn(self.factors, scale, rng, entries, given), dict[Word, Any](given)
+        matrices, known = (
+            drawn(self.factors, scale, rng, entries, given),
+            dict[Word, Any](given.items()),
+        )
         try:
             return [words.evaluated(word, matrices, known) for word in self.words]
         except TypeError as error:

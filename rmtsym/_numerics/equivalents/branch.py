@@ -18,6 +18,7 @@ _EXACT, _ROUGH = 1e-14, 1e-4  # relative steps at which Newton's method ends, an
 _STALLED = 1e-4  # a relative step below which one that has stopped shrinking is round-off
 _NOISIEST = 1e-3  # the relative error past which a root is no root, but one of a continuum
 _MARGIN = 1e-12  # by which the spectral radius must be below 1
+_RANGE = 1e90  # of η on either side of 1, and the root of that of a response's entries
 _FAR = 0.3  # a spectral radius below which only the physical solution is near the start
 _LONGEST, _SHORTEST = 14.0, 0.02  # strides in log η
 
@@ -83,7 +84,7 @@ def _descend(loop: Loop, matrices: Matrices, parameters: np.ndarray, direction: 
     path = Root(np.zeros((loop.unknowns, count), complex), np.full(count, np.inf), np.ones(count))
     root = Root(np.zeros(path.unknowns.shape, parameters.dtype), path.error.copy(), path.radius)
     heights, k = np.ones(count), np.arange(count)
-    while k.size and heights.max() < 1e140:
+    while k.size and heights.max() < _RANGE:
         start = np.zeros((loop.unknowns, k.size), complex)
         path.put(
             k, _newton(loop, matrices, parameters[:, k], start, direction * heights[k], _ROUGH)
@@ -112,7 +113,8 @@ def _descend(loop: Loop, matrices: Matrices, parameters: np.ndarray, direction: 
             end = _newton(loop, matrices, parameters[:, j], start, at_rest, floor=floor)
             root.put(j[end.is_found], Root(*(part[..., end.is_found] for part in end)))
         is_open = (strides[k] > _SHORTEST) & (path.radius[k] < 1 - 100 * _MARGIN)
-        k = k[~root.is_found[k] & is_open & (heights[k] > 1e-140)]
+        k = k[~root.is_found[k] & is_open & (heights[k] * _RANGE > 1)]
+    root.radius[~root.is_found & (heights * _RANGE <= 1)] = 1  # an inverse has grown like 1/η
     return root
 
 
@@ -161,9 +163,11 @@ def _step(x: np.ndarray, found: np.ndarray, floor: np.ndarray) -> tuple[np.ndarr
     step = -np.einsum("kij,jk->ik", gain, residual / scale)
     ratio = step * scale / x  # a step in the logarithm suits a power law better
     moved = np.where(np.abs(ratio) < 0.9, x * np.exp(ratio), x + step * scale)
+    # A singular Jacobian may give a short step that leaves a large residual.
+    change = np.maximum(np.abs(step), 1e-3 * np.abs(residual) / scale).max(axis=0)
     return (
         moved,
-        np.abs(step).max(axis=0),
+        change,
         2.0**-52 * spectral_radius(gain.reshape(len(gain), -1).T),
     )
 
@@ -172,6 +176,6 @@ def spectral_radius(entries: np.ndarray) -> np.ndarray:
     """That of a square matrix in each case, from its entries by rows."""
     side = round(len(entries) ** 0.5)
     stack = entries.T.reshape(entries.shape[1], side, side)
-    is_finite = np.isfinite(stack).all(axis=(1, 2))
+    is_finite = (np.abs(stack) < (1e10 * _RANGE) ** 2).all(axis=(1, 2))
     values = np.linalg.eigvals(np.where(is_finite[:, None, None], stack, 0))
     return np.where(is_finite, np.abs(values).max(axis=1, initial=0), np.inf)

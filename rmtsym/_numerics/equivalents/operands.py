@@ -381,8 +381,8 @@ def _mean(array: np.ndarray, basis: Basis | None) -> np.ndarray:
 def _vectors(basis: Basis) -> np.ndarray | None:
     if basis.weights is not None:
         raise InvalidValueError(
-            f"{basis.name} is a Law, but the result depends on its eigenvectors, as it meets another "
-            f"matrix or a vector. Pass an array, or write it as an InvariantMatrix."
+            f"{basis.name} is a Law, but the result depends on its eigenvectors, as it meets "
+            f"another matrix or a vector. Pass an array, or write it as an InvariantMatrix."
         )
     return basis.vectors
 

@@ -1,4 +1,4 @@
-"""The resolvent of an expression in deterministic matrices, as a fixed point that paths can follow."""
+"""The resolvent of an expression in deterministic matrices, as a fixed point to follow."""
 
 from collections.abc import Callable, Sequence
 

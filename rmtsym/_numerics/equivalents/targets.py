@@ -18,17 +18,16 @@ from rmtsym._core.errors import ConvergenceError, InvalidValueError, RmtsymError
 from rmtsym._numerics.equivalents.branch import Loop, physical_root
 from rmtsym._numerics.equivalents.inputs import Signature, checked_matrix, checked_parameters
 from rmtsym._numerics.equivalents.operands import Matrices
+from rmtsym._numerics.equivalents.scalars import Rounded, decimals
 
 ERROR = 1e-6  # the most that a target's relative error may be
-_JOLT = 4e-15  # the least relative change of the traces that shows the error
-_AMPLIFIED = 300  # times that change, beyond which more digits are tried
+_JOLT = 2e-15  # the relative error of a trace, unless an inverse in it is ill-conditioned
+_AMPLIFIED = 2000  # times that error, beyond which more digits are tried
 _DIGITS = 60, 400
 _ZERO = 1e-10  # the error within which a target that cannot be told from 0 is 0
 # Ridges that stand for 0, in units of the least eigenvalue. At an interpolation threshold the fixed
 # point is a double root, and doubles resolve only the second three.
 _LADDERS = (1e-24, 1e-32, 1e-40), (1e-8, 1e-12, 1e-16)
-
-_decimals = np.frompyfunc(Decimal, 1, 1)
 
 
 class Program(NamedTuple):
@@ -102,9 +101,9 @@ def refusal(program: Program, parameters: np.ndarray, found: Values, case: int) 
             f"divisors, its inverses, and the signs under its roots."
         )
     return ConvergenceError(
-        f"the target {program.names[k]} is lost to cancellation at {place}: it came to {value:.6g}, "
-        f"with an error of up to {error:.1e}. Write it without a difference of nearly equal terms, "
-        f"or use a larger ridge."
+        f"the target {program.names[k]} is lost to cancellation at {place}: it came to "
+        f"{value:.6g}, with an error of up to {error:.1e}. Write it without a difference of nearly "
+        f"equal terms, or use a larger ridge."
     )
 
 
@@ -180,8 +179,9 @@ def _at(program: Program, matrices: Matrices, parameters: np.ndarray) -> Values:
     data = np.vstack([result.unknowns[:, k], rows[1::2]])
     exponents = np.vstack([np.zeros((start, k.size)), rows[2::2].real]).astype(int)
     for digits in (0, *_DIGITS):
-        with np.errstate(all="ignore"), decimal.localcontext(prec=digits or 1, traps=[]):
-            values, errors = _with_errors(program, parameters[:, k], data, exponents, noise, digits)
+        arguments = program, parameters[:, k], data, exponents, noise
+        with np.errstate(all="ignore"):
+            values, errors = _in_decimals(*arguments, digits) if digits else _in_doubles(*arguments)
             result.values[:, k], result.errors[:, k] = values, errors + doubt[k] * np.abs(values)
             is_open = ~(errors < _AMPLIFIED * noise * np.abs(values)).all(axis=0)
         k, data, exponents, noise = (part[..., is_open] for part in (k, data, exponents, noise))
@@ -192,7 +192,24 @@ def _at(program: Program, matrices: Matrices, parameters: np.ndarray) -> Values:
     return result
 
 
-def _with_errors(
+def _in_doubles(
+    program: Program,
+    parameters: np.ndarray,
+    data: np.ndarray,
+    exponents: np.ndarray,
+    noise: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The targets and their errors, from the unknowns and the traces."""
+    rows = [Rounded(row, noise * np.abs(row)) for row in data * 2.0**exponents]
+    split, one = sum(loop.unknowns for loop in program.loops), Rounded(np.ones(len(noise)))
+    results = program.targets([*map(Rounded, parameters)], rows[:split], rows[split:], one)
+    shape = len(results), len(noise)
+    return np.reshape([r.value for r in results], shape), np.reshape(
+        [r.error for r in results], shape
+    )
+
+
+def _in_decimals(
     program: Program,
     parameters: np.ndarray,
     data: np.ndarray,
@@ -200,35 +217,23 @@ def _with_errors(
     noise: np.ndarray,
     digits: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The targets from the unknowns and the traces, in doubles if ``digits`` is 0."""
-    split = sum(loop.unknowns for loop in program.loops)
-    jolts = np.random.default_rng(0).uniform(0.5, 1.5, (2, len(data), 1))
-    jolts *= np.random.default_rng(1).choice([-1, 1], jolts.shape)
-    data = np.hstack([data, *(data * (1 + jolts * noise))])
-    parameters, exponents, one = (
-        np.tile(parameters, 3),
-        np.tile(exponents, 3),
-        Decimal(1) if digits else 1.0,
-    )
+    """The same from consistent data. Other data and fewer digits show the errors."""
+    split, jolts = sum(loop.unknowns for loop in program.loops), np.random.default_rng(0)
+    given, powers = decimals(parameters), exponents.astype(object)
 
     def call(function: Callable[..., Sequence[Any]], at: np.ndarray) -> np.ndarray:
-        results = function(parameters, at[:split], at[split:], one)
-        return np.array([np.broadcast_to(result, at.shape[1]) for result in results]).reshape(
-            -1, at.shape[1]
-        )
+        results = function(given, at[:split], at[split:], Decimal(1))
+        return np.reshape([np.broadcast_to(r, len(noise)) for r in results], (-1, len(noise)))
 
-    if digits:
-        parameters, data = (
-            _decimals(parameters),
-            _decimals(data) * Decimal(2) ** exponents.astype(object),
-        )
-        data = _constrained(lambda at: call(program.constraints, at), data, digits)
-    results = (
-        call(program.targets, data).astype(float)
-        if digits
-        else call(program.targets, data * 2.0**exponents)
-    )
-    values, *others = np.split(results, 3, axis=1)
+    def targets(own: np.ndarray, precision: int) -> np.ndarray:
+        with decimal.localcontext(decimal.Context(precision, traps=[])):
+            start = decimals(own) * Decimal(2) ** powers
+            consistent = _constrained(lambda at: call(program.constraints, at), start, precision)
+            return call(program.targets, consistent).astype(float)
+
+    shares = jolts.choice([-1, 1], (2, len(data), 1)) * jolts.uniform(0.5, 1.5, (2, len(data), 1))
+    values = targets(data, digits)
+    others = (targets(data * (1 + share * noise), digits - 10) for share in shares)
     return values, np.maximum(*(np.abs(other - values) for other in others))
 
 
@@ -244,7 +249,7 @@ def _constrained(
     units = np.abs(slopes).sum(axis=0)
     units[units == 0] = Decimal(1)
     jacobian = np.nan_to_num((slopes / units).astype(float).T)
-    gain = _decimals(np.linalg.pinv(jacobian, 1e-13)).transpose(1, 2, 0)
+    gain = decimals(np.linalg.pinv(jacobian, 1e-13)).transpose(1, 2, 0)
     for _ in range(digits // 8):
         residuals = residuals / units
         if not (np.abs(residuals) > Decimal(10) ** (5 - digits)).any():
@@ -252,27 +257,3 @@ def _constrained(
         data = data * (1 - (gain * residuals).sum(axis=1))
         residuals = constraints(data)
     return data
-
-
-def real_power(base: Any, top: int, bottom: int) -> Any:
-    """base^(top/bottom), in the arithmetic of the base."""
-    if (base := np.asarray(base)).dtype != object:
-        return base ** (top / bottom)
-    return np.sqrt(base) ** top if bottom == 2 else base ** (Decimal(top) / bottom)
-
-
-def log_modulus(value: Any) -> Any:
-    """log|value|, in the arithmetic of the value."""
-    value = np.abs(np.asarray(value))
-    return (
-        np.frompyfunc(Decimal.ln, 1, 1)(value)
-        if np.asarray(value).dtype == object
-        else np.log(value)
-    )
-
-
-def in_doubles(function: Callable[..., Any], one: Any, *arguments: Any) -> Any:
-    """A function that only numpy knows, in the arithmetic of ``one``."""
-    if not isinstance(one, Decimal):
-        return function(*arguments)
-    return _decimals(np.asarray(function(*(np.asarray(a).astype(float) for a in arguments)), float))

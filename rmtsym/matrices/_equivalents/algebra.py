@@ -53,10 +53,10 @@ class Algebra:
 
     # ---- Atoms
 
-    def _atom(self, key: Any, family: int | None, *sides: Side, **kind: Any) -> int:
+    def _atom(self, key: Any, family: int | None, rows: Side, columns: Side, **kind: Any) -> int:
         if key not in self._numbers:
             self._numbers[key] = number = len(self.atoms)
-            self.atoms.append(Atom(number if family is None else family, *sides, **kind))
+            self.atoms.append(Atom(number if family is None else family, rows, columns, **kind))
         return self._numbers[key]
 
     def letter(self, letter: Letter) -> Monomial:

@@ -115,7 +115,7 @@ class Derivation(Host):
         return self._named(Role.LOG, value)
 
     def sign(self, polynomial: Polynomial) -> int:
-        """That of its simplest term if that has no trace, as n in n − df₂, and else of most terms."""
+        """The sign of a term with no trace, such as n in n − df₂, or else that of most terms."""
         own = [k for k in degrees(polynomial) if k in self.roles]
         terms = [([int(powers[k]) for k in own], c < 0) for powers, c in polynomial.terms()]
         powers, is_negative = min(terms, key=lambda term: (sum(term[0]), *term))
@@ -198,7 +198,7 @@ class Derivation(Host):
         return self._pivots[key]
 
     def settle(self, loop: Loop, description: str) -> Block:
-        """A loop whose equations are those of an earlier one, as a dual's are, shares its unknowns."""
+        """A loop with the equations of an earlier one, as a dual has, shares its unknowns."""
         energies = [self.new(Role.ENERGY) for _ in loop.pairs]
         named = self._attempt(loop, energies, ())[1].unknowns
         for unknowns, equations in self.cores:
@@ -284,7 +284,7 @@ class Derivation(Host):
 
 
 class _Naming:
-    """New unknowns for the coefficients of one loop's pivots, and the equations that define them."""
+    """New unknowns for the coefficients of one loop's pivots, with their equations."""
 
     def __init__(self, derivation: Derivation, energies: set[int], names: Sequence[int]) -> None:
         self._derivation, self._energies, self._names = derivation, energies, iter(names)

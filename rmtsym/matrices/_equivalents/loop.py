@@ -89,7 +89,7 @@ class Layout(NamedTuple):
 
 
 class Loop:
-    """The inverse M, in a field with an unknown for each live pair and a shift η for each inverse."""
+    """The inverse M, with an unknown for each live pair and a shift η for each inverse."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, factors = layout, layout.factors
@@ -99,7 +99,8 @@ class Loop:
         if len(self.pairs) > MAX_UNKNOWNS:
             raise TooLargeError(
                 f"an inverse has {len(self.pairs)} pairs of uses of its random matrices, and the "
-                f"limit is {MAX_UNKNOWNS}. Factor the inverted matrix, so that each occurs less often."
+                f"limit is {MAX_UNKNOWNS}. Factor the inverted matrix, so that each occurs less "
+                f"often."
             )
         numbers = [*dict(layout.constants).values(), *(edge.weight for edge in layout.edges)]
         numbers += map(self.couplings.weight, self.pairs)

@@ -22,7 +22,7 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._nodes.expressions.factors import Factor, Side
 from rmtsym.matrices._equivalents import linear
 from rmtsym.matrices._equivalents.algebra import Element, Scalar, scaled, total
-from rmtsym.matrices._equivalents.elimination import Pivot, eliminated
+from rmtsym.matrices._equivalents.elimination import Blocks, Pivot, eliminated
 from rmtsym.matrices._equivalents.host import Block, Host
 from rmtsym.matrices._equivalents.linear import Affine
 from rmtsym.matrices._equivalents.loop import Couplings, Layout, Pair, assembled, solved_loop
@@ -47,7 +47,7 @@ class Network:
         random = [e for e in self.pencil.edges if host.factors[e.letter.index].is_random]
         self._vectors = Couplings([e for e in random if not self._is_large(*e[:2])], host.factors)
         self.couplings = Couplings([e for e in random if self._is_large(*e[:2])], host.factors)
-        self._fixed = assembled(self._deterministic_terms())
+        self._fixed: Blocks = assembled(self._deterministic_terms())
         links = [p for p in (*self._fixed, *(e[:2] for e in random)) if self._is_large(*p)]
         nodes = [node for node in range(self.pencil.size) if self._is_large(node)]
         self._parts = [sorted(part) for part in strongly_connected_components((nodes, links))]
@@ -203,7 +203,7 @@ class Network:
                 )
             if energy:
                 self._energies[pair], (row, column) = energy, couplings.target(pair)
-                term = {(): energy * host.number(couplings.weight(pair))}
+                term: Element = {(): energy * host.number(couplings.weight(pair))}
                 self._inflows[row][column] = total([self._inflows[row].get(column, {}), term])
         places = {tuple(self._place[node] for node in couplings.target(pair)) for pair in pairs}
         for row, column in [*self._entries]:  # those that were computed without these edges
@@ -227,7 +227,7 @@ class Network:
     def _finite_part(self) -> tuple[dict[Any, Element], list[Pivot]]:
         """The pencil with the large nodes eliminated, and then the finite ones too."""
         host, ((output, start),) = self.host, self.pencil.outputs
-        border = {("out", output): {(): host.one}, (start, "in"): {(): -host.one}}
+        border: Blocks = {("out", output): {(): host.one}, (start, "in"): {(): -host.one}}
         terms, exits, entrances = list[tuple[Any, Element]](), [], []
         for (row, column), term in (self._fixed | border).items():
             if column in self._place and row not in self._place:
@@ -261,7 +261,12 @@ class Network:
 
     def _vector_terms(self) -> list[tuple[Any, Element]]:
         """A Gaussian vector e pairs in eᵀAe, which is near tr A. In e·eᵀ it has rank one."""
-        host, vectors, terms, paired = self.host, self._vectors, [], set[int]()
+        host, vectors, terms, paired = (
+            self.host,
+            self._vectors,
+            list[tuple[Any, Element]](),
+            set[int](),
+        )
         for pair in vectors.pairs:
             row, column = vectors.source(pair)
             if self._is_large(row, column) and (path := self.entry(row, column)):
@@ -289,8 +294,8 @@ class Network:
             own = (e for e in self._vectors.edges if e.letter.index == first.letter.index)
             if any(edge.column in reached for edge in own):
                 raise InvalidValueError(
-                    "a target multiplies two numbers that are each linear in one Gaussian vector x, "
-                    "so it stays random at every size. For its mean, put the covariance of x in "
+                    "a target multiplies two numbers that are each linear in one Gaussian vector "
+                    "x, so it stays random at every size. For its mean, put the covariance of x in "
                     "place of x @ x.T."
                 )
 

@@ -87,7 +87,7 @@ class Writer(Host):
         return tape.call("matrices.function", matrix, function, *map(self.number, symbols))
 
     def _sum(self, matrix: Element) -> Step:
-        """A pivot. If it is a function of one matrix, then that is diagonalised once and for all."""
+        """A pivot. If it is a function of one matrix, that matrix is diagonalised once."""
         algebra, tape, terms = self.algebra, self.tape, []
         families = {algebra.atoms[atom].family for monomial in matrix for atom, _ in monomial}
         has_one_word = len(matrix.keys() - {()}) == 1
@@ -209,12 +209,13 @@ class Program(Writer):
             self, loop, [self.tape.step(f"x[{start + k}]") for k in range(len(loop.pairs))]
         )
         self._residuals += block.residuals()
-        block.pivots  # noqa: B018  (which raises if one of them rests on η)
+        for pivot in block.pivots:
+            self.inverse(*pivot)  # which raises if the pivot rests on η
         self.loops.append((self.guide.block(loop, description), description))
         return block
 
     def _add_matrix(self, element: Element) -> None:
-        """Each term becomes a target, its largest entry, times a matrix whose largest entry is 1."""
+        """Each term is its largest entry, which becomes a target, times a direction."""
         for base in self.algebra.bases(element):
             groups = self.algebra.lifts(element, base)
             element = total(
@@ -300,12 +301,14 @@ class Program(Writer):
             )
             counts = len(block.loop.pairs), len(block.loop.shifts)
             loops.append(
-                f"Loop({description!a}, {counts[0]}, {counts[1]}, {own!a}, _equations{k}, _response{k})"
+                f"Loop({description!a}, {counts[0]}, {counts[1]}, {own!a}, _equations{k}, "
+                f"_response{k})"
             )
         names = [self._texts[symbol] for symbol in self.parameters]
         signs = [self._texts[symbol] for symbol in self.parameters if symbol.is_nonnegative]
         declared = [
-            f"Declared({self.names[k]!a}, {(str(f.rows), str(f.columns))!a}, {isinstance(f, CovarianceFactor)})"
+            f"Declared({self.names[k]!a}, {(str(f.rows), str(f.columns))!a}, "
+            f"{isinstance(f, CovarianceFactor)})"
             for k, f in enumerate(question.factors)
             if not f.is_random
         ]

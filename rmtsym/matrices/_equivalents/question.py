@@ -12,6 +12,7 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.rewriting import cancelled
 from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
 from rmtsym._nodes.expressions.factors import (
     Factor,
@@ -20,7 +21,7 @@ from rmtsym._nodes.expressions.factors import (
     Side,
     SymmetricFactor,
 )
-from rmtsym.matrices._equivalents.algebra import Element, Scalar
+from rmtsym.matrices._equivalents.algebra import Scalar
 from rmtsym.matrices._equivalents.host import Host
 from rmtsym.matrices._equivalents.network import Network
 
@@ -76,8 +77,8 @@ class Question:
             inverses={**{rotated(word): m for word, m in self.inverses.items()}, **self.inverses},
         )
 
-    def answers(self, host: Host) -> dict[sp.Symbol, Scalar | Element]:
-        """Each quantity in a host's scalars."""
+    def answers(self, host: Host) -> dict[sp.Symbol, Scalar]:
+        """Each quantity in a host's scalars. A matrix is an `Element` over them."""
         results: dict[sp.Symbol, Any] = {}
         for name, word, side, kind, _ in self.quantities:
             if kind is Kind.LOG_DETERMINANT:
@@ -86,7 +87,25 @@ class Question:
                 value = self.network(host, cancelled(word), side).equivalent()
                 value = host.trace(value, side) if kind is Kind.TRACE else value
             results[name] = value if kind is Kind.MATRIX else value / host.number(side.size)
+        self._require_settled(results)
         return results
+
+    def _require_settled(self, results: Mapping[sp.Symbol, Scalar]) -> None:
+        """A form that is linear in a Gaussian vector has the mean 0, but its square has not."""
+        for name, word, _, kind, _ in self.quantities:
+            own = (self.factors[letter.index] for letter in words.letters(word))
+            is_noise = (
+                kind is Kind.TRACE
+                and not results[name]
+                and any(f.is_random and any(f.finite) for f in own)
+            )
+            for target, formula in self.targets if is_noise else ():
+                if formula.diff(name, 2) != 0:
+                    raise InvalidValueError(
+                        f"{target} is not linear in a form with the mean 0, which holds a Gaussian "
+                        f"vector x and stays random at every size. For the mean of its square, put "
+                        f"the covariance of x in place of x @ x.T."
+                    )
 
     def network(self, host: Host, word: Word, columns: Side) -> Network:
         texts = {w: f"the inverse of {plain(matrix)}" for w, matrix in self.inverses.items()}

@@ -1,5 +1,6 @@
 """The choice, among equal forms of a result, of the one that is easiest to read."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import prod
@@ -110,7 +111,13 @@ class Shortening:
             return sum(terms, derivation.zero)
 
         for base in algebra.bases(traces):
-            for group in (group for group in algebra.lifts(traces, base) if len(group) > 1):
+            kinds = defaultdict(list)  # those with the same resolvents
+            for monomial in traces:
+                kinds[frozenset(atom for atom, _ in monomial if algebra.base(atom) == base)].append(
+                    monomial
+                )
+            groups = (g for own in (traces, *kinds.values()) for g in algebra.lifts(own, base))
+            for group in {frozenset(g): g for g in groups if len(g) > 1}.values():
                 for basis in [group, *algebra.mixed_orders([*group], base)]:
                     if all(() not in terms for terms in basis.values()):
                         yield {traces[monomial]: trace(terms) for monomial, terms in basis.items()}

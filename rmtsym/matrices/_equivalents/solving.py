@@ -17,7 +17,7 @@ from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym._nodes.node import Node
 from rmtsym._nodes.orthogonal import atom_rule
 from rmtsym._numerics.density.rules import edge_rule
-from rmtsym._numerics.equivalents import branch, inputs, targets
+from rmtsym._numerics.equivalents import branch, inputs, scalars, targets
 from rmtsym._numerics.equivalents.inputs import Weighted, checked_parameters
 from rmtsym._numerics.equivalents.operands import Matrices
 from rmtsym._numerics.equivalents.targets import Values, evaluated, refusal
@@ -62,7 +62,7 @@ class Equivalents:
         determinants = [q.word for q in question.quantities if q.kind is Kind.LOG_DETERMINANT]
         matrices = (question.inverses.get(words.Inverted(word)) for word in determinants)
         is_positive = all(matrix is not None and is_non_negative(matrix) for matrix in matrices)
-        # With a rotation, or with one inverse in another, a positive matrix may have negative pivots.
+        # With a rotation or a nested inverse, a positive matrix may have negative pivots.
         is_positive &= not any(factor.is_orthogonal for factor in question.factors)
         is_positive &= not any(
             isinstance(p, words.Inverted) for w in determinants for p in words.parts(w)
@@ -78,15 +78,15 @@ class Equivalents:
         """Raise for whatever is wrong with the question at all values."""
         if clashes := [symbol for symbol, name in self.names.items() if name != symbol.name]:
             raise InvalidValueError(
-                f"two different symbols or matrices are named {listed(clashes)}. Rename one, or use "
-                f"one object for both."
+                f"two different symbols or matrices are named {listed(clashes)}. Rename one, or "
+                f"use one object for both."
             )
         self.writer  # noqa: B018  (which derives the equations)
 
     @cached_property
     def namespace(self) -> dict[str, Any]:
         """The generated module, which is run on the same functions that `to_source` copies."""
-        namespace = {**vars(inputs), **vars(branch), **vars(targets)}
+        namespace = {**vars(inputs), **vars(branch), **vars(scalars), **vars(targets)}
         imports = "".join(f"import {module}\n" for module in self.writer.tape.imports)
         exec(imports + self.writer.source, namespace)
         return namespace
@@ -143,8 +143,8 @@ class Bound:
         """The value of each matrix, as the generated module takes it."""
         if symbols := set().union(*(law.free_symbols for law in self._laws.values())):
             raise NoClosedFormError(
-                f"to_source needs numbers in the laws of invariant matrices, which have the symbols "
-                f"{listed(symbols)}. Give them values with subs, or use a CovarianceMatrix."
+                f"to_source needs numbers in the laws of invariant matrices, which have the "
+                f"symbols {listed(symbols)}. Give them values with subs, or use a CovarianceMatrix."
             )
         return self._arrays | {name: _weighted(law, *_RULES[0]) for name, law in self._laws.items()}
 
@@ -179,8 +179,8 @@ class Bound:
         if (found.is_good & ~agrees).any():
             raise InvalidValueError(
                 f"a trace does not exist, or converges too slowly, for the Law of "
-                f"{', '.join(self._laws)}. Its tail must have the moments that the expression uses, "
-                f"and an inverse is singular if it has a pole in that spectrum."
+                f"{', '.join(self._laws)}. Its tail must have the moments that the expression "
+                f"uses, and an inverse is singular if it has a pole in that spectrum."
             )
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from rmtsym._core import arrays, errors, sizes
 from rmtsym._core.errors import TooLargeError
 from rmtsym._numerics import roundoff
-from rmtsym._numerics.equivalents import branch, inputs, operands, targets
+from rmtsym._numerics.equivalents import branch, inputs, operands, scalars, targets
 from rmtsym._numerics.equivalents.inputs import Weighted
 from rmtsym.matrices._equivalents.program import Program
 
-_RUNTIME = errors, sizes, arrays, roundoff, inputs, operands, branch, targets
+_RUNTIME = errors, sizes, arrays, roundoff, inputs, operands, branch, scalars, targets
 _MAX_ENTRIES = 10**6  # of the arrays that are written into a module
 
-_HEADER = '''"""Deterministic equivalents of some traces, written by rmtsym. Call solve(**values)."""
+_HEADER = '''"""Deterministic equivalents of some traces, written by rmtsym."""
 
 from __future__ import annotations
 '''
@@ -63,9 +63,9 @@ def _runtime(code: str) -> tuple[set[str], list[str]]:
             first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
             text = "\n".join(lines[first - 1 : node.end_lineno])
             if not isinstance(node, ast.Import | ast.ImportFrom):
-                stores = (n for t in getattr(node, "targets", ()) for n in ast.walk(t))
-                names = {n.id for n in stores if isinstance(n, ast.Name)}
-                statements.append((names or {getattr(node, "name", "")}, text))
+                parts = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+                stored = {part.id for part in parts if isinstance(part.ctx, ast.Store)}
+                statements.append(({node.name} if hasattr(node, "name") else stored, text))
             elif not re.match(r"from (rmtsym|__future__)", text):
                 imports.add(text)
     used = set(re.findall(r"\w+", code))

@@ -57,8 +57,8 @@ def theorem(question: Question, taken: Iterable[str], is_positive: bool) -> Theo
         except OutOfVariables:
             continue
     raise TooLargeError(
-        f"this theorem has more than the limit of {_CAPACITIES[-1]} traces and unknowns. Its values "
-        f"do not need it."
+        f"this theorem has more than the limit of {_CAPACITIES[-1]} traces and unknowns. Its "
+        f"values do not need it."
     )
 
 
@@ -154,7 +154,7 @@ class _Statement:
         return replace(draft, definitions=_in_order({**draft.definitions, **named}))
 
     def _used(self, draft: Draft) -> tuple[list[int], list[RationalFunction]]:
-        """The variables that the results need, in the order of their making, and their equations."""
+        """The variables that the results need, oldest first, and their equations."""
         derivation = self._derivation
         used = {index for value in draft.values for index in value.variables}
         used |= self._inside(m for terms in self._matrices.values() for m in terms)
@@ -191,7 +191,7 @@ class _Statement:
         return [*Role].index(role), -sum(k for k in exponents if k < 0), sum(exponents), -index
 
     def _name(self, used: list[int]) -> None:
-        """A role that has several variables numbers them. df has its order, and then its resolvent."""
+        """Variables of one role are numbered. df has its order, and then its resolvent."""
         derivation = self._derivation
         for role in (role for role in Role if role is not Role.LOG):
             own = [index for index in used if derivation.roles[index] is role]
@@ -228,7 +228,7 @@ class _Statement:
         positive = field.polynomial(
             equation.top.context().from_dict({p: c for p, c in equation.top.terms() if c > 0})
         )
-        options = [(positive, positive - equation)]
+        options: list[tuple[RationalFunction, ...]] = [(positive, positive - equation)]
         if left and left != equation:
             unit = field.polynomial(left.top.term_content()) if len(left.top) > 1 else field.one
             unit = unit * (

@@ -39,7 +39,11 @@ def typeset(theorem: Theorem, subjects: Mapping[sp.Symbol, str], relation: str) 
         if isinstance(power, sp.MatPow) and power.exp.is_negative and power.base.is_MatAdd
     ]
     pivots = [*dict.fromkeys(inverted)]
-    taken = {s.name for part in theorem.parts for s in part.atoms(sp.Symbol, sp.MatrixSymbol)}
+    taken = {
+        s.name
+        for part in (*theorem.parts, *subjects)
+        for s in part.atoms(sp.Symbol, sp.MatrixSymbol)
+    }
     stem = next(
         s
         for s in ("R", "G", *("R" + "'" * k for k in range(1, 99)))

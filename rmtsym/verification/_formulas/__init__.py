@@ -12,11 +12,12 @@ from rmtsym.verification._formulas import (
     regression,
     semi_supervised,
     spikes,
+    theorems,
     tracy_widom,
 )
 
 _TOPICS = (
-    *(laws, matrices, covariance, activations, random_features, regression, spikes, tracy_widom),
-    *(optimisers, dynamics, clustering, semi_supervised),
+    *(laws, matrices, theorems, covariance, activations, random_features, regression, spikes),
+    *(tracy_widom, optimisers, dynamics, clustering, semi_supervised),
 )
 FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}

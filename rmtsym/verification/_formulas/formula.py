@@ -28,5 +28,9 @@ class Formula:
         subject = self.subject()
         against = self.against and self.against().subs(self.values)
         return self.derive(subject), verify(
-            subject.subs(self.values), self.n, rng=rng, tolerance=CONCLUSIVE, against=against
+            subject.subs(self.values) if self.values else subject,
+            self.n,
+            rng=rng,
+            tolerance=CONCLUSIVE,
+            against=against,
         )

@@ -33,10 +33,13 @@ if _typing.TYPE_CHECKING:
     from rmtsym.matrices import (
         CovarianceMatrix,
         GaussianMatrix,
+        HaarMatrix,
         InvariantMatrix,
+        WignerMatrix,
         derive,
         equivalent,
         outliers,
+        singular_values,
         spectrum,
     )
     from rmtsym.plotting import plot
@@ -55,6 +58,7 @@ __all__ = [
     "FussCatalan",
     "GaussianMatrix",
     "GaussianMixture",
+    "HaarMatrix",
     "InvariantMatrix",
     "KestenMcKay",
     "Law",
@@ -69,6 +73,7 @@ __all__ = [
     "TracyWidom",
     "Uniform",
     "Wachter",
+    "WignerMatrix",
     "activations",
     "covariance",
     "derive",
@@ -84,6 +89,7 @@ __all__ = [
     "models",
     "outliers",
     "plot",
+    "singular_values",
     "spectrum",
     "spikes",
     "testing",
@@ -98,6 +104,9 @@ _LAZY = {
     "matrices": (
         "CovarianceMatrix",
         "GaussianMatrix",
+        "HaarMatrix",
+        "WignerMatrix",
+        "singular_values",
         "InvariantMatrix",
         "derive",
         "equivalent",

@@ -5,13 +5,23 @@ feedback loop. Each node is one block row of P. A signal that is needed twice is
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import sympy as sp
 
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word, letters, rewritten
+from rmtsym._algebra.words import (
+    Blocks,
+    Inverted,
+    Letter,
+    Plus,
+    Side,
+    Times,
+    Word,
+    letters,
+    rewritten,
+)
 from rmtsym._core.errors import TooLargeError
 
 MAX_SIZE = 32
@@ -55,13 +65,15 @@ class Pencil:
         self.constant: dict[tuple[int, int], sp.Expr] = defaultdict(lambda: sp.S.Zero)
         self.edges: list[Edge] = []
         self.loops: dict[int, Inverted] = {}  # the rows of the inverses
+        self.firsts: dict[int, int] = {}  # for each of those, the first row of the same inverse
+        self.known_sides: dict[int, Side] = {}  # of the nodes that enter a block matrix
         self._known: dict[Hashable, int] = {}
+        self._loops: dict[Hashable, list[int]] = {}
         inputs = {space: self._define({}) for space in dict.fromkeys(spaces)}
         self.scales, self.outputs = [], []
         for word, space in zip(words, spaces, strict=True):
-            scale, node = self._node(
-                self._apply(rewritten(word, self._in_roots), _unit(inputs[space]))
-            )
+            (signal,) = self._apply(rewritten(word, self._in_roots), [_unit(inputs[space])])
+            scale, node = self._node(signal)
             self.scales.append(scale)
             self.outputs.append((node, inputs[space]))
         self.constant = dict(self.constant)
@@ -111,29 +123,54 @@ class Pencil:
             self._known[key] = self._define(signal)
         return scale, self._known[key]
 
-    def _apply(self, word: Word, signal: Signal) -> Signal:
+    def _apply(self, word: Word, signals: list[Signal]) -> list[Signal]:
+        """The word times a signal, which has one part for each block."""
         if isinstance(word, Times):
             for factor in word.factors[::-1]:
-                signal = self._apply(factor, signal)
-            return {term: word.coefficient * weight for term, weight in signal.items()}
-        scale, node = self._node(signal)
-        total: Signal = defaultdict(lambda: sp.S.Zero)
+                signals = self._apply(factor, signals)
+            return [_sum([signal], word.coefficient) for signal in signals]
+        nodes = [self._node(signal) if signal else None for signal in signals]
+        # One part alone leaves its number outside, so that its multiples share their nodes.
+        scale = nodes[0][0] if len(nodes) == 1 and nodes[0] else sp.S.One
+        parts: list[Signal] = [
+            {(None, n[1]): n[0] if len(nodes) > 1 else sp.S.One} if n else {} for n in nodes
+        ]
+        return [_sum([signal], scale) for signal in self._applied(word, parts)]
+
+    def _applied(self, word: Word, parts: list[Signal]) -> list[Signal]:
+        """The same for parts that are each a multiple of one node, or 0."""
         if isinstance(word, Plus):
-            for summand in word.terms:
-                for term, weight in self._apply(summand, _unit(node)).items():
-                    total[term] += weight
-        elif isinstance(word, Inverted):
-            if (word, node) not in self._known:  # the row says that inner·y − signal = 0
-                self._known[word, node] = y = self._new()
-                self.loops[y] = word
-                self._subtract(y, _unit(node))
-                self._subtract(y, {t: -w for t, w in self._apply(word.inner, _unit(y)).items()})
-            total = _unit(self._known[word, node])
-        elif self.sides[word.index] is None:  # its own row, so that each use is one edge
-            total = _unit(self._node({(word, node): sp.S.One})[1])
-        else:
-            total = {(word, node): sp.S.One}
-        return {term: scale * weight for term, weight in total.items() if weight != 0}
+            terms = [self._apply(term, parts) for term in word.terms]
+            return [*map(_sum, zip(*terms, strict=True))] if terms else [{} for _ in parts]
+        if isinstance(word, Blocks):
+            self.known_sides |= {
+                n: w for part, w in zip(parts, word.widths, strict=True) for _, n in part
+            }
+            return [
+                _sum(
+                    self._apply(e, [part])[0]
+                    for e, part in zip(row, parts, strict=True)
+                    if e and part
+                )
+                for row in word.rows
+            ]
+        if not any(parts):
+            return parts
+        if isinstance(word, Inverted):
+            if (key := (word, *(frozenset(part.items()) for part in parts))) not in self._loops:
+                self._loops[key] = rows = [self._new() for _ in parts]
+                self.loops |= dict.fromkeys(rows, word)
+                self.firsts |= dict.fromkeys(rows, rows[0])
+                images = self._apply(word.inner, [*map(_unit, rows)])
+                for row, part, image in zip(rows, parts, images, strict=True):
+                    self._subtract(row, part)  # the row says that inner·y − signal = 0
+                    self._subtract(row, _sum([image], -sp.S.One))
+            return [*map(_unit, self._loops[key])]
+        assert isinstance(word, Letter)
+        ((_, node),) = parts[0]
+        if self.sides[word.index] is None:  # its own row, so that each use is one edge
+            return [_unit(self._node({(word, node): sp.S.One})[1])]
+        return [{(word, node): sp.S.One}]
 
     def _gauge(self, index: int) -> bool:
         """Conjugate some nodes by the root of a letter, so that only whole powers of it are left.
@@ -188,3 +225,11 @@ class Pencil:
 
 def _unit(node: int) -> Signal:
     return {(None, node): sp.S.One}
+
+
+def _sum(signals: Iterable[Signal], scale: sp.Expr = sp.S.One) -> Signal:
+    total: Signal = defaultdict(lambda: sp.S.Zero)
+    for signal in signals:
+        for term, weight in signal.items():
+            total[term] += weight
+    return {term: scale * weight for term, weight in total.items() if weight != 0}

@@ -6,7 +6,8 @@ from typing import Any
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._algebra.words import Blocks, Entrywise, Inverted, Letter, Plus, Times, Word
+from rmtsym._core.errors import NoClosedFormError
 
 _MAX_TERMS = 24  # of a sum that is multiplied out in search of terms that cancel
 _ONE = sp.S.One
@@ -29,6 +30,16 @@ def derivative(word: Word, symbol: sp.Symbol) -> Word | None:
         case Inverted(inner):
             if slope := derivative(inner, symbol):
                 terms.append(Times(-_ONE, (word, slope, word)))
+        case Blocks(rows) if symbol in words.free_symbols(word):
+            slopes = tuple(
+                tuple(entry and derivative(entry, symbol) for entry in row) for row in rows
+            )
+            terms.append(replace(word, rows=slopes))
+        case Entrywise() if symbol in words.free_symbols(word):
+            raise NoClosedFormError(
+                f"there is no Derivative in {symbol}, which is inside an activation. Solve at two "
+                f"of its values, and take the difference."
+            )
         case Letter(function=function) if function and symbol in function.free_symbols:
             changed = sp.Lambda(function.variables, function.expr.diff(symbol))
             terms.append(replace(word, function=changed))
@@ -44,7 +55,7 @@ def cancelled(word: Word) -> Word:
         case Times(coefficient, factors):
             return Times(coefficient, tuple(map(cancelled, factors)))
         case Plus(summands):
-            terms = start = words.monomials(word, _MAX_TERMS, keep_inverses=True)
+            terms = start = words.monomials(word, _MAX_TERMS, keep_others=True)
             while terms and (shorter := _contracted(terms)) is not None:
                 terms = shorter
             if terms is start or terms is None:

@@ -1,11 +1,12 @@
-"""Rational expressions in matrices that do not commute. The matrices are known by number."""
+"""Expressions in matrices that do not commute. The matrices are known by number."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -13,10 +14,25 @@ import sympy as sp
 from rmtsym._core.lambdify import vectorised
 
 
+class Side(NamedTuple):
+    """A number of rows or of columns: a share of a large N, or a finite number such as 1."""
+
+    size: sp.Expr
+    is_finite: bool = False
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.is_finite and self.size == 1
+
+    def at(self, scale: float) -> int:
+        """The number itself, with N = ``scale``."""
+        return int(self.size) if self.is_finite else max(round(scale * float(self.size)), 1)
+
+
 @dataclass(frozen=True)
 class Letter:
     index: int
-    transposed: bool = False
+    transposed: bool = False  # and conjugated, if the matrix is complex
     root: bool = False  # whether this is the square root of the matrix
     function: sp.Lambda | None = None  # any other function of a symmetric matrix's eigenvalues
 
@@ -39,18 +55,62 @@ class Inverted:
     inner: Word
 
 
-Word = Letter | Times | Plus | Inverted
+@dataclass(frozen=True)
+class Blocks:
+    """A block matrix, in which None is 0. Whatever meets it is parted in the same way."""
+
+    rows: tuple[tuple[Word | None, ...], ...]
+    heights: tuple[Side, ...]
+    widths: tuple[Side, ...]
+
+
+@dataclass(frozen=True)
+class Entrywise:
+    """f(√N·inner)/√N, with f at each entry. It can be drawn, and has no pencil."""
+
+    inner: Word
+    function: Any  # a sympy atom that can be called on arrays
+
+
+Word = Letter | Times | Plus | Inverted | Blocks | Entrywise
+
+IDENTITY = Times(sp.S.One)
+
+
+def children(word: Word) -> Sequence[Word]:
+    match word:
+        case Times(_, own) | Plus(own):
+            return own
+        case Inverted(inner) | Entrywise(inner):
+            return [inner]
+        case Blocks(rows):
+            return [entry for row in rows for entry in row if entry]
+    return []
+
+
+def mapped(word: Word, change: Callable[[Word], Word]) -> Word:
+    """With each of its children changed."""
+    match word:
+        case Times(coefficient, factors):
+            return Times(coefficient, tuple(map(change, factors)))
+        case Plus(terms):
+            return Plus(tuple(map(change, terms)))
+        case Inverted(inner) | Entrywise(inner):
+            return replace(word, inner=change(inner))
+        case Blocks(rows):
+            return replace(word, rows=tuple(tuple(e and change(e) for e in row) for row in rows))
+    return word
 
 
 def parts(word: Word) -> Iterator[Word]:
     """The word, and everything in it."""
     yield word
-    match word:
-        case Times(_, children) | Plus(children):
-            for child in children:
-                yield from parts(child)
-        case Inverted(inner):
-            yield from parts(inner)
+    for child in children(word):
+        yield from parts(child)
+
+
+def has(word: Word, *kinds: type) -> bool:
+    return any(isinstance(part, kinds) for part in parts(word))
 
 
 def coefficients(word: Word) -> list[sp.Expr]:
@@ -61,9 +121,19 @@ def letters(word: Word) -> list[Letter]:
     return [part for part in parts(word) if isinstance(part, Letter)]
 
 
+def indices(word: Word) -> set[int]:
+    return {letter.index for letter in letters(word)}
+
+
 def free_symbols(word: Word) -> set[sp.Symbol]:
-    functions = (letter.function for letter in letters(word) if letter.function)
-    return set().union(*(part.free_symbols for part in (*coefficients(word), *functions)))
+    found: set[sp.Symbol] = set()
+
+    def noted(number: sp.Expr) -> sp.Expr:
+        found.update(number.free_symbols)
+        return number
+
+    rewritten(word, number=noted)
+    return found
 
 
 def rewritten(
@@ -71,48 +141,102 @@ def rewritten(
     letter: Callable[[Letter], Word] = lambda same: same,
     number: Callable[[sp.Expr], sp.Expr] = lambda same: same,
 ) -> Word:
-    """With each letter and each coefficient replaced."""
-    match word:
-        case Times(coefficient, factors):
-            return Times(number(coefficient), tuple(rewritten(f, letter, number) for f in factors))
-        case Plus(terms):
-            return Plus(tuple(rewritten(term, letter, number) for term in terms))
-        case Inverted(inner):
-            return Inverted(rewritten(inner, letter, number))
-    return letter(replace(word, function=number(word.function)) if word.function else word)
+    """With each letter replaced, and each coefficient, function and side of a block."""
+    match word := mapped(word, lambda child: rewritten(child, letter, number)):
+        case Letter(function=function):
+            return letter(replace(word, function=number(function)) if function else word)
+        case Times(coefficient):
+            return replace(word, coefficient=number(coefficient))
+        case Entrywise(_, function):
+            return replace(word, function=number(function))
+        case Blocks():
+            return resized(word, number)
+    return word
+
+
+def resized(word: Blocks, size: Callable[[sp.Expr], sp.Expr]) -> Blocks:
+    """With each side that is not finite changed."""
+    heights, widths = (
+        tuple(side if side.is_finite else Side(size(side.size)) for side in sides)
+        for sides in (word.heights, word.widths)
+    )
+    return Blocks(word.rows, heights, widths)
 
 
 def renumbered(word: Word) -> tuple[Word, list[int]]:
     """The word with its matrices numbered from 0, and the numbers that they had."""
-    kept = sorted({letter.index for letter in letters(word)})
+    kept = sorted(indices(word))
     return rewritten(word, lambda letter: replace(letter, index=kept.index(letter.index))), kept
 
 
 def transposed(word: Word, symmetric: Callable[[int], bool]) -> Word:
-    match word:
+    match word := mapped(word, lambda child: transposed(child, symmetric)):
         case Times(coefficient, factors):
-            return Times(coefficient, tuple(transposed(f, symmetric) for f in factors[::-1]))
-        case Plus(terms):
-            return Plus(tuple(transposed(term, symmetric) for term in terms))
-        case Inverted(inner):
-            return Inverted(transposed(inner, symmetric))
-    return word if symmetric(word.index) else replace(word, transposed=not word.transposed)
+            return Times(coefficient, factors[::-1])
+        case Blocks(rows, heights, widths):
+            return Blocks(tuple(zip(*rows, strict=True)), widths, heights)
+        case Letter(index) if not symmetric(index):
+            return replace(word, transposed=not word.transposed)
+    return word
+
+
+def embedding(sides: Sequence[Side], k: int) -> Word:
+    """The columns of the identity that belong to block k."""
+    rows = tuple((IDENTITY if j == k else None,) for j in range(len(sides)))
+    return Blocks(rows, tuple(sides), (sides[k],)) if len(sides) > 1 else IDENTITY
+
+
+def block(word: Word, heights: Sequence[Side], i: int, widths: Sequence[Side], j: int) -> Word:
+    """One block of a word whose rows and columns are parted so."""
+    if len(heights) == len(widths) == 1:
+        return word
+    left = transposed(embedding(heights, i), lambda _: True)
+    return Times(sp.S.One, (left, word, embedding(widths, j)))
+
+
+def flattened(word: Word) -> tuple[sp.Expr, list[Word]]:
+    """A word as a number times a product of words that are no products."""
+    if isinstance(word, Plus) and len(word.terms) == 1:
+        return flattened(word.terms[0])
+    if not isinstance(word, Times):
+        return sp.S.One, [word]
+    own = [*map(flattened, word.factors)]
+    return word.coefficient * prod(c for c, _ in own), [f for _, factors in own for f in factors]
+
+
+def standard(word: Word) -> tuple[sp.Expr, Hashable]:
+    """A number, and a key that words share if they differ only in it, in brackets and in order."""
+
+    def key(part: Word) -> Hashable:
+        match part:
+            case Plus(terms):
+                return frozenset(Counter(map(standard, terms)).items())
+            case Inverted(inner):
+                return Inverted, standard(inner)
+            case Entrywise(inner, function):
+                return function, standard(inner)
+            case Blocks(rows):
+                return tuple(tuple(entry and standard(entry) for entry in row) for row in rows)
+        return part
+
+    coefficient, factors = flattened(word)
+    return coefficient, tuple(map(key, factors))
 
 
 def monomials(
-    word: Word, limit: int = 256, *, keep_inverses: bool = False
+    word: Word, limit: int = 256, *, keep_others: bool = False
 ) -> dict[tuple[Any, ...], sp.Expr] | None:
     """The word multiplied out, or None if it has too many terms.
 
-    An inverse makes it None too, unless it is to be kept whole, like a letter.
+    An inverse or a block matrix makes it None too, unless such are to be kept whole, like letters.
     """
-    if isinstance(word, Letter | Inverted):
-        return {(word,): sp.S.One} if keep_inverses or isinstance(word, Letter) else None
+    if not isinstance(word, Times | Plus):
+        return {(word,): sp.S.One} if keep_others or isinstance(word, Letter) else None
     total: dict[tuple[Any, ...], sp.Expr] = (
         {(): word.coefficient} if isinstance(word, Times) else {}
     )
-    for child in word.factors if isinstance(word, Times) else word.terms:
-        own = monomials(child, limit, keep_inverses=keep_inverses)
+    for child in children(word):
+        own = monomials(child, limit, keep_others=keep_others)
         if own is None or len(total) > limit:
             return None
         pairs = [*total.items(), *own.items()]
@@ -124,26 +248,41 @@ def monomials(
     return {product: c for product, c in total.items() if sp.expand(c) != 0}
 
 
-def commuted(word: Word, letters: Sequence[sp.Expr]) -> sp.Expr:
-    """The word at some scalars."""
+def commuted(word: Word, scalars: Sequence[sp.Expr]) -> sp.Expr:
+    """The word at some scalars. A block matrix counts as the mean of its diagonal blocks."""
+    own = [commuted(child, scalars) for child in children(word)]
     match word:
-        case Times(coefficient, factors):
-            return sp.Mul(coefficient, *(commuted(factor, letters) for factor in factors))
-        case Plus(terms):
-            return sp.Add(*(commuted(term, letters) for term in terms))
-        case Inverted(inner):
-            return 1 / commuted(inner, letters)
-    return sp.sqrt(letters[word.index]) if word.root else letters[word.index]
+        case Times(coefficient):
+            return sp.Mul(coefficient, *own)
+        case Inverted():
+            return 1 / own[0]
+        case Letter(index, _, root, function):
+            return (function or (sp.sqrt if root else sp.Id))(scalars[index])
+        case Blocks(rows):
+            diagonal = [row[k] for k, row in enumerate(rows) if k < len(row)]
+            return sp.Add(*(commuted(e, scalars) for e in diagonal if e)) / len(diagonal)
+    return sp.Add(*own)
 
 
-def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = None) -> Any:
-    """The word at some matrices. A multiple of the identity stays a number."""
+def evaluated(
+    word: Word,
+    matrices: Sequence[np.ndarray],
+    known: dict | None = None,
+    scale: float = 1,
+    size: Callable[[Side], int] | None = None,
+) -> Any:
+    """The word at some matrices, with N = ``scale``. A multiple of the identity stays a number."""
     known = {} if known is None else known
 
     def value(part: Word) -> Any:
         if part not in known:
             known[part] = compute(part)
         return known[part]
+
+    def entry(part: Word | None, *sides: Side) -> np.ndarray:
+        rows, columns = (size(side) if size else side.at(scale) for side in sides)
+        own = value(part) if part else 0
+        return own if np.ndim(own) else own * np.eye(rows, columns)
 
     def compute(part: Word) -> Any:
         match part:
@@ -158,11 +297,16 @@ def evaluated(word: Word, matrices: Sequence[np.ndarray], known: dict | None = N
                 return total + shift * np.eye(*np.shape(total)) if np.ndim(total) else shift
             case Inverted(inner):
                 return np.linalg.inv(v) if np.ndim(v := value(inner)) else 1 / v
+            case Entrywise(inner, function):
+                return function(scale**0.5 * value(inner)) / scale**0.5
+            case Blocks(rows, heights, widths):
+                pairs = zip(rows, heights, strict=True)
+                return np.block([[*map(entry, row, [h] * len(row), widths)] for row, h in pairs])
         matrix = matrices[part.index]
         if part.root or part.function:
             spectrum, vectors = np.linalg.eigh(matrix)
-            return (vectors * applied(part, spectrum)) @ vectors.T
-        return matrix.T if part.transposed else matrix
+            return (vectors * applied(part, spectrum)) @ vectors.conj().T
+        return matrix.conj().T if part.transposed else matrix
 
     return value(word)
 

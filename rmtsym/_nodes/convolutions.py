@@ -220,4 +220,4 @@ def square_root(matrix: np.ndarray) -> np.ndarray:
         return np.diag(np.sqrt(np.maximum(np.diag(matrix), 0)))
     values, vectors = np.linalg.eigh(matrix)
     values[values < 8 * np.finfo(float).eps * values[-1]] = 0
-    return (vectors * np.sqrt(values)) @ vectors.T
+    return (vectors * np.sqrt(values)) @ vectors.conj().T

@@ -216,7 +216,7 @@ class ProductOfCopies(_Copies):
 
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         factor = self._factor(n, rng, entries)
-        return factor @ factor.T
+        return factor @ factor.conj().T
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         """The squared singular values of the factor, which reach twice as many decades down."""

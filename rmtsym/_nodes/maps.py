@@ -76,7 +76,7 @@ class Function(Node):
 
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         values, vectors = np.linalg.eigh(self.inner.matrix(n, rng, entries))
-        return (vectors * self.apply(values)) @ vectors.T
+        return (vectors * self.apply(values)) @ vectors.conj().T
 
     def values(self, x: np.ndarray) -> np.ndarray:
         """The function at any points. It may be NaN or infinite at some."""

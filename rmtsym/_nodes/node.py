@@ -325,7 +325,7 @@ class Node(ABC):
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         """The eigenvalues of such a matrix, in any order. A class may know a quicker way."""
         matrix = self.matrix(n, rng, entries)
-        return np.linalg.eigvalsh((matrix + matrix.T) / 2)
+        return np.linalg.eigvalsh((matrix + matrix.conj().T) / 2)
 
     def eigenvalues_at(self, side: float, rng: np.random.Generator, entries: str) -> np.ndarray:
         """The eigenvalues at the whole side nearest to one that another law's matrix needs."""

@@ -9,11 +9,9 @@ import sympy as sp
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import (
-    InvalidTypeError,
     InvalidValueError,
     NoClosedFormError,
     TooLargeError,
-    shown,
 )
 from rmtsym._core.exact import (
     exact,
@@ -125,14 +123,10 @@ class Activation:
         return Activation(f.expression.xreplace({**values, f.variable: t}), t)
 
     def __call__(self, t: Any) -> Any:
-        """f at each entry of an array, or as a formula at an expression."""
+        """f at each entry of an array or of a matrix expression, or as a formula at a scalar."""
         f = self._definition
         if isinstance(t, sp.MatrixExpr) and t.free_symbols:
-            raise InvalidTypeError(
-                f"t must be numbers or a scalar formula, got the matrix {shown(t)}. In spectrum "
-                f"and derive, write the activation's linear equivalent from its coefficients(). "
-                f"For a matrix with explicit entries, use t.applyfunc(activation)."
-            )
+            return t.applyfunc(self)
         if is_formula(t):
             return f.expression.xreplace({f.variable: t})
         return f.numeric()(real_array(t, "t"))[()]

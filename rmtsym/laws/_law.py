@@ -571,7 +571,7 @@ class Law(Statistics):
         arguments = checked_side(n), generator(rng), checked_entries(entries)
         self._require_numbers("matrix")
         matrix = self._node.matrix(*arguments)
-        return (matrix + matrix.T) / 2
+        return (matrix + matrix.conj().T) / 2
 
     def eigenvalues(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
         """The eigenvalues of one n × n matrix of the model, in increasing order.

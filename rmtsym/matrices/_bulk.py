@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Letter, Times, Word
+from rmtsym._algebra.words import Blocks, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import exact
 from rmtsym._nodes.covariance_arrays import Frozen, eigensystem
@@ -19,35 +19,52 @@ from rmtsym._nodes.expressions.factors import (
     Factor,
     GaussianFactor,
     InvariantFactor,
-    Side,
 )
-from rmtsym._nodes.expressions.finite_rank import without_finite_rank
-from rmtsym._nodes.expressions.node import Written
+from rmtsym._nodes.expressions.finite_rank import widths_of, without_finite_rank
+from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
+from rmtsym._nodes.expressions.modelled import Modelled
+from rmtsym._nodes.expressions.node import Written, anonymous
+from rmtsym._nodes.expressions.products import Products
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.leaves import Leaf
-from rmtsym._nodes.node import Node, Printer, Values
+from rmtsym._nodes.node import Node, Printer, Values, Z
 from rmtsym._nodes.tabulated import Tabulated
 from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.equivalents.resolvent import resolvent
 from rmtsym._numerics.pencil.solver import PencilSolver
 from rmtsym._numerics.solver import Solver
 from rmtsym.laws import Atoms, Law
+from rmtsym.matrices._equivalents.solving import Bound
 from rmtsym.matrices._instance import Instance, resolvent_of
 
 _SAME = 1e-12  # the share of the norm within which two draws have one eigenvalue
 
 
 def bulk(instance: Instance) -> Node:
-    """The law, in which terms of finite rank play no part."""
+    """The law of a symmetric instance, in which terms of finite rank play no part."""
+    assert instance.written is not None
+    is_drawn_alike = instance.traces.words == instance.written.traces.words
+    law = law_of(instance)
+    if (
+        isinstance(law, Written)
+        and is_drawn_alike
+        and not any(f.is_complex for f in instance.written.factors)
+    ):
+        return law  # which can be drawn at any side
+    return Modelled(law, instance.written, instance.source)
+
+
+def law_of(instance: Instance) -> Node:
+    """The same law, which need not be drawn as it was written."""
     word, _ = without_finite_rank(instance.word, instance.factors)
     own = instance.only(Times(sp.S.Zero) if word is None else word)
     if not any(factor.is_random for factor in own.factors):
-        return Atoms(np.linalg.eigvalsh(own.draw(np.random.default_rng(0))[0]))._node
+        return Atoms(np.linalg.eigvalsh(own.sample(1, np.random.default_rng(0))))._node
     fixed = [k for k, factor in enumerate(own.factors) if not factor.is_random]
     laws = [own.matrices[k].name for k in fixed if isinstance(own.data[k], Law)]
-    has_functions = any(letter.function for letter in words.letters(own.word))
-    is_symmetric = all(own.factors[k].is_symmetric for k in fixed) and not has_functions
-    if is_symmetric and (len(fixed) < 2 or laws):
+    uses = {(a.index, a.root, a.function) for a in words.letters(own.word) if a.index in fixed}
+    is_simple = len(fixed) < 2 and (len(uses) < 2 or not any(function for *_, function in uses))
+    if all(own.factors[k].is_symmetric for k in fixed) and (is_simple or laws):
         if len(fixed) > 1:
             _require_apart(own, fixed)
         return _with_invariants(own)
@@ -61,13 +78,29 @@ def bulk(instance: Instance) -> Node:
     return node
 
 
+def limit_of(word: Word, factors: Sequence[Factor], side: sp.Expr, source: sp.Tuple) -> Node:
+    """The law of a symmetric word in random matrices. It is `Written` if one pencil suits it best."""
+    word, kept = words.renumbered(word)
+    word, own = rescaled(word, [factors[k] for k in kept], side)
+    is_plain = all(isinstance(factor, GaussianFactor | InvariantFactor) for factor in own)
+    is_plain &= not (words.has(word, Blocks) or any(a.function for a in words.letters(word)))
+    parts = None if is_plain and len(own) < 3 else Products(own).parted(word, sp.S.One)
+    if parts or not is_plain:
+        return parts or anonymous(for_pencil(Traces((word,), (0,), own)))
+    Written(word, own, source).resolvent_traces(Z).pencil  # noqa: B018  (which may be too large)
+    return Written.checked(Traces((word,), (0,), own), source)
+
+
+def _resolvent_program(instance: Instance) -> Bound:
+    sides = widths_of(instance.word, instance.factors)
+    return instance.bound([words.block(resolvent_of(instance.word), sides, 0, sides, 0)], sides[0])
+
+
 def _require_apart(instance: Instance, fixed: list[int]) -> None:
     """Raise unless each trace of the fixed point holds one matrix, so that spectra suffice."""
     data = tuple(Atoms([1, 2]) if k in fixed else v for k, v in enumerate(instance.data))
     is_law = [isinstance(value, Law) for value in instance.data]
-    bound = replace(instance, data=data).bound(
-        [resolvent_of(instance.word)], Side(sp.Integer(instance.side))
-    )
+    bound = _resolvent_program(replace(instance, data=data))
     try:
         bound.evaluated(np.array([[1j]]))
     except InvalidValueError as error:
@@ -80,32 +113,19 @@ def _require_apart(instance: Instance, fixed: list[int]) -> None:
 
 def _with_invariants(instance: Instance) -> Node:
     """A symmetric matrix that meets only random ones may as well have random eigenvectors."""
-    side = sp.Integer(instance.side)
 
     def invariant(factor: Factor, value: Frozen | Law | None) -> Factor:
-        shares = factor.rows / side, factor.columns / side
-        if value is None:
-            return replace(factor, rows=shares[0], columns=shares[1])
         if isinstance(value, Frozen):
-            is_covariance = isinstance(factor, CovarianceFactor)
-            array = value.array
-            value = Atoms(
-                array
-                if array.ndim == 1
-                else eigensystem(array)[0]
-                if is_covariance
-                else np.linalg.eigvalsh(array)
+            spectrum = (
+                (lambda a: eigensystem(a)[0])
+                if isinstance(factor, CovarianceFactor)
+                else np.linalg.eigvalsh
             )
-        return InvariantFactor(*shares, value._node)
-
-    def scaled(letter: Letter) -> Word:
-        is_gaussian = isinstance(instance.factors[letter.index], GaussianFactor)
-        return Times(sp.sqrt(side), (letter,)) if is_gaussian else letter
+            value = Atoms(value.array if value.array.ndim == 1 else spectrum(value.array))
+        return factor if value is None else InvariantFactor(factor.rows, factor.rows, value._node)
 
     factors = tuple(map(invariant, instance.factors, instance.data))
-    return Written.checked(
-        Traces((words.rewritten(instance.word, scaled),), (0,), factors), instance.source
-    )
+    return limit_of(instance.word, factors, sp.Integer(instance.side), instance.source)
 
 
 @dataclass(frozen=True)
@@ -126,7 +146,7 @@ class ArraySpectrum(Tabulated, Leaf):
     @cached_property
     def _pilots(self) -> np.ndarray:
         rng = np.random.default_rng(0)
-        return np.array([np.linalg.eigvalsh(self.instance.draw(rng)[0]) for _ in range(2)])
+        return np.array([np.linalg.eigvalsh(self.instance.sample(1, rng)) for _ in range(2)])
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
@@ -144,9 +164,16 @@ class ArraySpectrum(Tabulated, Leaf):
 
     @cached_property
     def solver(self) -> Solver:
-        bound = self.instance.bound(
-            [resolvent_of(self.instance.word)], Side(sp.Integer(self.instance.side))
+        bound, blocks = (
+            _resolvent_program(self.instance),
+            widths_of(self.instance.word, self.instance.factors),
         )
+        loops = bound.equivalents.writer.loops
+        if len(loops) > 1 or len(loops[0][0].loop.layout.inverses[0]) < len(blocks):
+            raise InvalidValueError(
+                "the blocks of this expression do not all touch each other. Take the spectrum of "
+                "each group of them, and join those with Mixture."
+            )
         namespace, radius = (
             bound.equivalents.namespace,
             2 * float(np.abs(self._pilots).max()) or 1.0,
@@ -157,12 +184,5 @@ class ArraySpectrum(Tabulated, Leaf):
         )
         return PencilSolver(own, lambda: moment(self.table, 1), self.rational_points)
 
-    def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
-        """At another side, evenly spaced eigenvalues of a draw with enough copies of the arrays."""
-        whole = np.linalg.eigvalsh(self.instance.draw(rng, entries, -(-n // self.instance.side))[0])
-        return whole[((np.arange(n) + 0.5) * len(whole) / n).astype(int)]
-
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
-        if n % self.instance.side:
-            return np.diag(self.eigenvalues(n, rng, entries))
-        return self.instance.draw(rng, entries, n // self.instance.side)[0]
+        return Modelled(self, self.instance, self.instance.source).matrix(n, rng, entries)

@@ -10,7 +10,8 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError
 from rmtsym._core.exact import symbol
 from rmtsym._core.printing import plain
 from rmtsym.matrices._problem import Problem
-from rmtsym.matrices._reading import require_supported, unnormalised
+from rmtsym.matrices._reading import require_supported
+from rmtsym.matrices._scaling import unnormalised
 from rmtsym.matrices._system import System
 from rmtsym.matrices._targets import Targets
 
@@ -69,7 +70,7 @@ def derive(
     formulas = {symbol(t, "each key of traces"): _checked(t, f) for t, f in traces.items()}
     targets = Targets(formulas, ratios)
     problem, unit = targets.problem, targets.problem.unit
-    if len({t.name for t in traces} - {s.name for s in problem.free_symbols}) < len(traces):
+    if len({t.name for t in traces} - {s.name for s in problem.parameters}) < len(traces):
         raise InvalidValueError(
             f"the keys of traces must be new symbols with different names, got {[*traces]}."
         )
@@ -81,6 +82,7 @@ def derive(
                 if problem.is_algebraic and _is_always_zero(problem, target)
                 else unnormalised(what, order, unit)
             )
+    problem.activations.require_known()
     if problem.is_algebraic:
         problem.generic  # noqa: B018  (which refuses a singular inverse)
     else:

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra import words
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.lambdify import vectorised
 from rmtsym._core.printing import latex, plain
 from rmtsym._core.sizes import checked_shape
+from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._numerics.equivalents.targets import required
 from rmtsym.matrices._equivalents.question import Kind, Quantity, Question
 from rmtsym.matrices._equivalents.solving import Bound, Equivalents
 from rmtsym.matrices._equivalents.theorem import Theorem
+from rmtsym.matrices._hypotheses import Activations
+from rmtsym.matrices._linearising import linearised
 from rmtsym.matrices._reading import Reader, require_matrix
 from rmtsym.matrices._stated import Stated
-from rmtsym.matrices._values import checked_data, own_values
+from rmtsym.matrices._values import sorted_values
 
 _WHOLE = sp.Dummy("matrix")
 
@@ -61,6 +66,7 @@ def equivalent(expression: sp.MatrixExpr) -> Equivalent:
     """
     result = Equivalent(require_matrix(expression))
     result._equivalents.require_derivable()
+    result._activations.require_known()
     return result
 
 
@@ -74,18 +80,50 @@ class Equivalent(Stated):
         return {"expression": self.expression}
 
     @cached_property
-    def _equivalents(self) -> Equivalents:
-        reader, shape = Reader([self.expression]), self.expression.shape
+    def _read(self) -> tuple[Activations, list[list[Quantity]]]:
+        """The activations, and the rows of blocks."""
+        reader, (rows, columns) = Reader([self.expression]), self.expression.shape
         word, _ = reader.read(self.expression)
-        quantity = Quantity(_WHOLE, word, reader.side(shape[1]), Kind.MATRIX, shape)
-        matrices = tuple(reader.matrices)
-        return Equivalents(
-            Question((quantity,), (), reader.factors, matrices, None, reader.inverses)
-        )
+        written = Traces((word,), (), reader.factors)
+        linear = linearised(reader, written, map(str, self.expression.free_symbols))
+        heights, widths = reader.parts(word, rows, of_rows=True), reader.parts(word, columns)
+        blocks = [
+            [
+                Quantity(
+                    sp.Dummy(),
+                    words.block(linear.traces.words[0], heights, i, widths, j),
+                    width,
+                    Kind.MATRIX,
+                    (height.size, width.size),
+                )
+                for j, width in enumerate(widths)
+            ]
+            for i, height in enumerate(heights)
+        ]
+        return Activations(linear, written, None), blocks
 
     @property
+    def _activations(self) -> Activations:
+        return self._read[0]
+
+    @cached_property
+    def _equivalents(self) -> Equivalents:
+        linear, quantities = (
+            self._activations.linear,
+            tuple(q for row in self._read[1] for q in row),
+        )
+        return Equivalents(
+            Question(
+                quantities, (), linear.traces.factors, linear.matrices, None, dict(linear.inverses)
+            )
+        )
+
+    @cached_property
     def _theorem(self) -> Theorem:
-        return self._equivalents.theorem
+        theorem = self._equivalents.theorem.preceded(self._activations.definitions)
+        rows = [[theorem.formulas[block.name] for block in row] for row in self._read[1]]
+        whole = rows[0][0] if len(rows) == len(rows[0]) == 1 else sp.BlockMatrix(rows)
+        return replace(theorem, formulas={_WHOLE: whole})
 
     @property
     def _subjects(self) -> Mapping[sp.Symbol, str]:
@@ -120,32 +158,43 @@ class Equivalent(Stated):
             If a value is missing or unfit, an inverse is singular, or the matrix has no finite
             limit at a ridge of 0.
         """
-        equivalents = self._equivalents
-        given = own_values(values, [*equivalents.symbols, *equivalents.fixed])
-        data = {
-            m: checked_data(m, f, given.pop(m)) for m, f in equivalents.fixed.items() if m in given
-        }
-        bound = Bound(equivalents, data)
-        parameters, shape = bound.parameters(given)
-        first = dict(
-            zip(equivalents.symbols, map(sp.Float, parameters[:, :1].ravel()), strict=False)
+        equivalents, activations = self._equivalents, self._activations
+        symbols = ({*equivalents.symbols} | activations.free_symbols) - activations.symbols
+        given, data = sorted_values(values, symbols, equivalents.fixed)
+        bound, given = Bound(equivalents, data), activations.completed(given, data)
+        parameters, shape = bound.parameters(
+            {symbol: given[symbol] for symbol in equivalents.symbols}
         )
-        sides = [round(float(side.xreplace(first))) for side in self.expression.shape]
-        result = np.zeros(checked_shape((parameters.shape[1], *sides), "the equivalent"))
         sizes = required(bound.program, parameters, found := bound.evaluated(parameters))
         if np.isinf(sizes).any():
             raise InvalidValueError(
                 f"{plain(self.expression)} diverges as the ridge tends to 0, as an inverse is then "
                 f"singular. Multiply it by the ridge, or use a positive one."
             )
-        for k, matrix in enumerate(result if len(sizes) else ()):
+
+        def sides(own: Sequence[sp.Expr]) -> tuple[int, ...]:
+            lengths = [
+                np.unique(vectorised(equivalents.symbols, side)(*parameters)) for side in own
+            ]
+            if any(len(length) != 1 for length in lengths):
+                raise InvalidValueError(
+                    f"the sides {tuple(own)} of the result must each have one value."
+                )
+            return tuple(round(length[0]) for length in lengths)
+
+        count = checked_shape((len(parameters.T), *sides(self.expression.shape)), "the equivalent")[
+            0
+        ]
+        blocks = {q.name: np.zeros((count, *sides(q.shape))) for row in self._read[1] for q in row}
+        for k in range(count if len(sizes) else 0):
             case = found.parameters[:, k : k + 1], found.unknowns[:, k : k + 1]
             terms = bound.matrices(parameters[:, k]).one_case(
                 equivalents.namespace["_directions"], *case
             )
-            for size, term in zip(sizes[:, k], terms, strict=True):
-                matrix += size * (np.eye(len(matrix)) if term is None else term)
-        return result.reshape(*shape, *sides)
+            for name, size, term in zip(equivalents.writer.owners, sizes[:, k], terms, strict=True):
+                blocks[name][k] += size * (np.eye(blocks[name].shape[1]) if term is None else term)
+        result = np.block([[blocks[q.name] for q in row] for row in self._read[1]])
+        return result.reshape(*shape, *result.shape[1:])
 
     def __repr__(self) -> str:
         return f"Equivalent({plain(self.expression)})"

@@ -45,9 +45,23 @@ class Evaluation:
         return Bound(self._problem.equivalents, self._data)
 
     def parameters(self, values: Mapping[sp.Symbol, Any]) -> tuple[np.ndarray, tuple[int, ...]]:
-        given = {**self._numbers, **values}
-        symbols = self._problem.equivalents.symbols
+        given, symbols = (
+            self._completed({**self._numbers, **values}),
+            self._problem.equivalents.symbols,
+        )
         return self._bound.parameters({s: given[s] for s in symbols if s in given})
+
+    def _completed(self, values: Mapping[sp.Symbol, Any]) -> dict[sp.Symbol, Any]:
+        """With the coefficients of any activations."""
+        return self._problem.activations.completed(values, self._data)
+
+    def _exact(self, point: Values) -> Values:
+        """The same for one point, where a coefficient that has a closed form keeps it."""
+        numbers, own = self._completed(point), self._problem.activations.rebuilt(point).closed_forms
+        point = {s: own.get(s, exact(numbers[s], s.name)) for s in numbers}
+        return {
+            symbol: value for symbol, value in point.items() if symbol in self._problem.free_symbols
+        }
 
     def solve(self, arrays: Arrays) -> dict[sp.Symbol, Any]:
         if not arrays:
@@ -62,7 +76,7 @@ class Evaluation:
             )
         point = {**self._numbers, **change}
         try:
-            return self._problem.solved(point)
+            return self._problem.solved(self._exact(point))
         except InvalidValueError:  # an inverse may be singular at a ridge of 0, and have a limit
             if 0 in point.values():
                 with suppress(RmtsymError):
@@ -77,6 +91,7 @@ class Evaluation:
         for symbol, formula in self._formulas.items():
             own = sorted(formula.free_symbols, key=sp.default_sort_key)
             given[symbol] = vectorised(own, formula)(*(real_array(given[s], str(s)) for s in own))
+        given = self._completed(given) if self._problem.activations.symbols else given
         bound = self._bound if stated is self._problem else Bound(stated.equivalents, self._data)
         return bound.unknowns({symbol: given[symbol] for symbol in stated.equivalents.symbols})
 
@@ -111,7 +126,7 @@ class Evaluation:
             ends = {array.min(), array.max()} if array.size else set()
             if symbol in self._problem.structural_symbols:
                 for end in ends:
-                    self._problem.traces.rebuilt(substitution({symbol: end}, [symbol]))
+                    self._problem.written.rebuilt(substitution({symbol: end}, [symbol]))
             for end in ends - {0}:
                 substitution({symbol: end}, [symbol])
 
@@ -156,6 +171,6 @@ class Evaluation:
         inner = set().union(*(law.free_symbols for law in self._problem.equivalents.laws.values()))
         early = {s: value for s, value in self._numbers.items() if s in inner}
         equivalents = (self._problem.rebuilt(early) if early else self._problem).equivalents
-        own = (s for s in equivalents.symbols if s in self._numbers)
-        numbers = {equivalents.names[s]: float(self._numbers[s]) for s in own}
+        given = self._problem.activations.exported(self._numbers, self._data)
+        numbers = {equivalents.names[s]: float(given[s]) for s in equivalents.symbols if s in given}
         return equivalents.writer, numbers | Bound(equivalents, self._data).constants()

@@ -11,26 +11,27 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._algebra.words import Inverted, Letter, Plus, Side, Times, Word
 from rmtsym._core.errors import InvalidValueError
-from rmtsym._core.exact import listed, substitution
+from rmtsym._core.exact import exact, listed, substitution
 from rmtsym._nodes.covariance_arrays import Frozen
-from rmtsym._nodes.expressions.factors import (
-    DeterministicFactor,
-    Factor,
-    Given,
-    Side,
-    SymmetricFactor,
-)
+from rmtsym._nodes.expressions.factors import DeterministicFactor, Factor, Given, SymmetricFactor
 from rmtsym._nodes.expressions.node import Written
 from rmtsym._nodes.expressions.traces import Traces
+from rmtsym._nodes.node import Values
 from rmtsym.laws import Law
 from rmtsym.matrices._equivalents.question import Kind, Quantity, Question
 from rmtsym.matrices._equivalents.solving import Bound, Equivalents
+from rmtsym.matrices._hypotheses import Activations
+from rmtsym.matrices._linearising import linearised
 from rmtsym.matrices._reading import Reader
-from rmtsym.matrices._simulation import given_letters
 from rmtsym.matrices._symbols import MAX_FINITE
-from rmtsym.matrices._values import checked_data, implied_sides, own_values
+from rmtsym.matrices._values import (
+    Data,
+    given_letters,
+    implied_sides,
+    sorted_values,
+)
 
 POINT = sp.Dummy("z")
 _FEW = 10  # times fewer than the expression's side, from which a symbol's columns count as few
@@ -38,87 +39,65 @@ _FEW = 10  # times fewer than the expression's side, from which a symbol's colum
 
 @dataclass(frozen=True)
 class Instance:
-    """Words without symbols, of which the first is the expression and any others are vectors."""
+    """One word without symbols. ``written`` has it with its activations and complex entries."""
 
     traces: Traces
-    side: int
+    side: int  # the shorter one
     data: tuple[Frozen | Law | None, ...]  # for each factor
     matrices: tuple[sp.MatrixSymbol, ...] = field(compare=False)  # with numbers for their sides
     source: sp.Tuple = field(compare=False)  # for display: the expression, and the numbers
+    written: Instance | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @classmethod
-    def of(
-        cls, expressions: Sequence[sp.MatrixExpr], values: Any, *, few_are_finite: bool = False
-    ) -> Instance:
-        """With ``few_are_finite``, a small side that no random matrix has counts as finite."""
-        reader = Reader(expressions)
-        own = Traces(tuple(reader.read(e).word for e in expressions), (), reader.factors)
-        fixed = {m: f for m, f in zip(reader.matrices, own.factors, strict=True) if not f.is_random}
-        symbols = own.free_symbols | expressions[0].rows.free_symbols
-        given = own_values({} if values is None else values, [*symbols, *fixed])
-        data = {
-            m: checked_data(m, factor, given.pop(m)) for m, factor in fixed.items() if m in given
-        }
-        zeros = {s: sp.S.Zero for s, v in given.items() if s.is_positive and np.array_equal(v, 0)}
-        numbers = substitution({s: v for s, v in given.items() if s not in zeros}, symbols) | zeros
-        numbers = implied_sides(data) | numbers
-        left = set().union(*(value.free_symbols for value in numbers.values()))
-        if missing := (symbols - numbers.keys()) | (fixed.keys() - data.keys()) | left:
-            raise InvalidValueError(f"values has nothing for {listed(missing)}. Add each of them.")
-        shapes = [
-            [side.xreplace(numbers) for side in m.shape] for m in (expressions[0], *reader.matrices)
-        ]
-        for matrix, shape in zip((expressions[0], *reader.matrices), shapes, strict=True):
-            if not all(size.is_Integer and size > 0 for size in shape):
-                raise InvalidValueError(
-                    f"the sides {matrix.shape} must be positive whole numbers, got {tuple(shape)}."
-                )
-            value = data.get(matrix)
-            if isinstance(value, Frozen) and [len(value.array), len(value.array.T)] != shape:
-                raise InvalidValueError(
-                    f"{matrix} must have the shape {matrix.shape} = {tuple(shape)}, got "
-                    f"{value.array.shape}."
-                )
-        random = set().union(*(factor.free_symbols for factor in own.factors if factor.is_random))
-        limit = min(MAX_FINITE, shapes[0][0] / _FEW) if few_are_finite else 0
-        small = {
-            s: size for s, size in implied_sides(data).items() if size <= limit and s not in random
-        }
-        reader = Reader(expressions, small=small)
-        own = Traces(tuple(reader.read(e).word for e in expressions), (), reader.factors)
-        instance = cls(
-            own.rebuilt(numbers),
-            int(shapes[0][0]),
-            tuple(data.get(matrix) for matrix in reader.matrices),
-            tuple(
-                sp.MatrixSymbol(m.name, *shape)
-                for m, shape in zip(reader.matrices, shapes[1:], strict=True)
-            ),
-            sp.Tuple(
-                expressions[0], *(sp.Tuple(v, s) for s, v in sorted(numbers.items(), key=str))
-            ),
+    def of(cls, expression: sp.MatrixExpr, values: Any, *, has_outliers: bool = False) -> Instance:
+        """For outliers, a small side that no random matrix has counts as finite."""
+        reader = Reader([expression])
+        written = Traces((reader.read(expression).word,), (), reader.factors)
+        numbers, data = _checked(expression, reader, written, values)
+        side = int(min(size.xreplace(numbers) for size in expression.shape))
+        if has_outliers:
+            random = set().union(*(f.free_symbols for f in reader.factors if f.is_random))
+            own = {s: size for s, size in implied_sides(data).items() if s not in random}
+            reader = Reader(
+                [expression],
+                small={s: k for s, k in own.items() if k <= min(MAX_FINITE, side / _FEW)},
+            )
+            written = Traces((reader.read(expression).word,), (), reader.factors)
+        linear = linearised(reader, written, map(str, numbers))
+        completed = Activations(linear, None, None, has_outliers).completed(numbers, data)
+        completed = {symbol: exact(value, symbol.name) for symbol, value in completed.items()}
+        source = sp.Tuple(
+            expression, *(sp.Tuple(v, s) for s, v in sorted(numbers.items(), key=str))
         )
-        return instance._with_symmetries()
+        matrices = [
+            sp.MatrixSymbol(m.name, *(s.xreplace(numbers) for s in m.shape))
+            for m in linear.matrices
+        ]
+        parts = side, tuple(map(data.get, linear.matrices)), tuple(matrices), source
+        drawn = cls(written.rebuilt(numbers), *parts)
+        return cls(linear.traces.rebuilt(completed), *parts, drawn)._with_symmetries()
 
     def _with_symmetries(self) -> Instance:
-        """A plain symbol is symmetric if its value is. The whole expression must then be so too."""
+        """A plain symbol is symmetric if its value is."""
         factors = tuple(
             SymmetricFactor(f.rows, f.columns, finite=f.finite)
             if type(f) is DeterministicFactor and f.rows == f.columns and _is_symmetric(value)
             else f
             for f, value in zip(self.factors, self.data, strict=True)
         )
-        own = tuple(
-            words.rewritten(
-                w, lambda a: replace(a, transposed=False) if factors[a.index].is_symmetric else a
-            )
-            for w in self.traces.words
+        word = words.rewritten(
+            self.word,
+            lambda a: replace(a, transposed=False) if factors[a.index].is_symmetric else a,
         )
-        Written(own[0], factors, self.source).require_self_adjoint(self.source[0])
-        return replace(self, traces=Traces(own, (), factors))
+        return replace(self, traces=Traces((word,), (), factors))
+
+    def symmetric(self) -> Instance:
+        """The instance itself, once that is known to be symmetric."""
+        Written(self.word, self.factors, self.source).require_self_adjoint(self.source[0])
+        return self
 
     @property
     def word(self) -> Word:
@@ -136,6 +115,7 @@ class Instance:
             traces=Traces((word,), (), tuple(self.factors[k] for k in kept)),
             data=tuple(self.data[k] for k in kept),
             matrices=tuple(self.matrices[k] for k in kept),
+            written=None,
         )
 
     def with_vector(self, vector: np.ndarray, side: Side) -> tuple[Instance, Letter]:
@@ -167,13 +147,40 @@ class Instance:
     def _given(self) -> Given:
         return given_letters(self.traces.words, self.matrices, self._named_data, {})
 
-    def draw(
-        self, rng: np.random.Generator, entries: str = "gaussian", copies: int = 1
-    ) -> list[np.ndarray]:
-        """Each word at one draw. With copies, each side is that many times as long."""
+    def sample(self, n: int, rng: np.random.Generator, entries: str = "gaussian") -> np.ndarray:
+        """One draw, with enough copies of each deterministic matrix to reach the side n."""
+        copies = -(-n // self.side)
         given = {letter: np.kron(np.eye(copies), array) for letter, array in self._given.items()}
-        whole, *vectors = self.traces.draw(copies, rng, entries, given)
-        return [whole if np.ndim(whole) else whole * np.eye(self.side * copies), *vectors]
+        (whole,) = self.traces.draw(copies, rng, entries, given)
+        return whole if np.ndim(whole) else whole * np.eye(self.side * copies)
+
+    def rebuilt(self, values: Values) -> Instance:
+        return self
+
+
+def _checked(
+    expression: sp.MatrixExpr, reader: Reader, written: Traces, values: Any
+) -> tuple[Values, Data]:
+    """One number for each symbol, and a value of the right shape for each deterministic matrix."""
+    fixed = {m: f for m, f in zip(reader.matrices, reader.factors, strict=True) if not f.is_random}
+    symbols = {*written.free_symbols, *sp.Tuple(*expression.shape).free_symbols}
+    given, data = sorted_values(values, symbols, fixed)
+    zeros = {s: sp.S.Zero for s, v in given.items() if s.is_positive and np.array_equal(v, 0)}
+    numbers = substitution({s: v for s, v in given.items() if s not in zeros}, symbols) | zeros
+    if left := sp.Tuple(*numbers.values()).free_symbols:
+        raise InvalidValueError(f"values must be numbers, got formulas in {listed(left)}.")
+    for matrix in expression, *reader.matrices:
+        shape, value = [side.xreplace(numbers) for side in matrix.shape], data.get(matrix)
+        if not all(size.is_Integer and size > 0 for size in shape):
+            raise InvalidValueError(
+                f"the sides {matrix.shape} must be positive whole numbers, got {tuple(shape)}."
+            )
+        if isinstance(value, Frozen) and [len(value.array), len(value.array.T)] != shape:
+            raise InvalidValueError(
+                f"{matrix} must have the shape {matrix.shape} = {tuple(shape)}, got "
+                f"{value.array.shape}."
+            )
+    return numbers, data
 
 
 def resolvent_of(word: Word) -> Word:

@@ -91,7 +91,15 @@ class Guarded(sp.MatrixExpr):
     __rmatmul__ = _operator("__rmatmul__", _check_factor)
     __truediv__ = _operator("__truediv__", _check_factor)
     __pow__ = _operator("__pow__", _check_exponent)
-    __neg__, inverse, transpose = map(_operator, ("__neg__", "inverse", "transpose"))
+    __neg__, inverse, transpose, adjoint = map(
+        _operator, ("__neg__", "inverse", "transpose", "adjoint")
+    )
+
+    def applyfunc(self, function: Any) -> sp.MatrixExpr:
+        """An activation, a sympy function or a numpy one, at each entry."""
+        from rmtsym.matrices._functions import EntrywiseFunction  # which builds on this class
+
+        return EntrywiseFunction.of(self, function)
 
     def _eval_power(self, exponent: sp.Expr) -> sp.MatrixExpr:
         """This is what sympy.sqrt calls."""
@@ -151,12 +159,16 @@ class Inverse(_Compound, sp.Inverse): ...
 class Transpose(_Compound, sp.Transpose): ...
 
 
+class Adjoint(_Compound, sp.Adjoint): ...
+
+
 _TWINS: dict[type, type] = {
     sp.MatAdd: MatAdd,
     sp.MatMul: MatMul,
     sp.MatPow: MatPow,
     sp.Inverse: Inverse,
     sp.Transpose: Transpose,
+    sp.Adjoint: Adjoint,
 }
 
 
@@ -191,7 +203,10 @@ def is_non_negative(matrix: sp.MatrixExpr) -> bool:
     if isinstance(matrix, sp.MatMul):
         number, factors = matrix.as_coeff_matrices()
         sides = {side: sp.Dummy(positive=True) for f in factors for side in f.shape}
-        while len(factors) > 1 and factors[0].T.doit() == factors[-1].doit():
+        while len(factors) > 1 and factors[-1].doit() in (
+            factors[0].T.doit(),
+            factors[0].adjoint().doit(),
+        ):
             factors = factors[1:-1]
         middle = not factors or (len(factors) == 1 and is_non_negative(factors[0]))
         return bool(middle and number.xreplace(sides).is_nonnegative)

@@ -18,13 +18,12 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Times, Word
+from rmtsym._algebra.words import Blocks, Side, Times, Word
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.model import Model, Rule
 from rmtsym._core.printing import latex, plain
-from rmtsym._nodes.expressions.factors import Side
-from rmtsym._nodes.expressions.finite_rank import columns_of, without_finite_rank
+from rmtsym._nodes.expressions.finite_rank import columns_of, widths_of, without_finite_rank
 from rmtsym.laws import Law
 from rmtsym.matrices._bulk import bulk
 from rmtsym.matrices._equivalents.solving import Bound
@@ -72,9 +71,8 @@ def outliers(expression: sp.MatrixExpr, values: Mapping[sp.Basic, Any] | None = 
     >>> found.locations.round(9), found.overlaps(vector).round(9)
     (array([2.5]), array([0.75]))
     """
-    found = Outliers(
-        Instance.of([require_matrix(expression, square=True)], values, few_are_finite=True)
-    )
+    instance = Instance.of(require_matrix(expression, square=True), values, has_outliers=True)
+    found = Outliers(instance.symmetric())
     found.locations  # noqa: B018  (so that whatever is wrong is raised here)
     return found
 
@@ -151,7 +149,7 @@ class _Secular:
 
 
 def _monomials(word: Word) -> Mapping[tuple[Any, ...], sp.Expr]:
-    terms = words.monomials(word, keep_inverses=True)
+    terms = words.monomials(word, keep_others=True)
     return {(word,): sp.S.One} if terms is None else terms
 
 
@@ -205,9 +203,14 @@ class Outliers(Model):
         (z, branches, distances), secular = self._crossings, self._secular
         if not z.size:
             return np.zeros(0)
-        rows = secular.against(
-            *secular.instance.with_vector(array.ravel(), Side(sp.Integer(side))), z
-        )
+        instance, letters = secular.instance, []
+        sides = widths_of(instance.word, instance.factors) or (Side(sp.Integer(side)),)
+        for own, part in zip(
+            sides, np.split(array.ravel(), np.cumsum([int(s.size) for s in sides])), strict=False
+        ):
+            instance, letter = instance.with_vector(part, own)
+            letters.append((letter,))
+        rows = secular.against(instance, Blocks(tuple(letters), sides, (_SCALAR,)), z)
         stack, result = secular(z + 1j * _ASIDE * distances)[0], np.empty(len(z))
         for k, h in enumerate(stack):
             is_same = np.abs(z - z[k]) <= _SAME * np.abs(z[k])
@@ -322,7 +325,10 @@ class Outliers(Model):
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
         if n != self._size:
             raise InvalidValueError(f"n must be left out, or be the side {self._size}, got {n}.")
-        values, (z, branches, _) = np.linalg.eigvalsh(self._instance.draw(rng)[0]), self._crossings
+        values, (z, branches, _) = (
+            np.linalg.eigvalsh((self._instance.written or self._instance).sample(n, rng)),
+            self._crossings,
+        )
         # The eigenvalues above z are those of the bulk, and as many more as H has negative ones.
         ranks = (
             np.rint(n * (1 - self._bulk.cdf(z))).astype(int)

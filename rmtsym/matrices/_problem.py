@@ -14,17 +14,18 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Word
+from rmtsym._algebra.words import Side, Word
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, RmtsymError
 from rmtsym._core.exact import substitution
 from rmtsym._core.printing import plain
-from rmtsym._nodes.expressions.factors import Side
+from rmtsym._nodes.expressions.factors import HaarFactor
+from rmtsym._nodes.expressions.lowering import for_pencil
 from rmtsym._nodes.expressions.traces import DIGITS, Accurate, Traces
 from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.node import Values
 from rmtsym.matrices._equivalents.question import Kind, Quantity, Question
 from rmtsym.matrices._equivalents.solving import Equivalents
-from rmtsym.matrices._symbols import InvariantMatrix
+from rmtsym.matrices._hypotheses import Activations
 
 _ERROR = 1e-6  # the most that a target's relative error may be
 # The error, over the natural size, within which 0 may be returned. A law that is known in doubles
@@ -41,50 +42,90 @@ class Problem:
     Those in ``determinants`` stand for log|det| over the side instead.
     """
 
-    traces: Traces
+    written: Traces  # which is what is drawn
+    activations: Activations  # the same words in real matrices, and with no activations
     names: tuple[sp.Symbol, ...]
     targets: tuple[tuple[sp.Symbol, sp.Expr], ...]
-    matrices: tuple[sp.MatrixSymbol, ...]
-    unit: sp.Expr | None  # the dimension that is N, or None at the actual sizes
-    inverses: tuple[tuple[Word, sp.Basic], ...]  # each with the matrix that it inverts
     sides: tuple[Side, ...]  # of each word's columns
-    determinants: frozenset[sp.Symbol] = frozenset()
+    determinants: frozenset[sp.Symbol]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
+    def unit(self) -> sp.Expr | None:
+        """The dimension that is N, or None at the actual sizes."""
+        return self.activations.unit
+
+    @property
+    def linear(self) -> Traces:
+        return self.activations.linear.traces
+
+    @property
+    def matrices(self) -> tuple[sp.MatrixSymbol, ...]:
+        return self.activations.linear.matrices
+
+    @cached_property
+    def traces(self) -> Traces:
+        """The words that the pencil of normalised traces is made from."""
+        return for_pencil(self.linear) if self.is_algebraic else self.linear
+
+    @property
+    def inverses(self) -> dict[Word, sp.Basic]:
+        """Each with the matrix that it inverts."""
+        return dict(self.activations.linear.inverses)
+
+    @property
     def free_symbols(self) -> set[sp.Symbol]:
+        """The symbols of the words and the targets, with the coefficients of activations."""
         own = set().union(*(formula.free_symbols for _, formula in self.targets))
         own = own.union(*(side.size.free_symbols for side in self.sides))
-        return (own | self.traces.free_symbols) - set(self.names)
+        return (own | self.linear.free_symbols) - set(self.names)
+
+    @property
+    def parameters(self) -> set[sp.Symbol]:
+        """The symbols that need values."""
+        own = self.free_symbols | self.written.free_symbols | self.activations.free_symbols
+        return own - self.activations.symbols
 
     @property
     def structural_symbols(self) -> set[sp.Symbol]:
         """Those of the sides and of the laws."""
-        return set().union(*(factor.free_symbols for factor in self.traces.factors))
+        return set().union(*(factor.free_symbols for factor in self.linear.factors))
 
-    @property
+    @cached_property
     def is_algebraic(self) -> bool:
         """Whether the pencil of normalised traces alone gives the targets, and their equations."""
-        has_vectors = any(any(factor.finite) for factor in self.traces.factors)
-        return self.unit is not None and not (self.determinants or has_vectors)
+        factors, letters = (
+            self.linear.factors,
+            [a for w in self.linear.words for a in words.letters(w)],
+        )
+        has_vectors = any(any(factor.finite) for factor in factors)
+        has_corners = any(isinstance(f, HaarFactor) and not f.is_whole for f in factors)
+        has_others = has_vectors or has_corners or any(letter.function for letter in letters)
+        return self.unit is not None and not (self.determinants or has_others)
 
     @cached_property
     def equivalents(self) -> Equivalents:
         """The theorem of the targets, and the program that evaluates it."""
         kinds = (Kind.LOG_DETERMINANT if n in self.determinants else Kind.TRACE for n in self.names)
-        quantities = tuple(map(Quantity, self.names, self.traces.words, self.sides, kinds))
-        factors, inverses = self.traces.factors, dict(self.inverses)
+        quantities = tuple(map(Quantity, self.names, self.linear.words, self.sides, kinds))
         return Equivalents(
-            Question(quantities, self.targets, factors, self.matrices, self.unit, inverses)
+            Question(
+                quantities,
+                self.targets,
+                self.linear.factors,
+                self.matrices,
+                self.unit,
+                self.inverses,
+            )
         )
 
     def measured(self, matrices: Sequence[Any]) -> list[Any]:
-        """What ``names`` stand for, from the words at one draw."""
+        """What ``names`` stand for, from the words at one draw. Imaginary parts have the mean 0."""
         pairs = zip(self.names, map(np.atleast_2d, matrices), strict=True)
         return [
-            (np.linalg.slogdet(m)[1] if name in self.determinants else np.trace(m)) / len(m)
+            (np.linalg.slogdet(m)[1] if name in self.determinants else np.trace(m).real) / len(m)
             for name, m in pairs
         ]
 
@@ -92,19 +133,10 @@ class Problem:
         """The problem with values for some of its symbols."""
         return replace(
             self,
-            traces=self.traces.rebuilt(values),
-            matrices=tuple(
-                InvariantMatrix(m.name, m.args[1].xreplace(values), m.rows)
-                if isinstance(m, InvariantMatrix)
-                else m
-                for m in self.matrices
-            ),
-            sides=tuple(side._replace(size=side.size.xreplace(values)) for side in self.sides),
+            written=self.written.rebuilt(values),
+            activations=self.activations.rebuilt(values),
             targets=tuple((target, f.xreplace(values)) for target, f in self.targets),
-            inverses=tuple(
-                (words.rewritten(word, number=lambda c: c.xreplace(values)), matrix)
-                for word, matrix in self.inverses
-            ),
+            sides=tuple(side._replace(size=side.size.xreplace(values)) for side in self.sides),
         )
 
     # ---- Values
@@ -138,8 +170,13 @@ class Problem:
                 f"each inverse exists{place}, but their products are too large for double "
                 f"precision. Use a larger ridge."
             )
+        inverse = (
+            f"the inverse of {plain(self.inverses[word])}"
+            if word in self.inverses
+            else "an inverse"
+        )
         return InvalidValueError(
-            f"the inverse of {plain(dict(self.inverses)[word])} is singular in the limit{place}: "
+            f"{inverse} is singular in the limit{place}: "
             f"its spectrum reaches 0, or comes too close for double precision. Add a ridge, or "
             f"change the ratios."
         )

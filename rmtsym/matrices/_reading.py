@@ -1,38 +1,46 @@
-"""From sympy's matrix expressions to words, with the powers of the dimension counted and removed.
+"""From sympy's matrix expressions to words."""
 
-In the limit, every dimension is a share of one large N. A Gaussian matrix is √N times one of
-bounded norm, so each part of an expression is a power of N times a bounded word. At the actual
-sizes N is 1, and nothing is counted.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._algebra.words import Blocks, Entrywise, Inverted, Letter, Plus, Side, Times, Word
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import is_formula, listed, positive, without_floats, without_randomness
+from rmtsym._core.exact import without_floats
 from rmtsym._nodes.expressions.factors import (
     CovarianceFactor,
     DeterministicFactor,
     Factor,
     GaussianFactor,
+    HaarFactor,
     InvariantFactor,
-    Side,
+    WignerFactor,
 )
+from rmtsym._nodes.expressions.finite_rank import widths_of
+from rmtsym.matrices._functions import EIGENVALUE, EntrywiseFunction, MatrixFunction
 from rmtsym.matrices._operators import ROOT_ADVICE
-from rmtsym.matrices._symbols import MAX_FINITE, CovarianceMatrix, GaussianMatrix, InvariantMatrix
+from rmtsym.matrices._scaling import Scaling
+from rmtsym.matrices._symbols import (
+    CovarianceMatrix,
+    GaussianMatrix,
+    HaarCorner,
+    HaarMatrix,
+    InvariantMatrix,
+    RandomMatrix,
+    WignerMatrix,
+)
 
-_N = sp.Dummy("N", positive=True)
 _MAX_POWER = 32
-_EIGENVALUE = sp.Dummy("t")
-_RANDOM = GaussianMatrix | InvariantMatrix
-_LEAVES = sp.MatrixSymbol | sp.Identity | sp.ZeroMatrix
-_OPERATIONS = sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose | sp.Adjoint
+_LEAVES = sp.MatrixSymbol | sp.Identity | sp.ZeroMatrix | MatrixFunction
+_ENTRYWISE = EntrywiseFunction | ElementwiseApplyFunction
+_OPERATIONS = (
+    sp.MatAdd | sp.MatMul | sp.MatPow | sp.Transpose | sp.Adjoint | sp.BlockMatrix | _ENTRYWISE
+)
 
 
 class Sized(NamedTuple):
@@ -47,8 +55,8 @@ def require_supported(expression: sp.Basic) -> None:
     if expression.is_Matrix and not isinstance(expression, _OPERATIONS):
         raise InvalidTypeError(
             f"{type(expression).__name__} is not supported: {shown(expression)} is not a "
-            f"GaussianMatrix, another named matrix or an Identity, nor a sum, product, transpose "
-            f"or inverse of those. Write it so, or as a sympy.MatrixSymbol if it is deterministic."
+            f"GaussianMatrix, another named matrix or an Identity, nor a sum, product, transpose, "
+            f"inverse, block matrix or activation of those. Write it so, or as a sympy.MatrixSymbol if it is deterministic."
         )
     is_scalar = isinstance(expression, sp.Trace | sp.Determinant | sp.Derivative)
     if not (is_scalar or isinstance(expression, _OPERATIONS)) and expression.has(sp.MatrixExpr):
@@ -58,7 +66,7 @@ def require_supported(expression: sp.Basic) -> None:
                 f"{type(expression).__name__} is not supported, got {shown(expression)}. Matrices "
                 f"enter a formula only through their traces and their log-determinants."
             )
-    for part in expression.args:
+    for part in expression.blocks if isinstance(expression, sp.BlockMatrix) else expression.args:
         require_supported(part)
 
 
@@ -77,26 +85,8 @@ def require_matrix(expression: Any, *, square: bool = False) -> sp.MatrixExpr:
     return expression
 
 
-def is_at_actual_sizes(expressions: Iterable[sp.Basic], ratios: Any) -> bool:
-    """Whether they have a deterministic matrix, or vectors and sides that no ratios relate."""
-    matrices = {matrix for e in expressions for matrix in e.atoms(sp.MatrixSymbol)}
-    if fixed := [matrix for matrix in matrices if not isinstance(matrix, _RANDOM)]:
-        if ratios:
-            raise InvalidValueError(
-                f"ratios cannot be given with a deterministic matrix ({listed(fixed)}), as the "
-                f"result then holds at the actual sizes. Pass the sides among the values."
-            )
-        return True
-    sides = sp.Tuple(*(side for matrix in matrices for side in matrix.shape))
-    return not ratios and any(side.is_Integer for side in sides) and len(sides.free_symbols) > 1
-
-
-class Reader:
-    """Reads some expressions in one set of matrices.
-
-    The side ``unit`` is N. If it is None they are read at their actual sizes, where the sides that
-    have values in ``small`` count as finite.
-    """
+class Reader(Scaling):
+    """Reads some expressions in one set of matrices."""
 
     def __init__(
         self,
@@ -105,16 +95,7 @@ class Reader:
         unit: sp.Expr | None = None,
         small: Mapping[sp.Symbol, sp.Integer] = {},
     ) -> None:
-        whole = sp.Tuple(*expressions)
-        matrices = whole.atoms(sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix)
-        sides = {side for matrix in matrices for side in matrix.shape}
-        # In a side such as c*n, where n is a side by itself, c is a parameter.
-        bare = {side for side in sides if side.is_Symbol}
-        growing = set().union(*(side.free_symbols & bare or side.free_symbols for side in sides))
-        self.ratios, self.unit, self._small = _checked(ratios, growing), unit, small
-        # Stand-ins that are known to be positive let a root of a quotient come apart.
-        self._values = {sp.Dummy(positive=True): value for value, _ in self.ratios}
-        self._dimensions = _dimensions(self.ratios, [*self._values], growing, unit) if unit else {}
+        super().__init__(whole := sp.Tuple(*expressions), ratios, unit, small)
         self._rooted = {
             matrix
             for power in whole.atoms(sp.MatPow)
@@ -124,41 +105,25 @@ class Reader:
         self.matrices: list[sp.MatrixSymbol] = []
         self.factors: tuple[Factor, ...] = ()
         self.inverses: dict[Word, sp.Basic] = {}  # for messages
-
-    def side(self, size: sp.Expr) -> Side:
-        if not (size := size.xreplace(self._small)).is_number:
-            return Side(self.scalar(size)[0])
-        if size > MAX_FINITE:
-            raise InvalidValueError(
-                f"a side that is a number must be at most {MAX_FINITE}, as it counts as small "
-                f"beside the others, got {size}. Use a symbol, and give its size among the values."
-            )
-        return Side(size, is_finite=True)
-
-    def scalar(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-        """The leading coefficient, and the power of N."""
-        without_randomness(expression, "a coefficient or a side")
-        scaled = without_floats(expression).xreplace(self._dimensions)
-        coefficient, order = sp.factor_terms(scaled).as_coeff_exponent(_N)
-        if coefficient.has(_N):
-            small = sp.Dummy(positive=True)
-            coefficient, order = scaled.xreplace({_N: 1 / small}).leadterm(small)
-            order = -order
-        coefficient = coefficient.xreplace(self._values)
-        if (
-            coefficient.has(sp.zoo, sp.nan, sp.oo)
-            or coefficient.has(sp.Dummy) - expression.has(sp.Dummy) > 0
-        ):
-            raise InvalidValueError(
-                f"{expression} must be finite, and grow like a power of the dimensions."
-            )
-        return coefficient, order
+        self.entrywise: dict[Word, EntrywiseFunction] = {}  # as they were written
+        self._conjugates: dict[int, int] = {}  # of the complex factors
+        self._partitions: dict[sp.Expr, tuple[sp.Expr, ...]] = {}  # of the sides of block matrices
+        for block in sorted(whole.atoms(sp.BlockMatrix), key=str):
+            for sizes in (s for s in (block.rowblocksizes, block.colblocksizes) if len(s) > 1):
+                self._partitions.setdefault(sp.expand(sum(sizes)), tuple(sizes))
 
     def read(self, expression: sp.Basic) -> Sized:
         if isinstance(expression, sp.MatrixSymbol):
-            return self._letter(expression)
+            return self._matrix(expression)
         if isinstance(expression, sp.Identity | sp.ZeroMatrix):
             return Sized(Times(sp.Integer(isinstance(expression, sp.Identity))), sp.S.Zero)
+        if isinstance(expression, MatrixFunction):
+            letter = self._letter(expression.args[0])
+            return Sized(replace(letter, function=without_floats(expression.args[1])), sp.S.Zero)
+        if isinstance(expression, _ENTRYWISE):
+            return self._entrywise(expression)
+        if isinstance(expression, sp.BlockMatrix):
+            return self._blocks(expression)
         if isinstance(expression, sp.Transpose | sp.Adjoint):
             return self._transpose(expression)
         if isinstance(expression, sp.MatMul):
@@ -167,36 +132,134 @@ class Reader:
             return self._sum(expression)
         return self._power(expression)
 
-    def _letter(self, matrix: sp.MatrixSymbol) -> Sized:
+    def parts(self, word: Word, size: sp.Expr, *, of_rows: bool = False) -> tuple[Side, ...]:
+        """The sides of a word's blocks of columns, or of rows, which add up to this size."""
+        return self._parts(word, of_rows) or (self.side(size),)
+
+    def _parts(self, word: Word, of_rows: bool = False) -> tuple[Side, ...]:
+        return widths_of(self.transposed(word) if of_rows else word, self.factors)
+
+    def transposed(self, word: Word) -> Word:
+        """The transpose, and for complex matrices the adjoint."""
+        return words.transposed(word, lambda k: self.factors[k].is_symmetric)
+
+    # ---- Matrices
+
+    def _matrix(self, matrix: sp.MatrixSymbol) -> Sized:
+        """A Gaussian matrix with a side that is parted elsewhere is read as independent blocks."""
+        heights, widths = (self._partitions.get(sp.expand(side), (side,)) for side in matrix.shape)
+        if isinstance(matrix, GaussianMatrix) and len(heights + widths) > 2:
+            cells = [
+                [
+                    GaussianMatrix(f"{matrix.name}[{i}, {j}]", h, w, matrix.has_complex_entries)
+                    for j, w in enumerate(widths)
+                ]
+                for i, h in enumerate(heights)
+            ]
+            return self._blocks(sp.BlockMatrix(cells))
+        letter = self._letter(matrix)
+        return Sized(
+            letter, sp.S.Half if self.unit and self.factors[letter.index].grows else sp.S.Zero
+        )
+
+    def _letter(self, matrix: sp.MatrixSymbol) -> Letter:
         if matrix not in self.matrices:
-            if any(other.name == matrix.name for other in self.matrices):
+            if namesakes := [other for other in self.matrices if other.name == matrix.name]:
+                is_slice = any(isinstance(own, HaarCorner) for own in (matrix, *namesakes))
                 raise InvalidValueError(
-                    f"two different matrices are named {matrix.name!r}. Rename one."
+                    f"two different matrices are named {matrix.name!r}. "
+                    + ("Only one slice of a HaarMatrix can be used." if is_slice else "Rename one.")
                 )
             self.matrices.append(matrix)
             self.factors += (self._factor(matrix),)
-        order = sp.S.Half if self.unit and isinstance(matrix, GaussianMatrix) else sp.S.Zero
-        return Sized(Letter(self.matrices.index(matrix)), order)
+        return Letter(self.matrices.index(matrix))
 
     def _factor(self, matrix: sp.MatrixSymbol) -> Factor:
         """A plain symbol under a root can only mean a covariance."""
         (rows, few_rows), (columns, few_columns) = map(self.side, matrix.shape)
         if isinstance(matrix, InvariantMatrix):
             return InvariantFactor(rows, columns, matrix.law._node)
-        kind: type[Factor] = DeterministicFactor
+        if not isinstance(matrix, RandomMatrix):
+            is_rooted = matrix in self._rooted and rows == columns
+            kind = (
+                CovarianceFactor
+                if isinstance(matrix, CovarianceMatrix) or is_rooted
+                else DeterministicFactor
+            )
+            return kind(rows, columns, finite=(few_rows, few_columns))
+        is_complex = matrix.has_complex_entries
         if isinstance(matrix, GaussianMatrix):
-            kind = GaussianFactor
-        elif isinstance(matrix, CovarianceMatrix) or (matrix in self._rooted and rows == columns):
-            kind = CovarianceFactor
-        return kind(rows, columns, finite=(few_rows, few_columns))
+            return GaussianFactor(
+                rows, columns, finite=(few_rows, few_columns), is_complex=is_complex
+            )
+        if isinstance(matrix, WignerMatrix):
+            return WignerFactor(rows, columns, is_complex=is_complex)
+        whole = self.side(matrix.args[3]).size if isinstance(matrix, HaarCorner) else rows
+        return HaarFactor(rows, columns, is_complex=is_complex, fraction=sp.cancel(rows / whole))
+
+    def _conjugate(self, letter: Letter) -> Letter:
+        """The conjugate of a complex matrix is another letter, which is free from it."""
+        k, factor = letter.index, self.factors[letter.index]
+        if factor.is_complex and k not in self._conjugates:
+            self._conjugates |= {k: len(self.factors), len(self.factors): k}
+            self.matrices.append(
+                sp.MatrixSymbol(f"conjugate({self.matrices[k].name})", *self.matrices[k].shape)
+            )
+            self.factors += (replace(factor, twin=k),)
+        return replace(letter, index=self._conjugates.get(k, k))
+
+    # ---- Operations
 
     def _transpose(self, expression: sp.Transpose | sp.Adjoint) -> Sized:
         def mirrored(word: Word) -> Word:
-            return words.transposed(word, lambda k: self.factors[k].is_symmetric)
+            if isinstance(expression, sp.Transpose):
+                return self.transposed(words.rewritten(word, self._conjugate))
+            return self.transposed(
+                words.rewritten(word, number=lambda c: c.xreplace({sp.I: -sp.I}))
+            )
 
         word, order = self.read(expression.args[0])
-        self.inverses = {mirrored(w): m for w, m in self.inverses.items()} | self.inverses
+        self.inverses = {
+            mirrored(w): m for w, m in self.inverses.items() if w in words.parts(word)
+        } | self.inverses
+        for part in (p for p in words.parts(word) if isinstance(p, Entrywise)):
+            self.entrywise.setdefault(mirrored(part), self.entrywise[part].T)
         return Sized(mirrored(word), order)
+
+    def _entrywise(self, expression: sp.MatrixExpr) -> Sized:
+        if isinstance(expression, ElementwiseApplyFunction):
+            expression = EntrywiseFunction.of(expression.expr, expression.function)
+        inner, order = self.read(expression.args[0])
+        if self.unit and order != sp.S.Half:
+            raise InvalidValueError(
+                f"the entries of {expression.args[0]} must be of order 1 for an activation, and they "
+                f"are of order {self.unit ** (order - sp.S.Half)}. Normalise them, as in "
+                f"X @ W / sqrt(d)."
+            )
+        self.entrywise.setdefault(word := Entrywise(inner, expression.args[1]), expression)
+        return Sized(word, order)
+
+    def _blocks(self, expression: sp.BlockMatrix) -> Sized:
+        heights, widths = (
+            tuple(map(self.side, sizes))
+            for sizes in (expression.rowblocksizes, expression.colblocksizes)
+        )
+        cells = {
+            (i, j): self.read(block)
+            for i, j in product(range(len(heights)), range(len(widths)))
+            if not (block := expression.blocks[i, j]).is_ZeroMatrix
+        }
+        for (i, j), (word, _) in cells.items():
+            _require_parted_alike([(heights[i],), self._parts(word, of_rows=True)], expression)
+            _require_parted_alike([(widths[j],), self._parts(word)], expression)
+        order = _common_order(
+            [expression.blocks[place] for place in cells], [*cells.values()], expression
+        )
+        rows = tuple(
+            tuple(cells[i, j].word if (i, j) in cells else None for j in range(len(widths)))
+            for i in range(len(heights))
+        )
+        return Sized(Blocks(rows, heights, widths), order)
 
     def _product(self, expression: sp.MatMul) -> Sized:
         number, factors = expression.as_coeff_matrices()
@@ -207,24 +270,24 @@ class Reader:
             )
         for left, right in pairwise(factors):
             _require_equal(left.cols, right.rows, expression)
-        (coefficient, order), parts = self.scalar(number), [*map(self.read, factors)]
-        return Sized(
-            Times(coefficient, tuple(p.word for p in parts)), order + sum(p.order for p in parts)
-        )
+        (coefficient, order), parts = self.scalar(number), [*map(self.read, _sliced(factors))]
+        sided = [part.word for part in parts if self._parts(part.word)]
+        for left, right in pairwise(sided) if self._partitions else ():
+            _require_parted_alike([self._parts(left), self._parts(right, of_rows=True)], expression)
+        word = Times(coefficient, tuple(part.word for part in parts))
+        return Sized(word, order + sum(part.order for part in parts))
 
     def _sum(self, expression: sp.MatAdd) -> Sized:
         terms = sorted((t for t in expression.args if not t.is_ZeroMatrix), key=_outline)
         parts = [*map(self.read, terms)]
-        for term, part in zip(terms, parts, strict=True):
+        for term in terms:
             _require_equal(term.rows, terms[0].rows, expression)
             _require_equal(term.cols, terms[0].cols, expression)
-            if part.order != parts[0].order:
-                raise InvalidValueError(
-                    f"in the sum {expression}, the norm of {terms[0]} grows like the dimension to "
-                    f"the power {parts[0].order}, and that of {term} to the power {part.order}. "
-                    f"Normalise them alike: a Gaussian matrix needs 1/sqrt(n)."
-                )
-        return Sized(Plus(tuple(part.word for part in parts)), parts[0].order)
+        for of_rows in (True, False) if self._partitions else ():
+            _require_parted_alike([self._parts(part.word, of_rows) for part in parts], expression)
+        return Sized(
+            Plus(tuple(part.word for part in parts)), _common_order(terms, parts, expression)
+        )
 
     def _power(self, expression: sp.MatPow) -> Sized:
         base, k = expression.base, without_floats(expression.exp)
@@ -232,11 +295,15 @@ class Reader:
         word, order = self.read(base)
         if k.is_number and abs(k) > _MAX_POWER:
             raise TooLargeError(f"the exponent in {expression} is past the limit of {_MAX_POWER}.")
+        if self._partitions:
+            _require_parted_alike([self._parts(word), self._parts(word, of_rows=True)], expression)
+        if k.is_Integer and k < 0 and isinstance(base, HaarMatrix):
+            word, k = self.transposed(word), -k
         half = []
         if not k.is_Integer:
             scale, letter = self._radicand(word, expression)
             if scale != 1 or not (2 * k).is_Integer:
-                power = replace(letter, function=sp.Lambda(_EIGENVALUE, _EIGENVALUE**k))
+                power = replace(letter, function=sp.Lambda(EIGENVALUE, EIGENVALUE**k))
                 return Sized(Times(scale**k, (power,)), k * order)
             half = [replace(letter, root=True)]
         factors: list[Word] = [*[word] * int(abs(k)), *half]
@@ -249,20 +316,70 @@ class Reader:
 
     def _radicand(self, word: Word, expression: sp.MatPow) -> tuple[sp.Expr, Letter]:
         """The number and the letter under a power that is not whole."""
-        terms = [*(words.monomials(word) or {}).items()]
-        if len(terms) == 1 and len(terms[0][0]) == 1 and not terms[0][1].is_negative:
-            ((letter,), scale), factor = terms[0], self.factors[terms[0][0][0].index]
-            is_half = (2 * without_floats(expression.exp)).is_Integer and scale == 1
-            has_root = factor.law and factor.law.is_non_negative() is not False and is_half
-            if letter == Letter(letter.index) and (
-                has_root or isinstance(factor, CovarianceFactor)
-            ):
+        scale, (letter, *others) = (
+            words.flattened(Times(sp.S.One, (word,))) if words.letters(word) else (sp.S.One, [word])
+        )
+        if isinstance(letter, Letter) and letter == Letter(letter.index) and not others:
+            factor = self.factors[letter.index]
+            has_powers = factor.law and factor.law.is_non_negative() is not False
+            if (has_powers or isinstance(factor, CovarianceFactor)) and not scale.is_negative:
                 return scale, letter
         raise InvalidValueError(
             f"the exponent in {expression} must be a whole number, unless the base is one "
-            f"CovarianceMatrix. It may be half of one for an InvariantMatrix with no negative "
-            f"eigenvalues. For rows of covariance Sigma + u @ u.T, write Z @ sqrt(Sigma) + g @ u.T "
-            f"with a Gaussian vector g. {ROOT_ADVICE}"
+            f"CovarianceMatrix, or an InvariantMatrix with no negative eigenvalues. For rows of "
+            f"covariance Sigma + u @ u.T, write Z @ sqrt(Sigma) + g @ u.T with a Gaussian vector g. "
+            f"{ROOT_ADVICE}"
+        )
+
+
+def _sliced(factors: Sequence[sp.MatrixExpr]) -> list[sp.MatrixExpr]:
+    """With [I, 0]·U as the first rows of a Haar matrix U, and likewise for its transpose."""
+
+    def kept(selector: sp.MatrixExpr) -> sp.Expr | None:
+        blocks = (
+            [*selector.blocks]
+            if isinstance(selector, sp.BlockMatrix) and selector.blockshape == (1, 2)
+            else []
+        )
+        return (
+            selector.rows if blocks and blocks[0].is_Identity and blocks[1].is_ZeroMatrix else None
+        )
+
+    result = [*factors[:1]]
+    for right in factors[1:]:
+        left = result[-1]
+        if isinstance(right, HaarMatrix) and (rows := kept(left)):
+            result[-1] = right[:rows, :]
+        elif (
+            isinstance(left, sp.Transpose | sp.Adjoint)
+            and isinstance(left.arg, HaarMatrix)
+            and (rows := kept(right.T))
+        ):
+            result[-1] = left.func(left.arg[:rows, :])
+        else:
+            result.append(right)
+    return result
+
+
+def _common_order(
+    terms: Sequence[sp.MatrixExpr], parts: Sequence[Sized], whole: sp.MatrixExpr
+) -> sp.Expr:
+    for term, part in zip(terms, parts, strict=True):
+        if part.order != parts[0].order:
+            raise InvalidValueError(
+                f"in {'the sum ' * whole.is_MatAdd}{whole}, the norm of {terms[0]} grows like the "
+                f"dimension to the power {parts[0].order}, and that of {term} to the power "
+                f"{part.order}. Normalise them alike: a Gaussian matrix needs 1/sqrt(n)."
+            )
+    return parts[0].order if parts else sp.S.Zero
+
+
+def _require_parted_alike(partitions: Sequence[tuple[Side, ...]], expression: sp.Basic) -> None:
+    """A multiple of the identity has no partition, and takes that of its neighbours."""
+    if len({tuple(sp.cancel(side.size) for side in own) for own in partitions if own}) > 1:
+        raise InvalidValueError(
+            f"the matrices that meet in {shown(expression)} must be parted into blocks in one way. "
+            f"Write each of them as a BlockMatrix with those sides, and nest none in another."
         )
 
 
@@ -281,70 +398,3 @@ def _require_equal(first: sp.Expr, second: sp.Expr, expression: sp.Basic) -> Non
             f"the shapes in {expression} do not match: a side {first} meets a side {second}. "
             f"Check for a missing .T, and use one symbol for sides that are equal."
         )
-
-
-def _checked(ratios: Any, dimensions: set[sp.Symbol]) -> list[tuple[sp.Expr, sp.Expr]]:
-    """Pairs of a value and the ratio of dimensions that has it, whichever way round they came."""
-    if not isinstance(ratios, Mapping | None):
-        raise InvalidTypeError(f"ratios must be a dict such as {{d/n: c}}, got {shown(ratios)}.")
-    pairs = []
-    for pair in (ratios or {}).items():
-        is_key = is_formula(pair[0]) and pair[0].free_symbols & dimensions
-        value, ratio = pair[::-1] if is_key or not is_formula(pair[1]) else pair
-        value, ratio = positive(value, "each ratio"), positive(ratio, "each ratio")
-        if not ratio.free_symbols or value.free_symbols & (dimensions | ratio.free_symbols):
-            raise InvalidValueError(
-                f"each entry of ratios must give a symbol or a number to a ratio of the dimensions "
-                f"({listed(dimensions)}), got {pair[0]}: {pair[1]}."
-            )
-        pairs.append((value, ratio))
-    return pairs
-
-
-def _dimensions(
-    ratios: list[tuple[sp.Expr, sp.Expr]],
-    values: list[sp.Symbol],
-    sides: set[sp.Expr],
-    unit: sp.Expr,
-) -> dict[sp.Symbol, sp.Expr]:
-    """Each dimension as a multiple of N."""
-    symbols = sorted(
-        set().union(*(e.free_symbols for e in (*sides, *(r for _, r in ratios)))), key=str
-    )
-    for first, second in pairwise(symbols):
-        if str(first) == str(second):
-            raise InvalidValueError(
-                f"two dimensions are named {first}, with different assumptions. Use one Symbol "
-                f"for both, in the matrices and in ratios."
-            )
-    shares = {symbol: sp.Dummy() for symbol in symbols}
-    for _, ratio in ratios:
-        if sp.cancel(ratio.xreplace({s: _N * s for s in symbols}) - ratio) != 0:
-            raise InvalidValueError(
-                f"{ratio} in ratios must stay fixed as the dimensions grow together, as d/n does."
-            )
-    system = [
-        sp.numer(sp.together(r - v)).xreplace(shares)
-        for (_, r), v in zip(ratios, values, strict=True)
-    ]
-    solutions = sp.solve([*system, unit.xreplace(shares) - 1], [*shares.values()], dict=True)
-    if len(solutions) != 1:
-        raise InvalidValueError(
-            f"ratios must fix the proportions once and only once, got "
-            f"{[ratio for _, ratio in ratios]}. Drop the one that follows from the others."
-        )
-    found = {s: solutions[0].get(share, share) for s, share in shares.items()}
-    if loose := [s for s, value in found.items() if value.has(*shares.values())]:
-        raise InvalidValueError(
-            f"ratios does not say how {listed(loose)} compares with {unit}. Add an entry such as "
-            f"{{{loose[0] / unit}: c}}."
-        )
-    return {s: _N * value for s, value in found.items()}
-
-
-def unnormalised(what: str, order: sp.Expr, side: sp.Expr) -> str:
-    fate, cure = ("diverges", "Divide") if order > 0 else ("vanishes", "Multiply")
-    return (
-        f"{what} {fate} as the dimensions grow, for want of a normalisation. {cure} it by "
-        f"{side ** abs(order)}, or by the like power of another dimension."
-    )

@@ -12,17 +12,15 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Letter, Word
-from rmtsym._core.errors import InvalidValueError, RmtsymError, TooLargeError
+from rmtsym._core.errors import InvalidValueError, RmtsymError
 from rmtsym._core.exact import exact
 from rmtsym._core.model import Model
-from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym._nodes.expressions.factors import Given
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.node import Values
 from rmtsym.matrices._problem import Problem
-from rmtsym.matrices._values import Data
+from rmtsym.matrices._values import Data, given_letters
 
 Solve = Callable[[Values], Mapping[sp.Symbol, Any]]  # the theory, with some values changed
 
@@ -65,14 +63,14 @@ class Simulation(ABC):
 
     @cached_property
     def _traces(self) -> Traces:
-        return self._problem.traces.rebuilt(self._drawn_values)
+        return self._problem.written.rebuilt(self._drawn_values)
 
     @cached_property
     def _drawn_values(self) -> Values:
         """A ridge of 0 becomes the largest that is as good, since an inverse may need one."""
         inside = (
             p
-            for w in self._problem.traces.words
+            for w in self._problem.written.words
             for p in words.parts(w)
             if isinstance(p, words.Inverted)
         )
@@ -135,7 +133,7 @@ class InTheLimit(Simulation):
 
     def __init__(self, problem: Problem, values: Values, solve: Solve) -> None:
         super().__init__(problem, values, solve)
-        sides = (side for factor in problem.traces.factors for side in factor.sides())
+        sides = (side for factor in problem.written.factors for side in factor.sides())
         self._shares = [float(s.size.xreplace(values)) for s in sides if not s.is_finite] or [1.0]
         self._aspect = max(self._shares) / min(self._shares)
         self.size = int(np.clip(40 * self._aspect, Model._size, 2000))
@@ -148,7 +146,8 @@ class InTheLimit(Simulation):
         return self._traces.draw(side / min(self._shares), np.random.default_rng(0), "gaussian")
 
     def _means(self, drawn: Sequence[Any]) -> np.ndarray:
-        if self._problem.is_algebraic and (accurate := self._traces.accurate()):
+        is_plain = self._problem.is_algebraic and not self._problem.activations.symbols
+        if is_plain and (accurate := self._problem.traces.rebuilt(self._drawn_values).accurate()):
             return np.array([complex(value).real for value in accurate.values])
         return super()._means(drawn)
 
@@ -163,7 +162,7 @@ class AtActualSizes(Simulation):
 
     def __init__(self, problem: Problem, values: Values, solve: Solve, data: Data) -> None:
         super().__init__(problem, values, solve)
-        factors = problem.traces.factors
+        factors = problem.written.factors
         self._sides = {
             s: s.xreplace(values) for f in factors for s, is_finite in f.sides() if not is_finite
         }
@@ -214,25 +213,3 @@ class AtActualSizes(Simulation):
             for target, limit in self._limits.items():
                 total[target.name] += min((abs(at[target] - limit) for at in nearby), default=0)
         return total
-
-
-def given_letters(
-    own: Sequence[Word], matrices: Sequence[sp.MatrixSymbol], data: Data, values: Values
-) -> dict[Letter, np.ndarray]:
-    """A dense array for each deterministic letter. A law gives the diagonal of its quantiles."""
-    given = {}
-    for letter in {letter for word in own for letter in words.letters(word)}:
-        if (value := data.get(matrix := matrices[letter.index])) is None:
-            continue
-        if (side := int(matrix.rows.xreplace(values))) > MAX_SIDE // 2:
-            raise TooLargeError(
-                f"{matrix} has {side} rows, and the limit for a draw is {MAX_SIDE // 2}."
-            )
-        array = (
-            value.array if isinstance(value, Frozen) else value.ppf((np.arange(side) + 0.5) / side)
-        )
-        if array.ndim == 1:
-            given[letter] = np.diag(words.applied(letter, array))
-        else:
-            given[letter] = words.evaluated(letter, [array] * len(matrices))
-    return given

@@ -1,20 +1,27 @@
 """Write a symmetric matrix expression, and get its law."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sympy as sp
 
 from rmtsym._algebra import words
+from rmtsym._algebra.words import Times, Word
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym._nodes.expressions.finite_rank import without_finite_rank
+from rmtsym._nodes.expressions.modelled import InProportion, Modelled
 from rmtsym._nodes.expressions.node import Written
 from rmtsym._nodes.expressions.traces import Traces
-from rmtsym._nodes.node import Z
+from rmtsym._nodes.functions import real_power
+from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
-from rmtsym.matrices._bulk import bulk
+from rmtsym.matrices._bulk import bulk, law_of, limit_of
+from rmtsym.matrices._hypotheses import Activations
 from rmtsym.matrices._instance import Instance
-from rmtsym.matrices._reading import Reader, is_at_actual_sizes, require_matrix, unnormalised
+from rmtsym.matrices._linearising import linearised
+from rmtsym.matrices._reading import Reader, require_matrix
+from rmtsym.matrices._scaling import Scaling, is_at_actual_sizes, unnormalised
 
 
 def spectrum(
@@ -60,25 +67,109 @@ def spectrum(
     >>> spectrum(W, values={Sigma: [[2, 1], [1, 2]], n: 4}).moment(2)
     7
     """
-    require_matrix(expression, square=True)
+    if _has_values(require_matrix(expression, square=True), ratios, values):
+        return Law._of(bulk(Instance.of(expression, values).symmetric()))
+    written, word, factors, source = _in_the_limit(expression, ratios, expression.rows)
+    Written(word, factors, source).require_self_adjoint(expression)
+    law = _law(word, factors, source)
+    is_drawn_alike = word == written.words[0] and not any(f.is_complex for f in written.factors)
+    return Law._of(
+        law
+        if isinstance(law, Written) and is_drawn_alike
+        else Modelled(law, InProportion(written), source)
+    )
+
+
+def singular_values(
+    expression: sp.MatrixExpr,
+    ratios: Mapping[Any, sp.Expr] | None = None,
+    *,
+    values: Mapping[sp.Basic, Any] | None = None,
+) -> Law:
+    """The limiting law of the singular values of any matrix expression.
+
+    A p × q matrix has min(p, q) of them, so a rectangle alone puts no atom at 0. They are the roots
+    of the eigenvalues of A·Aᵀ, taken on the shorter side. The law's sampler takes the singular
+    values of the expression itself.
+
+    Parameters
+    ----------
+    expression : sympy.MatrixExpr
+    ratios, values : dict, optional
+        As for `spectrum`. They must tell which side is the shorter.
+
+    Returns
+    -------
+    Law
+
+    Raises
+    ------
+    ValueError
+        If the shorter side depends on a symbol, or for any reason that `spectrum` has.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> d, n = sp.symbols("d n")
+    >>> X = rmt.GaussianMatrix("X", n, d)
+    >>> singular_values(X / sp.sqrt(n), {d / n: 0.25}).edges()
+    array([[0.5, 1.5]])
+    """
+    rows, columns = require_matrix(expression).shape
+    if _has_values(expression, ratios, values):
+        instance = Instance.of(expression, values)
+        numbers, sampler = {s: v for v, s in instance.source[1:]}, instance.written or instance
+        word = _gram(instance.word, instance.factors, rows.xreplace(numbers) == instance.side)
+        squares, source = law_of(instance.only(word)), instance.source
+        return Law._of(Modelled(real_power(squares, sp.S.Half), sampler, source, True))
+    excess = sp.factor(Scaling([expression], ratios, rows).side(columns).size - 1)
+    if not (excess.is_nonnegative or excess.is_nonpositive):
+        raise InvalidValueError(
+            f"ratios must tell which of the sides {rows} and {columns} is the shorter. Give their "
+            f"ratio a number, or a form such as 1 + c with a positive c."
+        )
+    is_wide = bool(excess.is_nonnegative)
+    written, word, factors, source = _in_the_limit(expression, ratios, rows if is_wide else columns)
+    squares = _law(_gram(word, factors, is_wide), factors, source)
+    return Law._of(Modelled(real_power(squares, sp.S.Half), InProportion(written), source, True))
+
+
+def _has_values(expression: sp.MatrixExpr, ratios: Any, values: Any) -> bool:
     if ratios and values is not None:
         raise InvalidValueError(
             "ratios and values cannot both be given. Pass the sides among the values, or give the "
             "law's symbols their values with its subs."
         )
-    if values is not None or is_at_actual_sizes([expression], ratios):
-        return Law._of(bulk(Instance.of([expression], values)))
-    reader = Reader([expression], ratios, expression.rows)
+    return values is not None or is_at_actual_sizes([expression], ratios)
+
+
+def _in_the_limit(
+    expression: sp.MatrixExpr, ratios: Any, unit: sp.Expr
+) -> tuple[Traces, Word, tuple[Factor, ...], sp.Tuple]:
+    """The expression as it is drawn; its word and factors for the theory; and its display."""
+    reader = Reader([expression], ratios, unit)
     word, order = reader.read(expression)
     if order != 0:
-        raise InvalidValueError(
-            unnormalised(f"the spectrum of {expression}", order, expression.rows)
-        )
-    source = sp.Tuple(expression, *(sp.Tuple(*pair) for pair in reader.ratios))
-    Written(word, reader.factors, source).resolvent_traces(Z).pencil  # noqa: B018  (too large?)
-    Written(word, reader.factors, source).require_self_adjoint(expression)
-    rest, _ = without_finite_rank(word, reader.factors)
-    word, kept = words.renumbered(words.Times(sp.S.Zero) if rest is None else rest)
-    return Law._of(
-        Written.checked(Traces((word,), (0,), tuple(reader.factors[k] for k in kept)), source)
+        raise InvalidValueError(unnormalised(f"the spectrum of {expression}", order, unit))
+    written = Traces((word,), (0,), reader.factors)
+    activations = Activations(
+        linearised(reader, written, map(str, written.free_symbols)), None, unit
     )
+    activations.require_known()
+    linear = (
+        activations.linear.traces.rebuilt(activations.required_forms())
+        if activations.symbols
+        else activations.linear.traces
+    )
+    source = sp.Tuple(expression, *(sp.Tuple(*pair) for pair in reader.ratios))
+    return written, linear.words[0], linear.factors, source
+
+
+def _gram(word: Word, factors: Sequence[Factor], is_wide: bool) -> Word:
+    pair = word, words.transposed(word, lambda k: factors[k].is_symmetric)
+    return Times(sp.S.One, pair if is_wide else pair[::-1])
+
+
+def _law(word: Word, factors: Sequence[Factor], source: sp.Tuple) -> Node:
+    rest, _ = without_finite_rank(word, factors)
+    return limit_of(Times(sp.S.Zero) if rest is None else rest, factors, sp.S.One, source)

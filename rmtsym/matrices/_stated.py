@@ -7,6 +7,7 @@ import sympy as sp
 
 from rmtsym.matrices._equivalents.theorem import Theorem
 from rmtsym.matrices._equivalents.typesetting import typeset
+from rmtsym.matrices._hypotheses import Activations
 
 
 class Stated(ABC):
@@ -20,7 +21,24 @@ class Stated(ABC):
     def _subjects(self) -> Mapping[sp.Symbol, str]:
         """The left side of each formula, as LaTeX."""
 
+    @property
+    @abstractmethod
+    def _activations(self) -> Activations:
+        """Those in the expressions."""
+
     _relation = r"\simeq"
+
+    @property
+    def gaussian_equivalents(self) -> dict[sp.MatrixExpr, sp.MatrixExpr]:
+        """What stands for each activation f(H) in the theory: μ₁·H + μ₂·Θ.
+
+        Returns
+        -------
+        dict
+            Each Θ is a new Gaussian matrix, and the coefficients are in the `definitions`. A mean
+            is left out where it does not matter, and is refused elsewhere.
+        """
+        return dict(self._activations.linear.equivalents)
 
     @property
     def fixed_point(self) -> list[sp.Eq]:
@@ -70,4 +88,4 @@ class Stated(ABC):
         str
             An ``aligned`` environment of amsmath, to be put in any display.
         """
-        return typeset(self._theorem, self._subjects, self._relation)
+        return typeset(self._theorem, self._subjects, self._relation, self.gaussian_equivalents)

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 import sympy as sp
 from sympy.core.symbol import Str
+from sympy.logic.boolalg import BooleanAtom
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import is_formula
@@ -15,6 +17,7 @@ from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
 from rmtsym.laws._catalogue import as_law
+from rmtsym.matrices._functions import MatrixFunction, as_lambda
 from rmtsym.matrices._operators import Guarded
 
 MAX_FINITE = 32  # a side that is a number, and so stays small beside the others
@@ -45,7 +48,22 @@ def _fixed_side(argument: str, side: Any) -> InvalidValueError:
     )
 
 
-class GaussianMatrix(Guarded, sp.MatrixSymbol):
+def _field(is_complex: Any) -> list[sp.Basic]:
+    """One more argument for a complex matrix."""
+    if not isinstance(is_complex, bool | np.bool_ | BooleanAtom):
+        raise InvalidTypeError(f"complex must be True or False, got {shown(is_complex)}.")
+    return [sp.true] * bool(is_complex)
+
+
+class RandomMatrix(Guarded, sp.MatrixSymbol):
+    """Any random matrix. Two with one name and the same arguments are one matrix."""
+
+    @property
+    def has_complex_entries(self) -> bool:
+        return self.args[-1] is sp.true
+
+
+class GaussianMatrix(RandomMatrix):
     """A matrix of independent N(0, 1) entries. Two with one name and shape are one matrix.
 
     Parameters
@@ -54,6 +72,8 @@ class GaussianMatrix(Guarded, sp.MatrixSymbol):
     rows, columns : sympy.Expr
         Symbols for the sides, which grow without bound. One may be a small number, as the 1 of a
         vector is.
+    complex : bool
+        Whether the entries are complex, with E|x|² = 1. Then ``X.adjoint()`` is not ``X.T``.
 
     Examples
     --------
@@ -63,8 +83,97 @@ class GaussianMatrix(Guarded, sp.MatrixSymbol):
     (d, d)
     """
 
-    def __new__(cls, name: str, rows: sp.Expr, columns: sp.Expr) -> GaussianMatrix:
-        return sp.Basic.__new__(cls, *_growing(name, rows=rows, columns=columns))
+    def __new__(
+        cls, name: str, rows: sp.Expr, columns: sp.Expr, complex: bool = False
+    ) -> GaussianMatrix:
+        return sp.Basic.__new__(cls, *_growing(name, rows=rows, columns=columns), *_field(complex))
+
+
+class WignerMatrix(RandomMatrix):
+    """A symmetric matrix (G + Gᵀ)/√2, with N(0, 1) entries off the diagonal.
+
+    Divided by the root of its side, it has the semicircle law on [−2, 2] (Wigner 1955).
+
+    Parameters
+    ----------
+    name : str
+    side : sympy.Expr
+        A symbol for the side, which grows without bound.
+    complex : bool
+        Whether it is Hermitian, with E|x|² = 1. Its transpose is then its conjugate.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> d = sp.Symbol("d")
+    >>> rmt.spectrum(WignerMatrix("A", d) / sp.sqrt(d)).moment(4)
+    2
+    """
+
+    def __new__(cls, name: str, side: sp.Expr, complex: bool = False) -> WignerMatrix:
+        return sp.Basic.__new__(cls, *_growing(name, side=side), *_field(complex))
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[1], self.args[1]
+
+    def _eval_transpose(self) -> sp.MatrixExpr:
+        return sp.Transpose(self) if self.has_complex_entries else self
+
+    def _eval_adjoint(self) -> WignerMatrix:
+        return self
+
+
+class HaarMatrix(RandomMatrix):
+    """A uniformly random orthogonal matrix. A slice such as ``U[:m, :]`` is a Haar sketch.
+
+    Parameters
+    ----------
+    name : str
+    side : sympy.Expr
+        A symbol for the side, which grows without bound.
+    complex : bool
+        Whether it is unitary.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> U = HaarMatrix("U", sp.Symbol("d"))
+    >>> rmt.spectrum(U + U.T).moment(4)
+    6
+    """
+
+    def __new__(cls, name: str, side: sp.Expr, complex: bool = False) -> HaarMatrix:
+        return sp.Basic.__new__(cls, *_growing(name, side=side), *_field(complex))
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[1], self.args[1]
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if not isinstance(part, sp.MatrixSlice) or any(side.is_number for side in part.shape):
+            return part
+        return (
+            self
+            if part.shape == self.shape
+            else HaarCorner(
+                self.name, *part.shape, self.rows, sp.Tuple(*part.args[1:]), *self.args[2:]
+            )
+        )
+
+
+class HaarCorner(RandomMatrix):
+    """Some rows and columns of a Haar matrix. Its arguments end with that side, and the slices."""
+
+    def __new__(cls, name: str, *arguments: sp.Basic) -> HaarCorner:
+        return sp.Basic.__new__(cls, Str(str(name)), *arguments)
+
+    def _sympystr(self, printer: Any) -> str:
+        slices = (
+            f"{printer._print(start)}:{printer._print(stop)}" for start, stop, _ in self.args[4]
+        )
+        return f"{self.name}[{', '.join(slices)}]"
 
 
 class _Symmetric(Guarded, sp.MatrixSymbol):
@@ -73,6 +182,28 @@ class _Symmetric(Guarded, sp.MatrixSymbol):
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         return self.args[-1], self.args[-1]
+
+    def apply(self, function: Any) -> sp.MatrixExpr:
+        """The matrix with the same eigenvectors, and a function at each eigenvalue.
+
+        Parameters
+        ----------
+        function : sympy.Lambda or callable
+            It must take a sympy expression, and may hold symbols.
+
+        Returns
+        -------
+        sympy.MatrixExpr
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> x, d = sp.symbols("x d")
+        >>> C = InvariantMatrix("C", [1, 3], d)
+        >>> rmt.spectrum(C.apply(sp.Lambda(x, 1 / (1 + x)))).mean()
+        3/8
+        """
+        return MatrixFunction(self, as_lambda(function))
 
     def _eval_transpose(self) -> Self:
         return self
@@ -162,7 +293,7 @@ def _atomic_parts(node: Node) -> Iterator[Atomic]:
         yield from _atomic_parts(child)
 
 
-class InvariantMatrix(_Symmetric):
+class InvariantMatrix(_Symmetric, RandomMatrix):
     """A symmetric matrix with a given spectrum, free from all other matrices.
 
     Its eigenvectors are random. Two with one name, law and side are one matrix.
@@ -172,7 +303,7 @@ class InvariantMatrix(_Symmetric):
     name : str
     law : Law or array_like
         The spectrum, or a list of eigenvalues that each have the same multiplicity. If none is
-        negative, ``C**Rational(1, 2)`` is the root. One number or sympy Symbol is the only
+        negative, ``C**0.3`` is a real power. One number or sympy Symbol is the only
         eigenvalue, and so gives that multiple of the identity: a Symbol never stands for an unknown
         spectrum. For one with unknowns, put symbols in a law, as in ``Atoms([a, b])``.
     side : sympy.Expr

@@ -26,13 +26,13 @@ from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.model import Model, Rule
 from rmtsym._core.printing import latex, plain
 from rmtsym._nodes.covariance_arrays import Frozen
-from rmtsym._nodes.expressions.factors import GaussianFactor
 from rmtsym.laws import Law
 from rmtsym.matrices._equations import Equations, equations
 from rmtsym.matrices._equivalents.network import MAX_NODES
 from rmtsym.matrices._equivalents.source import module_source
 from rmtsym.matrices._equivalents.theorem import Theorem
 from rmtsym.matrices._evaluation import Evaluation
+from rmtsym.matrices._hypotheses import Activations
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._simulation import AtActualSizes, InTheLimit, Simulation
 from rmtsym.matrices._stated import Stated
@@ -92,8 +92,10 @@ class System(Stated, Model):
         if self._problem.is_algebraic and self._values and not self.free_symbols:
             with suppress(ConvergenceError):
                 self.solve()  # where an inverse is singular, the formulas would mean nothing
-        theorem = self._stated_problem.equivalents.theorem
-        late = {s: v for s, v in self._values if s in self._stated_problem.free_symbols}
+        theorem = self._stated_problem.equivalents.theorem.preceded(
+            self._stated_problem.activations.definitions
+        )
+        late = {s: v for s, v in self._values if s in self._stated_problem.parameters}
         shapes = sp.Tuple(*(side for matrix in self._problem.matrices for side in matrix.shape))
         for symbol in late.keys() - shapes.free_symbols:
             with suppress(ValueError):  # an inverse of 0
@@ -116,7 +118,14 @@ class System(Stated, Model):
                 "a system with deterministic matrices, vectors or determinants has no polynomial "
                 "equations. Use its fixed_point, definitions and formulas."
             )
-        return equations(self._problem, self._values)
+        given = dict(self._values)
+        own = self._problem.activations.rebuilt(given).closed_forms
+        values = ((s, v) for s, v in (given | own).items() if s in self._problem.free_symbols)
+        return equations(self._problem, tuple(values))
+
+    @property
+    def _activations(self) -> Activations:
+        return self._problem.activations
 
     @property
     def equations(self) -> list[sp.Expr]:
@@ -155,12 +164,11 @@ class System(Stated, Model):
 
         A number stands for that multiple of an identity.
         """
-        problem, traces = self._problem, self._problem.traces
+        problem, traces = self._problem, self._problem.linear
         sides = [(factor.rows, factor.columns) for factor in traces.factors]
+        is_own = problem.is_algebraic and problem.traces is traces
         pencil = (
-            traces.pencil
-            if problem.is_algebraic
-            else Pencil(traces.words, traces.spaces, sides, limit=MAX_NODES)
+            traces.pencil if is_own else Pencil(traces.words, traces.spaces, sides, limit=MAX_NODES)
         )
         entries, unit = sp.zeros(pencil.size), problem.unit or 1
         for place, value in pencil.constant.items():
@@ -170,7 +178,7 @@ class System(Stated, Model):
             matrix = sp.Symbol(name, commutative=False) ** (
                 sp.S.Half if letter.index in pencil.rooted or letter.root else 1
             )
-            is_scaled = isinstance(traces.factors[letter.index], GaussianFactor)
+            is_scaled = traces.factors[letter.index].grows
             own = letter.function(matrix) if letter.function else matrix
             entries[row, column] -= weight * own / (sp.sqrt(unit) if is_scaled else 1)
         return sp.ImmutableMatrix(entries.xreplace(dict(self._values)))
@@ -181,7 +189,7 @@ class System(Stated, Model):
     def free_symbols(self) -> set[sp.Symbol]:
         """The parameters and the deterministic matrices that have no values yet."""
         given = dict(self._values)
-        own = set().union(*(given.get(s, s).free_symbols for s in self._problem.free_symbols))
+        own = set().union(*(given.get(s, s).free_symbols for s in self._problem.parameters))
         return own | (self._problem.equivalents.fixed.keys() - dict(self._data).keys())
 
     def _own(self, values: Any, new: Any = None) -> dict[Any, Any]:
@@ -238,9 +246,9 @@ class System(Stated, Model):
                 raise InvalidValueError(
                     f"{symbol} is the name of an unknown of the system. Use another symbol."
                 )
-        merged = {s: old.get(s, s).xreplace(numbers) for s in sorted(problem.free_symbols, key=str)}
+        merged = {s: old.get(s, s).xreplace(numbers) for s in sorted(problem.parameters, key=str)}
         if problem.unit is not None:
-            problem.traces.rebuilt({s: v for s, v in merged.items() if s not in zeros})
+            problem.written.rebuilt({s: v for s, v in merged.items() if s not in zeros})
         result = replace(
             self,
             _values=tuple((s, v) for s, v in merged.items() if s != v),

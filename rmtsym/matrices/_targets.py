@@ -1,18 +1,22 @@
 """From formulas in traces, determinants and derivatives to formulas in the means of some words."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
+from rmtsym._algebra import words
 from rmtsym._algebra.rewriting import derivative
-from rmtsym._algebra.words import Inverted, Times, Word
+from rmtsym._algebra.words import Inverted, Side, Times, Word
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
-from rmtsym._nodes.expressions.factors import Side
-from rmtsym._nodes.expressions.finite_rank import columns_of, without_finite_rank
+from rmtsym._nodes.expressions.finite_rank import columns_of, widths_of, without_finite_rank
 from rmtsym._nodes.expressions.traces import Traces
+from rmtsym.matrices._hypotheses import Activations
+from rmtsym.matrices._linearising import linearised
 from rmtsym.matrices._problem import Problem
-from rmtsym.matrices._reading import Reader, is_at_actual_sizes, unnormalised
+from rmtsym.matrices._reading import Reader
+from rmtsym.matrices._scaling import is_at_actual_sizes, unnormalised
 
 
 class Targets:
@@ -33,15 +37,22 @@ class Targets:
         self.orders = {target: order for target, (_, order) in leading.items()}
         used = set().union(*(formula.free_symbols for formula, _ in leading.values()))
         kept = {key: name for key, name in self._names.items() if name in used} or self._names
+        written = Traces(
+            tuple(key[0] for key in kept), tuple(key[1] for key in kept), reader.factors
+        )
+        symbols = sp.Tuple(
+            *formulas, *formulas.values(), *(v for v, _ in reader.ratios)
+        ).free_symbols
+        linear = linearised(reader, written, map(str, symbols))
+        determinants = frozenset(name for (_, _, is_own), name in kept.items() if is_own)
+        bounded = replace(written, words=tuple(key[0] for key in kept if not key[2]))
         self.problem = Problem(
-            Traces(tuple(key[0] for key in kept), tuple(key[1] for key in kept), reader.factors),
+            written,
+            Activations(linear, bounded, unit),
             tuple(kept.values()),
             tuple((target, formula) for target, (formula, _) in leading.items()),
-            tuple(reader.matrices),
-            unit,
-            tuple(reader.inverses.items()),
             tuple(self._sides[name] for name in kept.values()),
-            frozenset(name for (_, _, is_determinant), name in kept.items() if is_determinant),
+            determinants,
         )
 
     def _formula(self, formula: sp.Expr) -> sp.Expr:
@@ -75,12 +86,26 @@ class Targets:
 
     def _trace(self, matrix: sp.MatrixExpr) -> sp.Expr:
         word, order = self._reader.read(matrix)
-        return (self._reader.unit or 1) ** order * self._sum(
+        return (self._reader.unit or 1) ** order * self._blocks(
             word, matrix.rows, self._reader.side(matrix.rows)
         )
 
+    def _blocks(self, word: Word, space: sp.Expr, side: Side) -> sp.Expr:
+        """The trace of a word, as the sum of those of its diagonal blocks."""
+        if len(sides := widths_of(word, self._reader.factors)) < 2:
+            return self._sum(word, space, side)
+        sizes = (
+            own.size if own.is_finite else own.size * (self._reader.unit or 1) for own in sides
+        )
+        return sp.Add(
+            *(
+                self._sum(words.block(word, sides, k, sides, k), size, sides[k])
+                for k, size in enumerate(sizes)
+            )
+        )
+
     def _sum(self, word: Word, space: sp.Expr, side: Side) -> sp.Expr:
-        """The trace of a word. That of a term of finite rank is taken over its finite side."""
+        """The trace of one block. That of a term of finite rank is taken over its finite side."""
         bulk, dyads = (
             (word, []) if side.is_finite else without_finite_rank(word, self._reader.factors)
         )
@@ -120,7 +145,7 @@ class Targets:
         for (word, space, is_determinant), name in [*self._names.items()]:
             if formula.has(name) and (slope := derivative(word, symbol)):
                 slope = Times(sp.S.One, (slope, Inverted(word))) if is_determinant else slope
-                result += formula.diff(name) * self._sum(slope, space, self._sides[name]) / space
+                result += formula.diff(name) * self._blocks(slope, space, self._sides[name]) / space
         return result
 
 

@@ -1,15 +1,19 @@
 """A user's dict of values, sorted into matrices and parameters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
+from rmtsym._algebra import words
+from rmtsym._algebra.words import Letter, Word
+from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import assignments, listed
+from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym._nodes.expressions.factors import CovarianceFactor, Factor
+from rmtsym._nodes.node import Values
 from rmtsym._numerics.equivalents.inputs import Declared, checked_matrix
 from rmtsym.laws import Law
 from rmtsym.laws._catalogue import as_law
@@ -35,6 +39,18 @@ def own_values(values: Any, symbols: Iterable[sp.Basic], new: Any = None) -> dic
                 f"assumptions. Use the objects in the expression."
             )
     return {key: value for key, value in given.items() if key in symbols}
+
+
+def sorted_values(
+    values: Any, symbols: set[sp.Symbol], fixed: Mapping[sp.MatrixSymbol, Factor]
+) -> tuple[dict[sp.Symbol, Any], Data]:
+    """A value for each of some symbols, and a checked one for each of some matrices."""
+    given = own_values({} if values is None else values, [*symbols, *fixed])
+    data = {m: checked_data(m, factor, given.pop(m)) for m, factor in fixed.items() if m in given}
+    given = {side: size for side, size in implied_sides(data).items() if side in symbols} | given
+    if missing := (symbols - given.keys()) | (fixed.keys() - data.keys()):
+        raise InvalidValueError(f"values has nothing for {listed(missing)}. Add each of them.")
+    return given, data
 
 
 def checked_data(matrix: sp.MatrixSymbol, factor: Factor, value: Any) -> Frozen | Law:
@@ -75,3 +91,25 @@ def implied_sides(data: Data) -> dict[sp.Symbol, sp.Integer]:
                     f"{size}."
                 )
     return {side: sp.Integer(size) for side, (_, size) in shown_by.items()}
+
+
+def given_letters(
+    own: Sequence[Word], matrices: Sequence[sp.MatrixSymbol], data: Data, values: Values
+) -> dict[Letter, np.ndarray]:
+    """A dense array for each deterministic letter. A law gives the diagonal of its quantiles."""
+    given = {}
+    for letter in {letter for word in own for letter in words.letters(word)}:
+        if (value := data.get(matrix := matrices[letter.index])) is None:
+            continue
+        if (side := int(matrix.rows.xreplace(values))) > MAX_SIDE // 2:
+            raise TooLargeError(
+                f"{matrix} has {side} rows, and the limit for a draw is {MAX_SIDE // 2}."
+            )
+        array = (
+            value.array if isinstance(value, Frozen) else value.ppf((np.arange(side) + 0.5) / side)
+        )
+        if array.ndim == 1:
+            given[letter] = np.diag(words.applied(letter, array))
+        else:
+            given[letter] = words.evaluated(letter, [array] * len(matrices))
+    return given

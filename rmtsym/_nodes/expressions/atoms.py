@@ -10,8 +10,9 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.pencil_rank import nullities
-from rmtsym._algebra.words import Letter, Word
+from rmtsym._algebra.words import Blocks, Letter, Times, Word
 from rmtsym._nodes.expressions.factors import Factor
+from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym._numerics.pencil.find_support import unresolved
 from rmtsym._numerics.pencil.resolvent import Resolvent
 
@@ -29,8 +30,11 @@ def singular_points(
         for f, own in zip(factors, atoms, strict=True)
         for side, mass in product((f.rows, f.columns), (sp.S.One, *own.values()))
     ]
+    shares += [side.size for side in widths_of(word, factors)]
     denominator = min(lcm(*(int(to_rational(share).q) for share in shares)), 10**18)
-    candidates = _candidates(word, factors, atoms)[::-1]
+    sides = widths_of(word, factors)
+    blocks = [_block(word, k) for k in range(len(sides))] if len(sides) > 1 else []
+    candidates = [x for own in (word, *blocks) for x in _candidates(own, factors, atoms)][::-1]
     points = [*{round(float(x) / resolvent.radius, 13): x for x in candidates}.values()]
     found = resolvent.atoms(np.array(points, dtype=float), denominator)
     masses = dict(zip(points, map(from_rational, found), strict=True))
@@ -40,6 +44,15 @@ def singular_points(
         if masses[x] > bound:
             raise unresolved(f"the eigenvalues that crowd around x = {x}")
     return masses
+
+
+def _block(word: Word, k: int) -> Word:
+    """The word with each block matrix replaced by its diagonal block k."""
+    if not isinstance(word, Blocks):
+        return words.mapped(word, lambda part: _block(part, k))
+    return (word.rows[k][k] if k < min(len(word.heights), len(word.widths)) else None) or Times(
+        sp.S.Zero
+    )
 
 
 def _candidates(
@@ -83,6 +96,7 @@ def _bounds(
     if (
         not (points and side >= _SIDES[0 if exact else 1] / 2)
         or not all(number.is_Rational for number in numbers)
+        or words.has(word, Blocks)
         or any(isinstance(part, Letter) and part.root for part in words.parts(word))
     ):
         return {}

@@ -5,29 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import sympy as sp
 
 from rmtsym import ensembles
-from rmtsym._algebra.words import Letter
+from rmtsym._algebra.words import Letter, Side
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.sampling import ENTRIES, MAX_SIDE
 from rmtsym._nodes.node import Node, Values
 
 Given = Mapping[Letter, np.ndarray]  # each deterministic letter's array
-
-
-class Side(NamedTuple):
-    """A number of rows or of columns: a share of a large N, or a finite number such as 1."""
-
-    size: sp.Expr
-    is_finite: bool = False
-
-    @property
-    def is_scalar(self) -> bool:
-        return self.is_finite and self.size == 1
 
 
 @dataclass(frozen=True)
@@ -41,7 +30,10 @@ class Factor(ABC):
     columns: sp.Expr
     law: Node | None = None  # the spectrum of a symmetric matrix that is free from all others
     finite: tuple[bool, bool] = field(default=(False, False), kw_only=True)
+    is_complex: bool = field(default=False, kw_only=True)
+    twin: int | None = field(default=None, kw_only=True)  # the factor whose conjugate this is
 
+    grows: ClassVar[bool] = False  # whether its norm is of the order of √N before it is normalised
     is_symmetric: ClassVar[bool] = False
     is_random: ClassVar[bool] = True
     is_orthogonal: ClassVar[bool] = False
@@ -66,16 +58,18 @@ class Factor(ABC):
 
     def shape(self, scale: float) -> tuple[int, int]:
         """The shape of one draw, with N = ``scale``."""
-        rows, columns = (
-            int(size) if is_finite else max(round(scale * float(size)), 1)
-            for size, is_finite in self.sides()
-        )
+        rows, columns = (side.at(scale) for side in self.sides())
         if max(rows, columns) > MAX_SIDE * 50 or rows * columns > MAX_SIDE**2 // 2:
             raise TooLargeError(
                 f"this needs a {rows} × {columns} matrix, and the limit is "
                 f"{MAX_SIDE**2 // 2:.0e} entries. Use a smaller n."
             )
         return rows, columns
+
+    @property
+    def whole(self) -> sp.Expr:
+        """The side of the square matrix that this is a corner of."""
+        return self.rows
 
     def pairs(self, first: Letter, second: Letter) -> bool:
         """Whether two uses of this matrix can be averaged together, as X and Xᵀ are in E[XGXᵀ]."""
@@ -85,23 +79,65 @@ class Factor(ABC):
     def draw(self, scale: float, rng: np.random.Generator, entries: str) -> np.ndarray:
         """One matrix, with N = ``scale``."""
 
+    def _noise(self, scale: float, rng: np.random.Generator, entries: str) -> np.ndarray:
+        """Independent entries of variance 1/N."""
+        own = [ENTRIES[entries](rng, self.shape(scale)) for _ in range(1 + self.is_complex)]
+        return (own[0] + 1j * own[1] if self.is_complex else own[0]) / np.sqrt(len(own) * scale)
+
 
 @dataclass(frozen=True)
 class GaussianFactor(Factor):
     """Independent entries of variance 1/N."""
 
+    grows = True
+
     def draw(self, scale: float, rng: np.random.Generator, entries: str) -> np.ndarray:
-        return ENTRIES[entries](rng, self.shape(scale)) / np.sqrt(scale)
+        return self._noise(scale, rng, entries)
+
+
+@dataclass(frozen=True)
+class WignerFactor(Factor):
+    """A symmetric or Hermitian matrix, with entries of variance 1/N off the diagonal."""
+
+    grows = is_symmetric = True
+
+    def draw(self, scale: float, rng: np.random.Generator, entries: str) -> np.ndarray:
+        noise = self._noise(scale, rng, entries)
+        return (noise + noise.conj().T) / np.sqrt(2)
 
 
 @dataclass(frozen=True)
 class HaarFactor(Factor):
-    """A uniformly random orthogonal matrix."""
+    """A corner of a uniformly random orthogonal or unitary matrix, with this fraction of its rows."""
+
+    fraction: sp.Expr = field(default=sp.S.One, kw_only=True)
 
     is_orthogonal = True
 
+    @property
+    def whole(self) -> sp.Expr:
+        return sp.cancel(self.rows / self.fraction)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.fraction == 1 and self.rows == self.columns
+
+    @property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        return super().free_symbols | self.fraction.free_symbols
+
+    def rebuilt(self, values: Values, fresh: bool = False) -> Self:
+        result = replace(super().rebuilt(values), fraction=self.fraction.xreplace(values))
+        if any((result.whole - side).is_negative for side in (result.rows, result.columns)):
+            raise InvalidValueError(
+                f"a corner of a HaarMatrix must fit inside it, got {dict(values)}."
+            )
+        return result
+
     def draw(self, scale: float, rng: np.random.Generator, entries: str) -> np.ndarray:
-        return ensembles.haar(self.shape(scale)[0], rng)
+        rows, columns = self.shape(scale)
+        side = max(Side(self.whole).at(scale), rows, columns)
+        return ensembles.haar(side, rng, unitary=self.is_complex)[:rows, :columns]
 
 
 @dataclass(frozen=True)
@@ -143,9 +179,10 @@ def drawn(
     factors: Sequence[Factor], scale: float, rng: np.random.Generator, entries: str, given: Given
 ) -> list[np.ndarray]:
     """A matrix for each factor. Of those that prefer some axes, only the first may keep them."""
-    matrices, may_keep_axes = [], not given
+    matrices, may_keep_axes = list[np.ndarray](), not given
     for factor in factors:
-        matrix = factor.draw(scale, rng, entries)
+        is_own = factor.twin is None
+        matrix = factor.draw(scale, rng, entries) if is_own else matrices[factor.twin or 0].conj()
         if factor.law and not factor.law.is_invariant:
             if not may_keep_axes:
                 rotation = ensembles.haar(len(matrix), rng)

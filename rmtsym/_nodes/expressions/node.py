@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from math import prod
+from operator import mul
 
 import numpy as np
 import sympy as sp
@@ -20,7 +21,7 @@ from rmtsym._algebra.branches import Branch, branches
 from rmtsym._algebra.eliminate import selected_curve
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.pencil_series import trace_series
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._algebra.words import Blocks, Inverted, Letter, Plus, Side, Times, Word
 from rmtsym._core.errors import (
     ConvergenceError,
     InvalidValueError,
@@ -30,6 +31,7 @@ from rmtsym._core.errors import (
 from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.expressions.atoms import singular_points
 from rmtsym._nodes.expressions.factors import Factor
+from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym._nodes.expressions.one_matrix import of_one_matrix
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.generic import Anchored, generic_values
@@ -67,6 +69,7 @@ class Worded(Node):
     def parameters(self) -> Iterable[sp.Expr]:
         return [
             *words.coefficients(self.word),
+            *words.free_symbols(self.word),
             *self.domain(),
         ]
 
@@ -82,9 +85,19 @@ class Expression(Worded):
     def traces(self) -> Traces:
         return Traces((self.word,), (0,), self.factors)
 
+    @cached_property
+    def shares(self) -> list[sp.Expr]:
+        """Those of the diagonal blocks."""
+        return [side.size for side in widths_of(self.word, self.factors)] or [sp.S.One]
+
+    def _diagonal(self, word: Word) -> Traces:
+        """The traces of the diagonal blocks of a word that is parted as this one is."""
+        sides = [*map(Side, self.shares)]
+        own = tuple(words.block(word, sides, k, sides, k) for k in range(len(sides)))
+        return replace(self.traces, words=own, spaces=tuple(range(len(own))))
+
     def resolvent_traces(self, z: sp.Expr, scale: sp.Expr = sp.S.One) -> Traces:
-        word = Inverted(Plus((Times(z), Times(-scale, (self.word,)))))
-        return replace(self.traces, words=(word,))
+        return self._diagonal(Inverted(Plus((Times(z), Times(-scale, (self.word,))))))
 
     def conditions(self) -> None:
         return None
@@ -152,11 +165,11 @@ class Expression(Worded):
         values, trial = self._generic
         z = sp.Rational(113, 355) + sp.I * sp.Rational(193, 171)
         generic = {**values, Z: z * sp.Rational(f"{trial.radius / 4:.2g}")}
-        solution, g = trial.resolvent_traces(Z).solve(generic), sp.Dummy("g")
+        solution, g = trial.resolvent_traces(Z).solve(generic), [sp.Dummy("g") for _ in self.shares]
         if solution is None:
             raise ConvergenceError(f"the pencil of {self} could not be solved.")
         ring, witness, state, keep = self.resolvent_traces(Z).reduced(
-            {M: -g}, [g], generic, solution
+            {M: -sum(map(mul, self.shares, g))}, g, generic, solution
         )
         final = witness.eliminated(witness.simplified(state, keep, 1), keep, _MAX_TERMS)
         if final is None:
@@ -206,9 +219,16 @@ class Expression(Worded):
     def _series(self, order: int) -> list[sp.Expr]:
         t = sp.Dummy("t")
         traces = self.resolvent_traces(sp.S.One, t)
-        return trace_series(
-            traces.pencil, t, order, lambda k, count: traces.law(k).cumulants(count)
+        blocks = (
+            trace_series(
+                replace(traces, words=(word,), spaces=(0,)).pencil,
+                t,
+                order,
+                lambda k, count: traces.law(k).cumulants(count),
+            )
+            for word in traces.words
         )
+        return [sp.expand(sum(map(mul, self.shares, row))) for row in zip(*blocks, strict=True)]
 
     def moments(self, order: int) -> list[sp.Expr]:
         if self.is_polynomial and (order <= 8 or (order <= _MAX_SERIES and not self.implicit)):
@@ -234,9 +254,12 @@ class Expression(Worded):
                     return abs(complex(coefficient)) * prod(map(norm, factors))
                 case Plus(terms):
                     return sum(map(norm, terms))
+                case Blocks():
+                    return sum(map(norm, words.children(word)))
                 case Inverted():
                     both = Times(sp.S.One, (words.transposed(word, self.is_symmetric), word))
                     return 8 * abs(self._trace(both)) ** 0.5
+            assert isinstance(word, Letter)
             f = self.factors[word.index]
             if f.law and not f.law.is_bounded:
                 raise InvalidValueError(
@@ -252,10 +275,11 @@ class Expression(Worded):
         return self.factors[index].is_symmetric
 
     def _trace(self, word: Word) -> complex:
-        traces = replace(self.traces, words=(word,))
-        if (solution := traces.solve({})) is None:
+        """The normalised trace of a square word."""
+        own = _Anonymous(word, self.factors)
+        if (solution := (traces := own._diagonal(word)).solve({})) is None:
             raise ConvergenceError(f"an inverse in {self} is too nearly singular.")
-        return traces.values(solution)[0]
+        return complex(np.average(traces.values(solution), weights=[*map(float, own.shares)]))
 
     @cached_property
     def _centred(self) -> Expression | None:
@@ -290,8 +314,13 @@ class Expression(Worded):
         constant = traces.constant({Z: 0})
         slope = traces.constant({Z: 1}) - constant
         far = inverse_traces(equation := traces.equation(), constant + 4j * self.radius * slope)
+        weights = (
+            float(share * scale)
+            for share, scale in zip(self.shares, traces.pencil.scales, strict=True)
+        )
+        outputs = [*zip(traces.pencil.outputs, weights, strict=True)]
         start = equation.far if far is None else far.unknowns
-        return Resolvent(equation, constant, slope, traces.pencil.outputs[0], self.radius, start)
+        return Resolvent(equation, constant, slope, outputs, self.radius, start)
 
     @cached_property
     def _branch(self) -> Implicit | None:
@@ -361,8 +390,15 @@ class Expression(Worded):
         squares = np.random.default_rng(0).standard_normal((len(self.factors), 24, 24)) / 5
         matrices = [a @ a.T if self.is_symmetric(k) else a for k, a in enumerate(squares)]
         values = generic_values(self.free_symbols, lambda values: None)[0]
-        word = words.rewritten(self.word, number=lambda c: sum(c.xreplace(values).as_real_imag()))
-        value = np.atleast_2d(words.evaluated(word, matrices))
+        powers: dict[sp.Lambda, sp.Lambda] = {}  # a different one for each function
+
+        def generic(part: sp.Expr) -> sp.Expr:
+            if isinstance(part, sp.Lambda):
+                return powers.setdefault(part, sp.Lambda(Z, Z ** (0.7 + 0.1 * len(powers))))
+            return sum(part.xreplace(values).as_real_imag())
+
+        word = words.rewritten(self.word, number=generic)
+        value = np.atleast_2d(words.evaluated(word, matrices, size=lambda _: 24))
         return bool(np.abs(value - value.T).max() <= 1e-9 * np.abs(value).max())
 
     def require_self_adjoint(self, expression: sp.MatrixExpr) -> None:
@@ -389,6 +425,20 @@ class _Anonymous(Expression):
         return "this expression"
 
 
+def anonymous(traces: Traces) -> Node:
+    """The law of a part of an expression."""
+    return _regular(_Anonymous(traces.words[0], traces.factors))
+
+
+def _regular(node: Expression) -> Expression:
+    if not node.free_symbols and node.traces.singular_inverse():
+        raise InvalidValueError(
+            f"an inverse in {node} is singular in the limit: the spectrum of the "
+            f"inverted matrix reaches 0. Add a ridge to it, or change the ratios."
+        )
+    return node
+
+
 @lru_cache(8)
 def _unanchored(traces: Traces) -> Expression:
     return _Anonymous(traces.words[0], traces.factors)
@@ -409,12 +459,7 @@ class Written(Expression, Leaf):
                     f"the coefficients of {node} must be real, got {c}. Check the signs "
                     f"under its square roots."
                 )
-        if not node.free_symbols and traces.singular_inverse():
-            raise InvalidValueError(
-                f"an inverse in {node} is singular in the limit: the spectrum of the "
-                f"inverted matrix reaches 0. Add a ridge to it, or change the ratios."
-            )
-        return node
+        return _regular(node)
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         return self.checked(

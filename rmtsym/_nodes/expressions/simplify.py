@@ -192,10 +192,6 @@ class Asymmetric(Literal, Defined):
         return simplest(word, [self.children[k] for k in own])
 
 
-def _indices(word: Word) -> set[int]:
-    return {part.index for part in words.parts(word) if isinstance(part, Letter)}
-
-
 def _are_apart(parts: Sequence[Word]) -> bool:
-    used = [k for part in parts for k in _indices(part)]
+    used = [k for part in parts for k in words.indices(part)]
     return len(set(used)) == len(used)

@@ -20,7 +20,7 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.pencil import Pencil
 from rmtsym._algebra.pencil_equations import Pole, Solution, equations
 from rmtsym._algebra.ring import Ring
-from rmtsym._algebra.words import Word
+from rmtsym._algebra.words import Side, Word
 from rmtsym._core.errors import (
     ConvergenceError,
     InvalidValueError,
@@ -29,6 +29,7 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.precision import precision
 from rmtsym._nodes.expressions.factors import Factor, Given, drawn
+from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym._nodes.functions import real_power
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import M, Node, Values, W, Z, operands
@@ -104,8 +105,12 @@ class Traces:
         factors = tuple(factor.rebuilt(values, fresh) for factor in self.factors)
         if any(c.has(sp.zoo, sp.nan) for word in new for c in words.coefficients(word)):
             raise InvalidValueError(f"the expression divides by 0 at {dict(values)}.")
+        letters = (letter for word in new for letter in words.letters(word))
         roots = {
-            p.index for w in new for p in words.parts(w) if isinstance(p, words.Letter) and p.root
+            a.index
+            for a in letters
+            if a.root
+            or (a.function and a.function.expr.is_Pow and a.function.expr.exp.is_integer is False)
         }
         for law in (factors[index].law for index in roots):
             if law and law.is_non_negative() is False:
@@ -240,7 +245,9 @@ class Traces:
             p for word in self.words for p in words.parts(word) if isinstance(p, words.Inverted)
         ]
         for word in dict.fromkeys(inverses[::-1]):
-            if replace(self, words=(word,), spaces=(0,)).solve({}) is None:
+            sides = widths_of(word, self.factors) or (Side(sp.S.One),)
+            own = words.block(word, sides, 0, sides, 0)
+            if replace(self, words=(own,), spaces=(0,)).solve({}) is None:
                 return word
         return None
 
@@ -292,7 +299,7 @@ class Traces:
             dict[Word, Any](given.items()),
         )
         try:
-            return [words.evaluated(word, matrices, known) for word in self.words]
+            return [words.evaluated(word, matrices, known, scale) for word in self.words]
         except TypeError as error:
             raise InvalidValueError(
                 "a coefficient of the expression is not real at these values, so it has no real "

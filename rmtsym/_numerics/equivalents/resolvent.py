@@ -64,5 +64,5 @@ def resolvent(
         )
     equation = _Equation(loop, function, matrices, far.unknowns[:, 0])
     return Resolvent(
-        equation, np.zeros((1, 1), complex), np.ones((1, 1)), (0, 0), radius, equation.far
+        equation, np.zeros((1, 1), complex), np.ones((1, 1)), [((0, 0), 1.0)], radius, equation.far
     )

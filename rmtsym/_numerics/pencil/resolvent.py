@@ -4,6 +4,7 @@ A path comes down to each point from above. It stops a little short of the axis,
 solution can still be told from its conjugate, and the tangent covers the rest of the way.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Points(NamedTuple):
 
 
 class Resolvent:
-    """G(z) = tr (z − W)⁻¹ is an entry of the inverse of constant + z·slope. ``radius`` bounds W.
+    """G(z) = tr (z − W)⁻¹ is a weighted sum of entries of (constant + z·slope)⁻¹. ``radius`` bounds W.
 
     ``start`` has the unknowns at z = 4i·radius, where an inverse inside W keeps a self-energy.
     """
@@ -67,12 +68,12 @@ class Resolvent:
         equation: FixedPoint,
         constant: np.ndarray,
         slope: np.ndarray,
-        output: tuple[int, int],
+        outputs: Sequence[tuple[tuple[int, int], float]],
         radius: float,
         start: np.ndarray,
     ) -> None:
         self.equation, self.constant, self.slope = equation, constant, slope
-        self.output, self.radius, self._start = output, radius, start
+        self.outputs, self.radius, self._start = outputs, radius, start
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """G at Im z ≥ 0, to the stated accuracy or as if z were rounded."""
@@ -118,7 +119,10 @@ class Resolvent:
         before, done = np.full(len(z), np.nan + 0j), np.zeros(len(z), dtype=bool)
 
         def verdict(i: np.ndarray, y: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
-            g, slope, noise = equation.entry(solved, self.output, up)
+            terms = [
+                [w * p for p in equation.entry(solved, place, up)] for place, w in self.outputs
+            ]
+            g, slope, noise = (np.sum(parts, axis=0) for parts in zip(*terms, strict=True))
             noise += PLACED * self.radius * np.abs(slope)
             # Where round-off blurs the test a path may lean on its earlier points, if it has any.
             slack = np.where(

@@ -11,8 +11,8 @@ from fractions import Fraction
 from itertools import groupby, product
 from typing import Any, NamedTuple
 
-from rmtsym._algebra.words import Letter
-from rmtsym._nodes.expressions.factors import Factor, Side
+from rmtsym._algebra.words import Letter, Side
+from rmtsym._nodes.expressions.factors import Factor
 
 Scalar = Any  # anything with +, −, * and /, that is false just if it is 0
 Exponent = int | Fraction

@@ -11,7 +11,8 @@ import sympy as sp
 
 from rmtsym._algebra.rational_functions import Field, RationalFunction, degrees
 from rmtsym._algebra.ring import Polynomial
-from rmtsym._nodes.expressions.factors import Factor, Side
+from rmtsym._algebra.words import Side
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import core, linear
 from rmtsym.matrices._equivalents.algebra import Element, Monomial, total
 from rmtsym.matrices._equivalents.host import Block, Host
@@ -227,7 +228,7 @@ class Derivation(Host):
         self._naming = None
         # The trace of a diagonal block is a resolvent's, which makes the most natural unknown.
         sources = map(loop.couplings.source, loop.pairs)
-        ranks = [(i == j) + (i == j and i in loop.layout.inverses) for i, j in sources]
+        ranks = [(i == j) + (i == j and loop.layout.inverts(i)) for i, j in sources]
         removable = dict(zip(energies, ranks, strict=True))
         return block, naming, core.reduced(equations, removable, scales, self.is_parameter)
 

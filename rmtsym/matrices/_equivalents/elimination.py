@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from rmtsym._nodes.expressions.factors import Side
+from rmtsym._algebra.words import Side
 from rmtsym.matrices._equivalents.algebra import Algebra, Element, scaled, total
 
 Blocks = dict[tuple[Any, Any], Element]

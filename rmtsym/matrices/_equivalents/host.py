@@ -11,7 +11,8 @@ import sympy as sp
 
 from rmtsym._algebra.numbers import from_rational
 from rmtsym._algebra.rational_functions import RationalFunction
-from rmtsym._nodes.expressions.factors import Factor, Side
+from rmtsym._algebra.words import Side
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import linear
 from rmtsym.matrices._equivalents.algebra import Algebra, Element, Monomial, Scalar, total
 from rmtsym.matrices._equivalents.elimination import Pivot

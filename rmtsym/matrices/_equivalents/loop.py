@@ -17,8 +17,9 @@ import sympy as sp
 
 from rmtsym._algebra.pencil import Edge
 from rmtsym._algebra.rational_functions import Field
+from rmtsym._algebra.words import Side
 from rmtsym._core.errors import TooLargeError
-from rmtsym._nodes.expressions.factors import Factor, Side
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents.algebra import Algebra, Element, Scalar, total
 from rmtsym.matrices._equivalents.elimination import Blocks, eliminated
 
@@ -52,7 +53,7 @@ class Couplings:
 
     def variance(self, edge: int) -> sp.Expr:
         """That of one entry."""
-        return 1 / self.factors[edge].rows if self.factors[edge].is_orthogonal else sp.S.One
+        return 1 / self.factors[edge].whole if self.factors[edge].is_orthogonal else sp.S.One
 
     def dressing(
         self, edge: int, energies: Mapping[Pair, Scalar], one: Scalar
@@ -84,8 +85,11 @@ class Layout(NamedTuple):
     sides: tuple[Side, ...]
     constants: tuple[tuple[tuple[int, int], sp.Expr], ...]
     edges: tuple[Edge, ...]
-    inverses: tuple[int, ...]  # their rows, outermost first
+    inverses: tuple[tuple[int, ...], ...]  # the rows of each, outermost first
     factors: tuple[Factor, ...]
+
+    def inverts(self, node: int) -> bool:
+        return any(node in rows for rows in self.inverses)
 
 
 class Loop:
@@ -142,8 +146,8 @@ class Loop:
         terms: list[tuple[Any, Element]] = [
             (place, {(): field.number(c)}) for place, c in layout.constants
         ]
-        for row, shift in zip(layout.inverses, self.shifts, strict=True):
-            terms.append(((row, row), {(): field.variable(shift)}))
+        for rows, shift in zip(layout.inverses, self.shifts, strict=True):
+            terms += [((row, row), {(): field.variable(shift)}) for row in rows]
         for pair, unknown in zip(self.pairs, self.unknowns, strict=True):
             weight = field.number(-couplings.weight(pair))
             terms.append((couplings.target(pair), {(): weight * field.variable(unknown)}))
@@ -164,7 +168,7 @@ class Loop:
             terms = [monomial for monomial, c in pivot.items() if c.substituted(at_rest)]
         except ZeroDivisionError:
             terms = []
-        return not terms, node in self.layout.inverses, () not in terms
+        return not terms, self.layout.inverts(node), () not in terms
 
     def _inverse(self, pivot: Element, side: Side) -> Element:
         return inverse_of(pivot, side, self.algebra, lambda matrix: (self.field.one, matrix))

@@ -17,9 +17,9 @@ from typing import Any
 from sympy.utilities.iterables import strongly_connected_components
 
 from rmtsym._algebra.pencil import Edge, Pencil
-from rmtsym._algebra.words import Inverted, Word
+from rmtsym._algebra.words import Inverted, Side, Word
 from rmtsym._core.errors import InvalidValueError
-from rmtsym._nodes.expressions.factors import Factor, Side
+from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import linear
 from rmtsym.matrices._equivalents.algebra import Element, Scalar, scaled, total
 from rmtsym.matrices._equivalents.elimination import Blocks, Pivot, eliminated
@@ -98,13 +98,16 @@ class Network:
                         for e in rows
                     }
                     determinant = linear.eliminated(dressing, host.one)[1]
-                    result = result - host.log(determinant) * host.number(factor.rows)
+                    result = result - host.log(determinant) * host.number(factor.whole)
         return sum((host.log_determinant(*pivot) for pivot in pivots), result)
 
     @property
-    def inner_inverses(self) -> list[tuple[Inverted, Side]]:
-        """Each use of an inverse but the first, with its side."""
-        return [(word, self.sides[row]) for row, word in self.pencil.loops.items()][1:]
+    def inner_inverses(self) -> list[tuple[Inverted, tuple[Side, ...]]]:
+        """Each use of an inverse but the first, with the sides of its blocks."""
+        pencil, sides = self.pencil, defaultdict(list)
+        for row, first in pencil.firsts.items():
+            sides[first].append(self.sides[row])
+        return [(pencil.loops[first], tuple(own)) for first, own in sides.items()][1:]
 
     # ---- The graph
 
@@ -141,7 +144,12 @@ class Network:
                 if i in nodes and j in nodes and c != 0
             ),
             tuple(edges),
-            tuple(nodes.index(row) for row in pencil.loops if row in nodes),
+            tuple(
+                tuple(nodes.index(row) for row in rows)
+                for _, rows in groupby(
+                    (row for row in pencil.loops if row in nodes), pencil.firsts.get
+                )
+            ),
             tuple(factors),
         )
         try:
@@ -302,7 +310,7 @@ class Network:
 
 def _sides(pencil: Pencil, factors: Sequence[Factor], columns: Side) -> dict[int, Side]:
     """The side of each node's signal."""
-    sides = {pencil.outputs[0][1]: columns}
+    sides = {pencil.outputs[0][1]: columns} | pencil.known_sides
     for row, column, letter, _ in pencil.edges:
         sides[row], sides[column] = factors[letter.index].sides(letter.transposed)
     links = [*pencil.constant, *(place[::-1] for place in pencil.constant)]

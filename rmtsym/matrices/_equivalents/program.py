@@ -1,15 +1,16 @@
 """A deterministic equivalent as Python source, which `_numerics.equivalents` runs on arrays."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
+from operator import add
 from typing import Any
 
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted
-from rmtsym._nodes.expressions.factors import CovarianceFactor, Side
+from rmtsym._algebra.words import Inverted, Side
+from rmtsym._nodes.expressions.factors import CovarianceFactor
 from rmtsym.matrices._equivalents.algebra import Element, Monomial, scaled, total
 from rmtsym.matrices._equivalents.host import Block, Host
 from rmtsym.matrices._equivalents.linear import Affine
@@ -105,27 +106,30 @@ class Writer(Host):
 
         ``with_resolvent`` adds a row for the mean of the outermost inverse, and a column for its η.
         """
-        couplings, outer = block.couplings, (block.loop.layout.inverses[0],) * 2
-        edges: dict[Any, tuple[tuple[int, int], sp.Expr]] = {
-            pair: (couplings.target(pair), couplings.weight(pair)) for pair in block.loop.pairs
+        couplings, layout = block.couplings, block.loop.layout
+        edges: dict[Any, list[tuple[tuple[int, int], sp.Expr]]] = {
+            pair: [(couplings.target(pair), couplings.weight(pair))] for pair in block.loop.pairs
         }
-        edges |= {"shift": (outer, -sp.S.One)} if with_resolvent else {}
+        if with_resolvent:
+            edges["shift"] = [((row, row), -sp.S.One) for row in layout.inverses[0]]
 
         def trace(place: tuple[int, int], factor: sp.Expr) -> Affine:
-            value = self.trace(block.entry(*place), block.loop.layout.sides[place[0]])
             slopes = {
-                k: self.slope(block, place, edge) * self.number(w) for k, (edge, w) in edges.items()
+                unknown: sum(
+                    (self.slope(block, place, e) * self.number(w) for e, w in own), self.zero
+                )
+                for unknown, own in edges.items()
             }
+            value = self.trace(block.entry(*place), layout.sides[place[0]])
             return Affine(value, slopes).times(self.number(factor))
 
         energies = {pair: Affine(value, {pair: self.one}) for pair, value in block.energies.items()}
         traces = {p: trace(couplings.source(p), couplings.variance(p[0])) for p in energies}
-        rows = [
-            energies[p] - couplings.energy(p, energies, traces, Affine(self.one, {}))
-            for p in traces
-        ]
+        one = Affine(self.one, {})
+        rows = [energies[p] - couplings.energy(p, energies, traces, one) for p in traces]
         if with_resolvent:
-            rows.append(trace(outer, 1 / block.loop.layout.sides[outer[0]].size))
+            side = sum(layout.sides[row].size for row in layout.inverses[0])
+            rows.append(reduce(add, (trace((row, row), 1 / side) for row in layout.inverses[0])))
         return [
             *(r.value for r in rows),
             *(r.slopes.get(k, self.zero) for r in rows for k in edges),
@@ -191,9 +195,10 @@ class Program(Writer):
         answers = question.answers(self)
         self.targets = {names[t]: self.tape.number(f, answers) for t, f in question.targets}
         self.directions: list[Step] = []
+        self.owners: list[sp.Symbol] = []  # the matrix that each term belongs to
         for quantity in question.quantities:
             if quantity.kind is Kind.MATRIX:
-                self._add_matrix(answers[quantity.name])
+                self._add_matrix(quantity.name, answers[quantity.name])
         self._lift()
 
     def named_trace(self, monomial: Monomial) -> Step:
@@ -214,14 +219,15 @@ class Program(Writer):
         self.loops.append((self.guide.block(loop, description), description))
         return block
 
-    def _add_matrix(self, element: Element) -> None:
+    def _add_matrix(self, name: sp.Symbol, element: Element) -> None:
         """Each term is its largest entry, which becomes a target, times a direction."""
         for base in self.algebra.bases(element):
             groups = self.algebra.lifts(element, base)
             element = total(
                 scaled(terms, element[m]) for group in groups for m, terms in group.items()
             )
-        for k, (monomial, c) in enumerate(element.items(), start=1):
+        for k, (monomial, c) in enumerate(element.items(), start=len(self.owners) + 1):
+            self.owners.append(name)
             operands = self.operands(monomial)
             self.targets[f"term {k}"] = c * self.measured("norm", *operands) if monomial else c
             self.directions.append(

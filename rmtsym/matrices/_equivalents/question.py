@@ -11,16 +11,11 @@ import sympy as sp
 
 from rmtsym._algebra import words
 from rmtsym._algebra.rewriting import cancelled
-from rmtsym._algebra.words import Inverted, Letter, Plus, Times, Word
+from rmtsym._algebra.words import Blocks, Inverted, Letter, Plus, Side, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
-from rmtsym._nodes.expressions.factors import (
-    Factor,
-    HaarFactor,
-    InvariantFactor,
-    Side,
-    SymmetricFactor,
-)
+from rmtsym._nodes.expressions.factors import Factor, HaarFactor, InvariantFactor, SymmetricFactor
+from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym.matrices._equivalents.algebra import Scalar
 from rmtsym.matrices._equivalents.host import Host
 from rmtsym.matrices._equivalents.network import Network
@@ -67,7 +62,7 @@ class Question:
                 is_first = False
 
         def rotated(word: Word) -> Word:
-            is_alone = len({letter.index for letter in words.letters(word)}) == 1
+            is_alone = len(words.indices(word)) == 1 and not words.has(word, Blocks)
             return word if is_alone else _rotated(word, images)
 
         return replace(
@@ -82,7 +77,9 @@ class Question:
         results: dict[sp.Symbol, Any] = {}
         for name, word, side, kind, _ in self.quantities:
             if kind is Kind.LOG_DETERMINANT:
-                value = self._log_determinant(host, Inverted(word), side)
+                value = self._log_determinant(
+                    host, Inverted(word), widths_of(word, self.factors) or (side,)
+                )
             else:
                 value = self.network(host, cancelled(word), side).equivalent()
                 value = host.trace(value, side) if kind is Kind.TRACE else value
@@ -111,9 +108,9 @@ class Question:
         texts = {w: f"the inverse of {plain(matrix)}" for w, matrix in self.inverses.items()}
         return Network(host, word, columns, texts)
 
-    def _log_determinant(self, host: Host, inverse: Inverted, side: Side) -> Scalar:
+    def _log_determinant(self, host: Host, inverse: Inverted, sides: tuple[Side, ...]) -> Scalar:
         """The determinant of a pencil is the product of those of all that it inverts."""
-        network = self.network(host, inverse, side)
+        network = self.network(host, words.block(inverse, sides, 0, sides, 0), sides[0])
         inner = (self._log_determinant(host, *pair) for pair in network.inner_inverses)
         return network.log_determinant() - sum(inner, host.zero)
 
@@ -122,27 +119,19 @@ def _rotated(word: Word, images: Mapping[int, int]) -> Word:
     """With U·f(D)·Uᵀ for each largest part f(C) that holds one invariant matrix alone."""
 
     def only(part: Word) -> int | None:
-        indices = {letter.index for letter in words.letters(part)}
+        indices = set() if words.has(part, Blocks) else words.indices(part)
         return min(indices) if len(indices) == 1 and indices <= images.keys() else None
-
-    def flattened(part: Word) -> list[Word]:
-        if not isinstance(part, Times) or not part.factors or only(part) is not None:
-            return [part]
-        return [Times(part.coefficient), *(f for factor in part.factors for f in flattened(factor))]
 
     if (index := only(word)) is not None:
         rotation = Letter(images[index])
         return Times(sp.S.One, (rotation, word, replace(rotation, transposed=True)))
-    if not images or isinstance(word, Letter):
-        return word
-    if isinstance(word, Inverted):
-        return Inverted(_rotated(word.inner, images))
-    if isinstance(word, Times):
-        parts = flattened(word)
-        numbers = tuple(part for part in parts if not words.letters(part))
-        runs = [(k, tuple(run)) for k, run in groupby((p for p in parts if words.letters(p)), only)]
+    if isinstance(word, Times) and images:
+        number, factors = words.flattened(word)
+        runs = [(k, tuple(run)) for k, run in groupby(factors, only)]
         own = (f for k, run in runs for f in (run if k is None else [Times(sp.S.One, run)]))
-        return Times(sp.S.One, (*numbers, *(_rotated(factor, images) for factor in own)))
+        return Times(number, tuple(_rotated(factor, images) for factor in own))
+    if not (isinstance(word, Plus) and images):
+        return words.mapped(word, lambda part: _rotated(part, images))
     groups: dict[int | None, list[Word]] = defaultdict(list)
     for term in word.terms:
         groups[only(term)].append(term)

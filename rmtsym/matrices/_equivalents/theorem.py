@@ -42,6 +42,10 @@ class Theorem:
             formulas={name: f.xreplace(values) for name, f in self.formulas.items()},
         )
 
+    def preceded(self, definitions: Mapping[sp.Symbol, sp.Expr]) -> Theorem:
+        """With definitions for some of its parameters."""
+        return replace(self, definitions={**definitions, **self.definitions})
+
     @property
     def parts(self) -> list[sp.Basic]:
         return [*self.fixed_point, *self.definitions.values(), *self.formulas.values()]

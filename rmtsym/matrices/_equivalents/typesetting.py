@@ -30,7 +30,12 @@ class _Printer(LatexPrinter):
         return super()._print_Transpose(expression).removesuffix("{T}") + r"{\top}"
 
 
-def typeset(theorem: Theorem, subjects: Mapping[sp.Symbol, str], relation: str) -> str:
+def typeset(
+    theorem: Theorem,
+    subjects: Mapping[sp.Symbol, str],
+    relation: str,
+    equivalents: Mapping[sp.Basic, sp.Basic],
+) -> str:
     """An ``aligned`` environment. ``subjects`` has the left side of each formula."""
     inverted = [
         power.base
@@ -79,6 +84,11 @@ def typeset(theorem: Theorem, subjects: Mapping[sp.Symbol, str], relation: str) 
         (name, value), *others = row
         line = r", \quad ".join([f"{name} &= {value}", *(f"{a} = {b}" for a, b in others)])
         lines.append(r"\text{with} \quad " * (k == 0) + line)
+    for k, (old, new) in enumerate(equivalents.items()):
+        lines.append(
+            r"\text{using} \quad " * (k == 0)
+            + rf"{latex(old, _Printer)} &\simeq {latex(new, _Printer)}"
+        )
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 

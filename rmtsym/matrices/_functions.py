@@ -1,0 +1,137 @@
+"""Functions of matrices as sympy expressions: of the eigenvalues, and of each entry."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from rmtsym._core.errors import InvalidTypeError, shown
+from rmtsym.activations import Activation
+from rmtsym.matrices._operators import Guarded
+
+EIGENVALUE = sp.Dummy("t")
+
+
+def as_lambda(function: Any) -> sp.Lambda:
+    """A function of one variable, always with the same one, so that equal functions are equal."""
+    try:
+        formula = sp.sympify(function(EIGENVALUE), strict=True)
+    except (TypeError, sp.SympifyError) as error:
+        raise InvalidTypeError(
+            f"function must take one sympy expression, as sympy.Lambda(x, 1/(1 + x)) and sympy.log "
+            f"do, got {shown(function)}."
+        ) from error
+    return sp.Lambda(EIGENVALUE, formula)
+
+
+class _Function(Guarded):
+    """A function at a matrix. Its arguments are the matrix, and then the function."""
+
+    def __new__(cls, matrix: sp.MatrixExpr, function: sp.Basic) -> _Function:
+        return sp.Basic.__new__(cls, matrix, function)
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.args[0].shape
+
+    def doit(self, **hints: Any) -> _Function:
+        return self
+
+
+class MatrixFunction(_Function):
+    """f(C) for a symmetric C: the same eigenvectors, and f at each eigenvalue."""
+
+    def _eval_transpose(self) -> MatrixFunction:
+        return self
+
+    _eval_adjoint = _eval_conjugate = _eval_transpose
+
+    def _shown(self) -> sp.Lambda:
+        return sp.Lambda(
+            t := sp.Symbol("t" if "t" not in map(str, self.free_symbols) else "t_"), self.args[1](t)
+        )
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.args[0])}.apply({printer._print(self._shown())})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{printer._print(self._shown())}\!\left({printer._print(self.args[0])}\right)"
+
+
+class ActivationAtom(sp.Atom):
+    """An activation as a leaf of a sympy expression."""
+
+    activation: Activation
+
+    def __new__(cls, activation: Activation) -> ActivationAtom:
+        atom = sp.Atom.__new__(cls)
+        atom.activation = activation
+        return atom
+
+    def __getnewargs__(self) -> tuple[Activation]:
+        return (self.activation,)
+
+    def __call__(self, entries: np.ndarray) -> np.ndarray:
+        return self.activation(entries)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ActivationAtom) and self.activation == other.activation
+
+    def __hash__(self) -> int:
+        return hash(self.activation)
+
+    def _hashable_content(self) -> tuple[str, int]:
+        """Only for sorting."""
+        return repr(self.activation), hash(self.activation)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return self.activation.free_symbols
+
+    def _xreplace(self, rule: Mapping[sp.Basic, Any]) -> tuple[ActivationAtom, bool]:
+        own = {symbol: rule[symbol] for symbol in self.free_symbols if symbol in rule}
+        return (ActivationAtom(self.activation.subs(own)), True) if own else (self, False)
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> ActivationAtom:
+        return self._xreplace({old: new})[0]
+
+    def _sympystr(self, printer: Any) -> str:
+        return repr(self.activation)
+
+    _sympyrepr = _sympystr
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\left({self.activation._repr_latex_().strip('$').removeprefix(chr(92) + 'displaystyle ')}\right)"
+
+
+class EntrywiseFunction(_Function):
+    """An activation at each entry of a matrix."""
+
+    @classmethod
+    def of(cls, matrix: sp.MatrixExpr, function: Any) -> EntrywiseFunction:
+        if isinstance(function, sp.Lambda | sp.FunctionClass):
+            function = Activation(as_lambda(function).expr.xreplace({EIGENVALUE: _ENTRY}), _ENTRY)
+        return cls(
+            matrix,
+            ActivationAtom(function if isinstance(function, Activation) else Activation(function)),
+        )
+
+    def _eval_transpose(self) -> EntrywiseFunction:
+        return EntrywiseFunction(self.args[0].T, self.args[1])
+
+    _eval_adjoint = _eval_transpose
+
+    def _eval_conjugate(self) -> EntrywiseFunction:
+        return self
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.args[1])}({printer._print(self.args[0])})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{printer._print(self.args[1])}\!\left({printer._print(self.args[0])}\right)"
+
+
+_ENTRY = sp.Dummy("t", real=True)

@@ -156,15 +156,15 @@ class Evaluation:
             return values
 
         point = minimum(function, start, not (symbol.is_nonnegative or is_side))
-        if np.isinf(point):
+        if np.isinf(point) or (is_side and point == 0):
             raise InvalidValueError(
-                f"{target} has no minimum: it keeps falling as {symbol} tends to {point}. Solve at "
-                f"a large value to see its limit."
+                f"{target} has no minimum: it keeps falling as {symbol} tends to {point:g}. "
+                f"Solve at a {'large' if point else 'small'} value to see its limit, or give "
+                f"{symbol} a start in another valley."
             )
-        at = (
-            (1.0 if start is None else start) if np.isnan(point) else point
-        )  # solving there says why
-        return point, self._grid({**others, symbol: at}, raises=True)[row]
+        if np.isnan(point):  # it exists nowhere, and solving it somewhere says why
+            point = 1.0 if start is None else start
+        return point, self._grid({**others, symbol: point}, raises=True)[row]
 
     def exported(self) -> tuple[Program, dict[str, Any]]:
         """The program, and by name the values that are known. A law takes its own in."""

@@ -6,7 +6,11 @@ import numpy as np
 
 Function = Callable[[np.ndarray], np.ndarray]  # which is NaN where it does not exist
 
-_STEPS = 10.0 ** np.arange(-10, 10.1, 0.5)  # the grid, in units of the start or of 1
+# The decades by which the points of a walk lie from its start. Short steps come first, so that the
+# slope at the start sets the direction, and a peak such as that of double descent is not jumped.
+_DECADES = np.r_[0.001, 0.003, 0.01, 0.03, 0.1:2.95:0.1, 3:10:0.5, 10:61:2]
+_SURVEY = 10.0 ** np.arange(-10, 10.1, 0.5)  # where a start is looked for
+_BATCH = 8  # points that are evaluated together
 _LEVEL = 1e-12  # the relative change that round-off can make
 _STENCIL = 3e-4  # relatively, of the five points whose polynomial sharpens a minimum
 
@@ -17,53 +21,71 @@ def minimum(function: Function, start: float | None, may_be_negative: bool) -> f
     It is the minimum that is reached downhill from a start. With none, the start is the best of a
     grid of points from 0 up. So negative points count only if they lie downhill from 0.
     """
-    steps = _STEPS * abs(start or 1)
-    grid = np.concatenate([-steps[::-1] if may_be_negative else [], [0], steps])
-    values, zero = np.full(len(grid), np.nan), len(grid) - len(steps) - 1
-    values[zero:] = function(grid[zero:])
-    if start is not None:
-        k = int(np.argmin(np.abs(grid - start)))
-    else:
-        k = zero + int(np.argmin(np.nan_to_num(values[zero:], nan=np.inf, posinf=np.inf)))
-    if k >= zero and not np.isnan(values[k]):
-        k = _downhill(values, k, zero)
-    if may_be_negative and (k <= zero or np.isnan(values[k])):
-        values[:zero] = function(grid[:zero])
-        if np.isnan(values[k]):
-            k = int(np.argmin(np.nan_to_num(values, nan=np.inf, posinf=np.inf)))
-        k = _downhill(values, k, zero)
-    if np.isnan(values[k]):
+    if start is None or np.isnan(function(np.array([start]))[0]):
+        start = _lowest(function, np.r_[0, _SURVEY])
+    if np.isnan(start) and may_be_negative:
+        start = _lowest(function, -_SURVEY)
+    if np.isnan(start):
         return np.nan
-    if k == zero:
-        return 0.0
-    if k in (0, len(grid) - 1):
-        return np.sign(grid[k]) * np.inf
-    return _refined(function, grid[k - 1 : k + 2], values[k - 1 : k + 2])
+    for _ in range(2):  # a valley that was found in long strides is walked again in short ones
+        walk = _Walk(function, start or _SURVEY[0], may_be_negative)
+        k = walk.bottom()
+        if k == walk.zero:
+            return 0.0
+        if k in (0, len(walk.points) - 1):
+            return np.sign(walk.points[k]) * np.inf
+        if 1e-3 < (start := walk.points[k]) / walk.points[walk.start] < 1e3:
+            break
+    return _refined(function, walk.points[k - 1 : k + 2], walk.values[k - 1 : k + 2])
 
 
-def _downhill(values: np.ndarray, k: int, zero: int) -> int:
-    """The bottom of a valley of the grid. On a level bottom it is 0 or the grid's end."""
-    while True:
-        level = _LEVEL * abs(values[k]) if np.isfinite(values[k]) else 0
-        low = high = k
-        while low > 0 and values[low - 1] <= values[k] + level:
-            low -= 1
-        while high < len(values) - 1 and values[high + 1] <= values[k] + level:
-            high += 1
-        sides = range(k - 1, low - 1, -1), range(k + 1, high + 1)
-        lower = ([j for j in side if values[j] < values[k] - level] for side in sides)
-        ends = [side[0] for side in lower if side]
-        if not ends:
-            return (
-                zero
-                if low <= zero <= high
-                else high
-                if high == len(values) - 1
-                else k
-                if low
-                else 0
-            )
-        k = min(ends, key=lambda j: values[j])
+def _lowest(function: Function, points: np.ndarray) -> float:
+    values = function(points)
+    return np.nan if np.isnan(values).all() else points[np.nanargmin(values)]
+
+
+class _Walk:
+    """Points on both sides of a start. The function is evaluated only at those that are reached."""
+
+    def __init__(self, function: Function, start: float, may_be_negative: bool) -> None:
+        sizes = abs(start) * 10.0 ** np.r_[-_DECADES[::-1], 0, _DECADES]
+        self.points = np.r_[-sizes[::-1] if may_be_negative else [], 0, sizes]
+        self.zero, self.start = (int(np.searchsorted(self.points, x)) for x in (0, start))
+        self.values = np.full(len(self.points), np.nan)
+        self._function, self._is_known = function, np.zeros(len(self.points), bool)
+
+    def _value(self, k: int, direction: int = 0) -> float:
+        """The next few points in the direction of the walk are evaluated along with it."""
+        if not self._is_known[k]:
+            batch = np.unique((k + direction * np.arange(_BATCH)).clip(0, len(self.points) - 1))
+            self.values[batch], self._is_known[batch] = self._function(self.points[batch]), True
+        return self.values[k]
+
+    def _along_level(self, k: int, direction: int) -> tuple[int, bool]:
+        """The first point that is lower, and True; or the last one that is level, and False."""
+        height, last = self._value(k), k
+        level = _LEVEL * abs(height) if np.isfinite(height) else 0
+        if (self.zero - k) * direction > 0 and np.isclose(self._value(self.zero), height, _LEVEL, 0):
+            last = self.zero  # nothing happens on the way there
+        while 0 <= last + direction < len(self.points):
+            if (value := self._value(last + direction, direction)) < height - level:
+                return last + direction, True
+            # A side or a ratio does not exist at 0, but the function may tend to its least there.
+            if value > height + level or (np.isnan(value) and last + direction != self.zero):
+                break
+            last += direction
+        return last, False
+
+    def bottom(self) -> int:
+        """The bottom of the valley that holds the start. On a level one it is 0, or an end."""
+        k = self.start
+        while True:
+            ends = [self._along_level(k, direction) for direction in (-1, 1)]
+            if not (lower := [j for j, is_lower in ends if is_lower]):
+                (low, _), (high, _) = ends
+                limits = (j for j in (self.zero, len(self.points) - 1, 0) if low <= j <= high)
+                return next(limits, k)
+            k = min(lower, key=self._value)
 
 
 def _refined(function: Function, points: np.ndarray, values: np.ndarray) -> float:

@@ -88,6 +88,14 @@ class Simulation(ABC):
         return self._values
 
     @cached_property
+    def _ridge_shifts(self) -> dict[str, float]:
+        """Twice what the ridge that is drawn in place of 0 adds to each target."""
+        values = self._drawn_values
+        change = {s: v for s, v in values.items() if v != self._values[s]}
+        near = self._solve(change) if change else self._limits
+        return {t.name: 2 * abs(near[t] - limit) for t, limit in self._limits.items()}
+
+    @cached_property
     def _limits(self) -> Mapping[sp.Symbol, Any]:
         return self._solve({})
 
@@ -154,7 +162,7 @@ class InTheLimit(Simulation):
     def allowance(self, name: str, theory: float, n: int) -> float:
         """For real matrices the first correction is of the order of 1 over the smallest side."""
         size = self.scales.get(name) or max(abs(theory), self._largest_terms[name])
-        return 4 * size / Model._telling(n / self._aspect, n)
+        return 4 * size / Model._telling(n / self._aspect, n) + self._ridge_shifts[name]
 
 
 class AtActualSizes(Simulation):
@@ -197,7 +205,7 @@ class AtActualSizes(Simulation):
     def allowance(self, name: str, theory: float, n: int) -> float:
         """The change from a sample or two more, which is large near a threshold, plus 2/side."""
         size = self.scales.get(name) or max(abs(theory), self._largest_terms[name])
-        return 2 * size / self._least + self._sensitivities[name]
+        return 2 * size / self._least + self._sensitivities[name] + self._ridge_shifts[name]
 
     @cached_property
     def _sensitivities(self) -> dict[str, float]:

@@ -356,8 +356,8 @@ class System(Stated, Model):
         ----------
         target : sympy.Symbol or str
         parameter : sympy.Symbol
-            It is searched from 0 up, over twenty decades. The search goes on below 0 if the target
-            falls that way, unless the symbol is declared positive.
+            It is searched from 0 up, within sixty decades of the start. The search goes on below 0
+            if the target falls that way, unless the symbol is declared positive.
         values : dict, optional
             As for `solve`. A value for the parameter is a start, from which the search goes
             downhill. With none it goes from the lowest point of a grid.
@@ -371,7 +371,8 @@ class System(Stated, Model):
         Raises
         ------
         ValueError
-            If the target keeps falling as the parameter grows, or for any reason that `solve` has.
+            If the target keeps falling as the parameter grows or as a side shrinks, or for any
+            reason that `solve` has.
 
         Examples
         --------

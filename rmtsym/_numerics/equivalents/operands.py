@@ -324,6 +324,9 @@ class Matrices:
         ]
         return min((float(size.min()) for size in sizes if size.size), default=1.0)
 
+    def largest_entry(self, name: str) -> float:
+        return float(np.abs(self._given[name].array).max())
+
     def _known_form(self, matrix: Operand) -> Operand:
         """A given matrix as its eigenvalues, if those have been computed."""
         matrix = self._lasting.get(("diagonalised", matrix), matrix)

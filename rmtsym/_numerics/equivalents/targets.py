@@ -25,7 +25,7 @@ _JOLT = 2e-15  # the relative error of a trace, unless an inverse in it is ill-c
 _AMPLIFIED = 2000  # times that error, beyond which more digits are tried
 _DIGITS = 60, 400
 _ZERO = 1e-10  # the error within which a target that cannot be told from 0 is 0
-# Ridges that stand for 0, in units of the least eigenvalue. At an interpolation threshold the fixed
+# Ridges that stand for 0, in the units of `_ridge_units`. At an interpolation threshold the fixed
 # point is a double root, and doubles resolve only the second three.
 _LADDERS = (1e-24, 1e-32, 1e-40), (1e-8, 1e-12, 1e-16)
 
@@ -35,6 +35,7 @@ class Program(NamedTuple):
 
     signature: Signature
     ridges: Sequence[int]  # the parameters inside inverses, for which 0 means the limit from above
+    penalties: Sequence[str]  # the matrices that one of those multiplies there
     loops: Sequence[Loop]
     traces: Callable[..., Sequence[Any]]  # of the matrices, the parameters and the unknowns
     constraints: Callable[..., Sequence[Any]]  # of the parameters, the unknowns, the traces and 1
@@ -118,16 +119,30 @@ def evaluated(program: Program, matrices: Matrices, parameters: np.ndarray) -> V
         _at(program, matrices, np.where(is_zero, 1.0, parameters)[:, k[:1]])  # which diagonalises
     for ladder in _LADDERS:
         j, rungs = k, list[Values]()
-        for ridge in matrices.least_eigenvalue() * np.array(ladder[::-1]):
+        for rung in ladder[::-1]:
             if j.size:
+                ridge = rung * _ridge_units(program, matrices, parameters)
                 rungs.insert(0, blank(program, parameters))
                 rungs[0].put(j, _at(program, matrices, np.where(is_zero, ridge, parameters)[:, j]))
                 result.put(j, rungs[0].taken(j))
                 j = j[rungs[0].failed_loop[j] < 0]
         if j.size:
-            result.put(j, _limit(*(rung.taken(j) for rung in rungs)))
+            result.put(j, _limit(*(values.taken(j) for values in rungs)))
         k = k[~result.is_good[:, k].all(axis=0)]
     return result
+
+
+def _ridge_units(program: Program, matrices: Matrices, parameters: np.ndarray) -> np.ndarray:
+    """In each case, a ridge that is not large beside any other term of an inverse.
+
+    A huge ridge gives values that stand still too, so no test of convergence could replace this.
+    """
+    unit, sizes = matrices.least_eigenvalue(), np.abs(parameters[list(program.ridges)])
+    if program.penalties:
+        unit = min(unit, 1) / max(1, *map(matrices.largest_entry, program.penalties))
+    # A parameter may multiply the ridge or the data, and the data enter squared.
+    sizes = np.where(sizes == 0, 1, sizes)
+    return unit * np.minimum(sizes, 1 / sizes).min(axis=0) ** 2
 
 
 def _limit(first: Values, second: Values, last: Values) -> Values:

@@ -321,6 +321,7 @@ class Program(Writer):
         arguments = [
             f"Signature({names!a}, {signs!a}, [{', '.join(declared)}], {[*sides]!a}, _sizes)",
             f"ridges={self._ridges}",
+            f"penalties={self._penalties!a}",
             f"loops=[{', '.join(loops)}]",
             "traces=_traces",
             "constraints=_constraints",
@@ -340,11 +341,15 @@ class Program(Writer):
     @property
     def _ridges(self) -> list[int]:
         """The parameters inside an inverse or a determinant, other than the sides."""
-        inside: set[sp.Symbol] = set()
-        for _, word, _, kind, _ in self.question.quantities:
-            whole = Inverted(word) if kind is Kind.LOG_DETERMINANT else word
-            inside = inside.union(
-                *(words.free_symbols(p) for p in words.parts(whole) if isinstance(p, Inverted))
-            )
+        inside = set().union(*map(words.free_symbols, self.question.inverted))
         sides = set().union(*(factor.free_symbols for factor in self.factors))
         return [k for k, symbol in enumerate(self.parameters) if symbol in inside - sides]
+
+    @property
+    def _penalties(self) -> list[str]:
+        """The deterministic matrices that a ridge multiplies, as P in XᵀX + λP."""
+        ridges = [self.parameters[k] for k in self._ridges]
+        parts = (part for word in self.question.inverted for part in words.parts(word))
+        terms = (p for p in parts if isinstance(p, words.Times) and p.coefficient.has(*ridges))
+        indices = set().union(*map(words.indices, terms))
+        return [self.names[k] for k in sorted(indices) if not self.question.factors[k].is_random]

@@ -46,6 +46,14 @@ class Question:
     unit: sp.Expr | None
     inverses: Mapping[Word, sp.Basic] = field(compare=False)
 
+    @property
+    def inverted(self) -> list[Inverted]:
+        """Each inverse, and that of each matrix with a determinant."""
+        wholes = (
+            Inverted(q.word) if q.kind is Kind.LOG_DETERMINANT else q.word for q in self.quantities
+        )
+        return [p for word in wholes for p in words.parts(word) if isinstance(p, Inverted)]
+
     def without_invariants(self) -> "Question":
         """With each invariant matrix as U·D·Uᵀ, for a deterministic D and an orthogonal U.
 

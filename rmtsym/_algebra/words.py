@@ -204,6 +204,14 @@ def flattened(word: Word) -> tuple[sp.Expr, list[Word]]:
     return word.coefficient * prod(c for c, _ in own), [f for _, factors in own for f in factors]
 
 
+def summands(word: Word) -> list[tuple[sp.Expr, list[Word]]]:
+    """The terms of a multiple of a sum, each `flattened`. Any other word is its own one term."""
+    scale, factors = flattened(word)
+    if len(factors) == 1 and isinstance(factors[0], Plus):
+        return [(scale * c, own) for c, own in map(flattened, factors[0].terms)]
+    return [(scale, factors)]
+
+
 def standard(word: Word) -> tuple[sp.Expr, Hashable]:
     """A number, and a key that words share if they differ only in it, in brackets and in order."""
 
@@ -282,7 +290,7 @@ def evaluated(
     def entry(part: Word | None, *sides: Side) -> np.ndarray:
         rows, columns = (size(side) if size else side.at(scale) for side in sides)
         own = value(part) if part else 0
-        return own if np.ndim(own) else own * np.eye(rows, columns)
+        return np.asarray(own if np.ndim(own) else own * np.eye(rows, columns))
 
     def compute(part: Word) -> Any:
         match part:

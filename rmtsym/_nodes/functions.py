@@ -160,7 +160,7 @@ class AbsolutePower(FormulaOf):
     def exact_moment(self, order: int) -> sp.Expr | None:
         product = self.exponent * order
         if product.is_Integer and (product.is_even or not self.formula.has(sp.Abs)):
-            return real_power(self.inner, sp.sign(product)).moments(abs(product))[-1]
+            return real_power(self.inner, sp.sign(product)).moments(int(abs(product)))[-1]
         return None
 
     def is_non_negative(self) -> bool:

@@ -79,7 +79,7 @@ def law_of(instance: Instance) -> Node:
 
 
 def limit_of(word: Word, factors: Sequence[Factor], side: sp.Expr, source: sp.Tuple) -> Node:
-    """The law of a symmetric word in random matrices. It is `Written` if one pencil suits it best."""
+    """The law of a symmetric word in random matrices. It is `Written` if one pencil suits it."""
     word, kept = words.renumbered(word)
     word, own = rescaled(word, [factors[k] for k in kept], side)
     is_plain = all(isinstance(factor, GaussianFactor | InvariantFactor) for factor in own)

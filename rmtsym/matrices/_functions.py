@@ -104,7 +104,8 @@ class ActivationAtom(sp.Atom):
     _sympyrepr = _sympystr
 
     def _latex(self, printer: Any) -> str:
-        return rf"\left({self.activation._repr_latex_().strip('$').removeprefix(chr(92) + 'displaystyle ')}\right)"
+        own = self.activation._repr_latex_().strip("$").removeprefix(r"\displaystyle ")
+        return rf"\left({own}\right)"
 
 
 class EntrywiseFunction(_Function):

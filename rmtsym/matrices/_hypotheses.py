@@ -37,7 +37,7 @@ Arrays = dict[sp.Symbol, Any]
 
 @dataclass(frozen=True)
 class Activations:
-    """All activations of some words. In the ``bounded`` ones, a mean must leave the norm bounded."""
+    """All activations of some words. In the ``bounded`` words, a mean must not raise the norm."""
 
     linear: Linear
     bounded: Traces | None  # as they were written
@@ -233,14 +233,14 @@ class Activations:
         sizes = [_evaluated(side.size, known) for side in own.sides]
         if shares[2] > CENTRED and (rank < _LEAST_RANK).any():
             raise InvalidValueError(
-                f"Gaussian equivalence needs inputs with an effective rank (tr Σ)²/tr Σ² of at least "
-                f"{_LEAST_RANK}, and those of {own.text} have {rank.min():.3g}."
+                f"Gaussian equivalence needs inputs with an effective rank (tr Σ)²/tr Σ² of at "
+                f"least {_LEAST_RANK}, and those of {own.text} have {rank.min():.3g}."
             )
         if shares[2] > CENTRED and (rank**2 < _QUADRATIC * np.minimum(*sizes)).any():
             raise InvalidValueError(
                 f"Gaussian equivalence needs sides that are far below the square of the inputs' "
-                f"effective rank. For {own.text} that rank is {rank.min():.3g}, so the smaller side "
-                f"may be at most {rank.min() ** 2 / _QUADRATIC:.0f}."
+                f"effective rank. For {own.text} that rank is {rank.min():.3g}, so the smaller "
+                f"side may be at most {rank.min() ** 2 / _QUADRATIC:.0f}."
             )
         if shares[2] > CENTRED:
             self._require_even_rows(own, float(rank.min()), known, data)
@@ -264,8 +264,9 @@ class Activations:
                     or norms.std() > 0.3 * norms.mean()
                 ):
                     raise InvalidValueError(
-                        f"Gaussian equivalence needs inputs of equal norms, and the squared norms in "
-                        f"{own.text} range from {norms.min():.3g} to {norms.max():.3g}. Normalise them."
+                        f"Gaussian equivalence needs inputs of equal norms, and the squared "
+                        f"norms in {own.text} range from {norms.min():.3g} to {norms.max():.3g}. "
+                        f"Normalise them."
                     )
 
     def _require_unaligned(self, own: Preactivation, data: Data) -> None:
@@ -277,9 +278,9 @@ class Activations:
                 allowed = (_ALIGNED + 10 / len(columns)) * len(columns) * (columns**2).sum(axis=0)
                 if (columns.sum(axis=0) ** 2 > allowed).any():
                     raise InvalidValueError(
-                        f"Gaussian equivalence does not hold along the vector of ones for {own.text}, "
-                        f"which has a mean or E f″ ≠ 0, and {matrix} lies partly along it. Subtract "
-                        f"the mean of {matrix}."
+                        f"Gaussian equivalence does not hold along the vector of ones for "
+                        f"{own.text}, which has a mean or E f″ ≠ 0, and {matrix} lies partly along "
+                        f"it. Subtract the mean of {matrix}."
                     )
 
 

@@ -64,7 +64,7 @@ class Layer:
 
     @cached_property
     def formulas(self) -> dict[sp.Symbol, sp.Expr]:
-        """Each coefficient: exactly if it has a closed form, and else as a number or an integral."""
+        """Each coefficient: in closed form if it has one, and else a number or an integral."""
         is_simple = (
             self.variance.is_Rational and self.variance.q < 10**6 and len(self.functions) == 1
         )
@@ -109,9 +109,7 @@ class Layer:
             both = joined([self.functions[i], self.functions[j]]).coefficients(tau).d0
             covariance[i, j] = (both - covariance[i, i] - covariance[j, j]) / 2
         result = {s: f.hermite(1, tau) / root(tau) for s, f in zip(self.slopes, alone, strict=True)}
-        for i, row in enumerate(
-            self.residuals
-        ):  # Cholesky's method, for a matrix that may be singular
+        for i, row in enumerate(self.residuals):  # Cholesky's method, for a matrix of any rank
             for j, symbol in enumerate(row):
                 above = self.residuals[j]
                 rest = covariance[i, j] - sum(
@@ -131,7 +129,7 @@ class Layer:
         return result
 
     def shares(self, k: int, variance: np.ndarray) -> tuple[float, float, float]:
-        """The largest shares of function k that are its mean, quadratic, and anything but linear."""
+        """The largest shares of function k that are constant, quadratic, and not linear."""
         own = _joined([self.functions[k]]).coefficients(variance)
         parts = own.mean**2, 2 * own.d2 * variance**2, own.d0
         mean, quadratic, rest = (

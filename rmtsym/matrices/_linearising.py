@@ -12,7 +12,7 @@ from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Entrywise, Inverted, Letter, Plus, Side, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
-from rmtsym._nodes.expressions.factors import Factor, GaussianFactor
+from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, is_fresh_gaussian
 from rmtsym._nodes.expressions.finite_rank import columns_of
 from rmtsym._nodes.expressions.products import Products
 from rmtsym._nodes.expressions.traces import Traces
@@ -25,7 +25,7 @@ from rmtsym.matrices._reading import Reader
 from rmtsym.matrices._symbols import GaussianMatrix, InvariantMatrix
 
 _ONE = sp.S.One
-_MEAN, _SQUARE = sp.Dummy("mean"), sp.Dummy("square")
+_MEAN = sp.Dummy("mean")
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,7 @@ class Preactivation:
     layer: Layer
     sides: tuple[Side, Side]  # with the weights on the right
     gram: Word  # Σ AᵢAᵢᵀ, whose diagonal is τ
-    used: tuple[
-        tuple[Entrywise, int], ...
-    ]  # each word of the expression, and its function's number
+    used: tuple[tuple[Entrywise, int], ...]  # each word as written, and its function's number
     is_inner: bool = False  # whether one of them feeds another activation
 
     def rebuilt(self, values: Mapping[sp.Symbol, sp.Expr]) -> Preactivation:
@@ -124,7 +122,7 @@ class _Linearising:
         return words.transposed(word, lambda k: self.factors[k].is_symmetric)
 
     def _add(self, group: list[Entrywise]) -> None:
-        """The equivalent of all functions of one preactivation, of its multiples and its transpose."""
+        """The equivalent of all functions of one preactivation, its multiples and its transpose."""
         text = plain(self._source(group[0]))
         rich, terms = self._oriented(group[0].inner, text)
         argument, (unit, key) = self.linear(rich), words.standard(rich)
@@ -181,8 +179,9 @@ class _Linearising:
         factors = [self._reader.factors[k] for k in words.indices(word)]
         if words.has(word, Blocks) or any(f.is_complex or any(f.finite) for f in factors):
             raise InvalidValueError(
-                f"Gaussian equivalence is not known for {text}, whose argument holds blocks, vectors "
-                f"or complex entries. Apply the activation to each real block, and leave out biases."
+                f"Gaussian equivalence is not known for {text}, whose argument holds blocks, "
+                f"vectors or complex entries. Apply the activation to each real block, and leave "
+                f"out biases."
             )
         options = [(h, terms) for h in (word, self._transposed(word)) if (terms := self._inputs(h))]
         if not options:
@@ -203,18 +202,13 @@ class _Linearising:
         )
 
     def _inputs(self, word: Word) -> list[Word] | None:
-        scale, parts = words.flattened(word)
-        is_sum = len(parts) == 1 and isinstance(parts[0], Plus)
-        terms = [*map(words.flattened, words.children(parts[0]))] if is_sum else [(_ONE, parts)]
-        uses = [letter.index for letter in words.letters(word)]
-        for _, own in terms:
-            is_weight = own and isinstance(last := own[-1], Letter) and uses.count(last.index) == 1
-            if not (is_weight and isinstance(self.factors[last.index], GaussianFactor)):
-                return None
-        return [Times(scale * c, tuple(own[:-1])) for c, own in terms]
+        terms = words.summands(word)
+        if all(own and is_fresh_gaussian(own[-1], word, self.factors) for _, own in terms):
+            return [Times(c, tuple(own[:-1])) for c, own in terms]
+        return None
 
     def _has_even_rows(self, word: Word) -> bool:
-        """Whether the rows of a word have one distribution, as they do if no fixed matrix leads it."""
+        """Whether a word's rows have one distribution, as they do if no fixed matrix leads it."""
         if isinstance(word, Letter):
             return self.factors[word.index].is_random
         if isinstance(word, Inverted):
@@ -254,8 +248,8 @@ class _Linearising:
         theorem = self._question({_MEAN: gram}, side).theorem
         if theorem.fixed_point:
             raise InvalidValueError(
-                "the argument of an activation must not hold the inverse of a random matrix, as its "
-                "variance then has no formula."
+                "the argument of an activation must not hold the inverse of a random matrix, as "
+                "its variance then has no formula."
             )
         formula = theorem.formulas[_MEAN]
         for name, meaning in reversed([*theorem.definitions.items()]):

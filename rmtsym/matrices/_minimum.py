@@ -65,7 +65,9 @@ class _Walk:
         """The first point that is lower, and True; or the last one that is level, and False."""
         height, last = self._value(k), k
         level = _LEVEL * abs(height) if np.isfinite(height) else 0
-        if (self.zero - k) * direction > 0 and np.isclose(self._value(self.zero), height, _LEVEL, 0):
+        if (self.zero - k) * direction > 0 and np.isclose(
+            self._value(self.zero), height, _LEVEL, 0
+        ):
             last = self.zero  # nothing happens on the way there
         while 0 <= last + direction < len(self.points):
             if (value := self._value(last + direction, direction)) < height - level:

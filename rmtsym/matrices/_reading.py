@@ -56,7 +56,8 @@ def require_supported(expression: sp.Basic) -> None:
         raise InvalidTypeError(
             f"{type(expression).__name__} is not supported: {shown(expression)} is not a "
             f"GaussianMatrix, another named matrix or an Identity, nor a sum, product, transpose, "
-            f"inverse, block matrix or activation of those. Write it so, or as a sympy.MatrixSymbol if it is deterministic."
+            f"inverse, block matrix or activation of those. Write it so, or as a "
+            f"sympy.MatrixSymbol if it is deterministic."
         )
     is_scalar = isinstance(expression, sp.Trace | sp.Determinant | sp.Derivative)
     if not (is_scalar or isinstance(expression, _OPERATIONS)) and expression.has(sp.MatrixExpr):
@@ -232,8 +233,8 @@ class Reader(Scaling):
         inner, order = self.read(expression.args[0])
         if self.unit and order != sp.S.Half:
             raise InvalidValueError(
-                f"the entries of {expression.args[0]} must be of order 1 for an activation, and they "
-                f"are of order {self.unit ** (order - sp.S.Half)}. Normalise them, as in "
+                f"the entries of {expression.args[0]} must be of order 1 for an activation, and "
+                f"they are of order {self.unit ** (order - sp.S.Half)}. Normalise them, as in "
                 f"X @ W / sqrt(d)."
             )
         self.entrywise.setdefault(word := Entrywise(inner, expression.args[1]), expression)
@@ -327,8 +328,8 @@ class Reader(Scaling):
         raise InvalidValueError(
             f"the exponent in {expression} must be a whole number, unless the base is one "
             f"CovarianceMatrix, or an InvariantMatrix with no negative eigenvalues. For rows of "
-            f"covariance Sigma + u @ u.T, write Z @ sqrt(Sigma) + g @ u.T with a Gaussian vector g. "
-            f"{ROOT_ADVICE}"
+            f"covariance Sigma + u @ u.T, write Z @ sqrt(Sigma) + g @ u.T with a Gaussian vector "
+            f"g. {ROOT_ADVICE}"
         )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym import ensembles
-from rmtsym._algebra.words import Letter, Side
+from rmtsym._algebra.words import Letter, Side, Word, letters
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.sampling import ENTRIES, MAX_SIDE
 from rmtsym._nodes.node import Node, Values
@@ -108,7 +108,7 @@ class WignerFactor(Factor):
 
 @dataclass(frozen=True)
 class HaarFactor(Factor):
-    """A corner of a uniformly random orthogonal or unitary matrix, with this fraction of its rows."""
+    """A corner of a uniform orthogonal or unitary matrix, with this fraction of its rows."""
 
     fraction: sp.Expr = field(default=sp.S.One, kw_only=True)
 
@@ -190,3 +190,12 @@ def drawn(
             may_keep_axes = False
         matrices.append(matrix)
     return matrices
+
+
+def is_fresh_gaussian(part: Word, whole: Word, factors: Sequence[Factor]) -> bool:
+    """Whether a part of a word is a Gaussian matrix that occurs nowhere else in it."""
+    return (
+        isinstance(part, Letter)
+        and isinstance(factors[part.index], GaussianFactor)
+        and sum(letter.index == part.index for letter in letters(whole)) == 1
+    )

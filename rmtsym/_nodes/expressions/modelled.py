@@ -36,7 +36,6 @@ class InProportion:
     traces: Traces
 
     def sample(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
-        (word,) = self.traces.words
         for scale in n + np.arange(0, 8, 0.25):  # rounding may leave the blocks a little short
             (value,) = self.traces.draw(scale, rng, entries)
             if not np.ndim(value) or min(value.shape) >= n:
@@ -68,8 +67,9 @@ class Modelled(Defined, Leaf):
         return self.sampler.traces.free_symbols
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
-        parts = self.law.rebuilt(values), self.sampler.rebuilt(values), self.source.xreplace(values)
-        return Modelled(*parts, self.is_singular, **self.kept(fresh))
+        law, sampler = self.law.rebuilt(values), self.sampler.rebuilt(values)
+        source = self.source.xreplace(values)
+        return Modelled(law, sampler, source, self.is_singular, **self.kept(fresh))
 
     def text(self, show: Printer) -> str:
         expression, *pairs = self.source.args
@@ -87,7 +87,7 @@ class Modelled(Defined, Leaf):
         """Blocks may each have their own. A network's finite size moves ranks by a few, too."""
         (word,) = self.sampler.traces.words
         blocks = max((len(p.rows) for p in words.parts(word) if isinstance(p, Blocks)), default=1)
-        return blocks + _PER_LAYER * len({p for p in words.parts(word) if isinstance(p, Entrywise)})
+        return blocks + len({p for p in words.parts(word) if isinstance(p, Entrywise)})
 
     def eigenvalues(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         """Evenly spaced ones, if the expression cannot be drawn with just n."""
@@ -101,6 +101,3 @@ class Modelled(Defined, Leaf):
     def matrix(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         matrix = self.sampler.sample(n, rng, entries)
         return np.diag(self._evenly(matrix, n)) if self.is_singular or len(matrix) != n else matrix
-
-
-_PER_LAYER = 1

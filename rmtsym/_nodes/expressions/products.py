@@ -6,13 +6,14 @@ a deep network needs one small equation for each layer in place of one pencil fo
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import chain
 
 import sympy as sp
 
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Letter, Plus, Times, Word
 from rmtsym._nodes.convolutions import free_product, free_sum
-from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, WignerFactor
+from rmtsym._nodes.expressions.factors import Factor, WignerFactor, is_fresh_gaussian
 from rmtsym._nodes.expressions.finite_rank import columns_of
 from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
 from rmtsym._nodes.expressions.node import anonymous
@@ -68,7 +69,7 @@ class Products:
         groups: list[list[Word]] = []
         for term in terms:
             linked = [g for g in groups if words.indices(term) & words.indices(Plus(tuple(g)))]
-            groups = [g for g in groups if g not in linked] + [[*sum(linked, []), term]]
+            groups = [g for g in groups if g not in linked] + [[*chain(*linked), term]]
         # Two block matrices share their blocks, and so are not free from each other.
         if len(groups) == 1 or any(words.has(term, Blocks) for term in terms):
             return None
@@ -114,17 +115,11 @@ class Products:
 
     def _gaussian(self, word: Word, rows: sp.Expr, side: sp.Expr) -> Node | None:
         """A = Σ GᵢBᵢ, where each Gaussian Gᵢ occurs once, has rows of covariance Σ BᵢᵀBᵢ."""
-        scale, parts = words.flattened(word)
-        is_sum = len(parts) == 1 and isinstance(parts[0], Plus)
-        terms = [*map(words.flattened, words.children(parts[0]))] if is_sum else [(_ONE, parts)]
-        uses, squares = [letter.index for letter in words.letters(word)], []
-        for coefficient, own in terms:
-            is_gaussian = (
-                own and isinstance(first := own[0], Letter) and uses.count(first.index) == 1
-            )
-            if not (is_gaussian and isinstance(self._factors[first.index], GaussianFactor)):
+        squares = []
+        for coefficient, own in words.summands(word):
+            if not (own and is_fresh_gaussian(own[0], word, self._factors)):
                 return None
-            rest = Times(scale * coefficient, tuple(own[1:]))
+            rest = Times(coefficient, tuple(own[1:]))
             squares.append(Times(_ONE, (self._transposed(rest), rest)))
         covariance = self.law(Plus(tuple(squares)), side)
         return free_product(covariance, Wishart.checked(sp.cancel(side / rows), rows))

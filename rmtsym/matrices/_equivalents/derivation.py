@@ -1,6 +1,7 @@
 """A deterministic equivalent in rational functions of a few unknowns and named traces."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
 from fractions import Fraction
 from itertools import combinations, permutations
@@ -12,6 +13,7 @@ import sympy as sp
 from rmtsym._algebra.rational_functions import Field, RationalFunction, degrees
 from rmtsym._algebra.ring import Polynomial
 from rmtsym._algebra.words import Side
+from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import core, linear
 from rmtsym.matrices._equivalents.algebra import Element, Monomial, total
@@ -20,6 +22,7 @@ from rmtsym.matrices._equivalents.loop import Layout, Loop
 
 _SHORT = 40  # terms of a self-energy that needs no name of its own
 _SIMPLE = 12  # terms of what a fixed point may put in place of a variable
+_ISOTROPIC = 10  # times both of those, where all is a function of one κ, and much cancels
 _MOST_SOLVED = 2  # linear equations whose solution can still be read
 _MOST_MATCHED = 4  # unknowns of a loop that are tried in every order against another's
 
@@ -135,10 +138,15 @@ class Derivation(Host):
     # ---- The linear stage
 
     def kept(self, value: RationalFunction) -> RationalFunction:
-        if (value := self.reduced(value)).size <= _SHORT:
+        if (value := self.reduced(value)).size <= _SHORT * self._patience:
             return value
         own = self._essential(value)
         return value / own * self._named(Role.HELPER, own)
+
+    @property
+    def _patience(self) -> int:
+        roles = [self.roles.get(index) for index in self._fixed if index in self.roles]
+        return _ISOTROPIC if roles == [Role.RIDGE] else 1
 
     def _essential(self, value: RationalFunction) -> RationalFunction:
         """Without its factors that hold only parameters, or are one effective ridge."""
@@ -160,6 +168,11 @@ class Derivation(Host):
         Then the variables still have no relation among them, and later formulas stay short.
         """
         system = {u: side.mapped(self.reduced) for u, side in system.items()}
+        for first, second in combinations(system, 2):
+            if ratio := system[second].over(system[first]):
+                multiple = {second: linear.Affine(self.zero, {first: ratio})}
+                rest = self.feedback({u: s.at(multiple) for u, s in system.items() if u != second})
+                return {**rest, second: ratio * rest[first]}
         slopes = frozenset().union(
             *(c.variables for s in system.values() for c in s.slopes.values())
         )
@@ -201,29 +214,55 @@ class Derivation(Host):
     def settle(self, loop: Loop, description: str) -> Block:
         """A loop with the equations of an earlier one, as a dual has, shares its unknowns."""
         energies = [self.new(Role.ENERGY) for _ in loop.pairs]
-        named = self._attempt(loop, energies, ())[1].unknowns
+        node = self._ridge_node(loop, energies)
+        named = self._attempt(loop, energies, node, ())[1].unknowns
         for unknowns, equations in self.cores:
             roles = sorted(self.roles[unknown].name for unknown in unknowns)
             if roles == sorted(self.roles[u].name for u in named) and len(named) <= _MOST_MATCHED:
                 for order in permutations(unknowns):
-                    block, _, own = self._attempt(loop, energies, order)
+                    block, _, own = self._attempt(loop, energies, node, order)
                     if {*own.equations} == {*equations}:
                         return self._accepted(block, own, is_new=False)
-        block, naming, own = self._attempt(loop, energies, named)
+        block, naming, own = self._attempt(loop, energies, node, named)
         left = {s: self.field.variable(s) for s in energies if s not in own.solved}
         self.cores.append(([*named, *left], own.equations))
         self.origins |= dict(zip(named, naming.values, strict=True)) | left
         self.energies |= {s: (loop.layout, k) for k, s in enumerate(energies)}
         return self._accepted(block, own, is_new=True)
 
+    def _ridge_node(self, loop: Loop, energies: list[int]) -> int | None:
+        """Where a loop with no matrix in it has its effective ridge: the place of a covariance 1.
+
+        It is the node that leaves the fewest equations. The side that a Gaussian matrix is divided
+        by counts samples, and is the last to be chosen. Of equals, only Gram matrices get a κ.
+        """
+        layout = loop.layout
+        if not all(layout.factors[e.letter.index].is_random for e in layout.edges):
+            return None
+        name, weights = self.new(Role.RIDGE), {*map(loop.couplings.weight, loop.pairs)}
+        is_gram = not any(f.is_symmetric or f.is_orthogonal for f in loop.couplings.factors)
+        ranks: dict[int | None, tuple] = {}
+        for node in (None, *(i for (i, j), _ in layout.constants if i == j)):
+            with suppress(ZeroDivisionError, NoClosedFormError, TooLargeError):
+                _, naming, own = self._attempt(loop, energies, node, [name])
+                size = sp.S.Zero if node is None else layout.sides[node].size
+                is_sample = not weights.isdisjoint({1 / size, -1 / size})
+                terms = sum(equation.size for equation in own.equations)
+                ranks[node] = len(own.equations), bool(naming.unknowns) != is_gram, is_sample, terms
+        return min(ranks, key=ranks.__getitem__, default=None)
+
     def _attempt(
-        self, loop: Loop, energies: list[int], names: Sequence[int]
+        self, loop: Loop, energies: list[int], node: int | None, names: Sequence[int]
     ) -> tuple[Block, "_Naming", core.Core]:
         """The loop's core, with these unknowns for the coefficients of its pivots, or new ones."""
         self._naming = naming = _Naming(self, {*energies}, names)
         self._pivots = {k: v for k, v in self._pivots.items() if not naming.holds(c for _, c in k)}
         block = Block(self, loop, [*map(self.field.variable, energies)])
         scales = [c for pivot in block.pivots for c in self.inverse(*pivot).values()]
+        if node is not None:  # whose share of the inverse is κ/(1 + κ)
+            diagonal = self.number(dict(loop.layout.constants)[node, node])
+            share = block.entry(node, node).get((), self.zero) * diagonal
+            scales.append(naming.unknown(share / (self.one - share), Role.RIDGE) + self.one)
         equations = self._merged(energies, self._unreduced(block.residuals)) + naming.equations
         self._naming = None
         # The trace of a diagonal block is a resolvent's, which makes the most natural unknown.
@@ -256,7 +295,7 @@ class Derivation(Host):
         self._solved, self._reduced = own.solved | self._solved, {}
         for equation in own.equations if is_new else ():
             choice = next(self.removable(self.reduced(equation)), None)
-            if choice and choice[1].size <= _SIMPLE:
+            if choice and choice[1].size <= _SIMPLE * self._patience:
                 self._solved, self._reduced = self._solved | dict([choice]), {}
         block.simplified = self.reduced
         return block
@@ -303,10 +342,10 @@ class _Naming:
         has_known = not all(self.holds([c]) for c in matrix.values())
         scale, terms = (one, matrix) if has_known and not is_simple else _monic(matrix)
         return scale, {
-            m: self._unknown(c, Role.WEIGHT if m else Role.RIDGE) for m, c in terms.items()
+            m: self.unknown(c, Role.WEIGHT if m else Role.RIDGE) for m, c in terms.items()
         }
 
-    def _unknown(self, value: RationalFunction, role: Role) -> RationalFunction:
+    def unknown(self, value: RationalFunction, role: Role) -> RationalFunction:
         if not self.holds([value]):
             return value
         variable = self._derivation.field.variable

@@ -37,6 +37,13 @@ class Affine:
         slopes = {unknown: c * factor for unknown, c in self.slopes.items()} if factor else {}
         return Affine(self.value * factor, slopes)
 
+    def over(self, other: Affine) -> Scalar | None:
+        """The scalar that takes another to this one, if there is one."""
+        if not self.slopes or self.slopes.keys() != other.slopes.keys():
+            return None
+        ratio = next(c / other.slopes[unknown] for unknown, c in self.slopes.items())
+        return ratio if other.times(ratio) == self else None
+
     def mapped(self, function: Callable[[Scalar], Scalar]) -> Affine:
         return Affine(function(self.value), {u: function(c) for u, c in self.slopes.items()})
 

@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted, Side
+from rmtsym._algebra.words import Side
 from rmtsym._nodes.expressions.factors import CovarianceFactor
 from rmtsym.matrices._equivalents.algebra import Element, Monomial, scaled, total
 from rmtsym.matrices._equivalents.host import Block, Host

@@ -12,8 +12,11 @@ from functools import reduce
 
 import numpy as np
 import sympy as sp
+from scipy import stats
 
 import rmtsym as rmt
+from rmtsym.matrices._functions import EntrywiseFunction, MatrixFunction
+from rmtsym.matrices._symbols import HaarCorner
 
 d, n, ridge, weight, target = sp.symbols("d n ridge weight target", positive=True)
 SIDES = {d: 96, n: 144}
@@ -31,6 +34,19 @@ def numeric(expression, values):
         return np.eye(*shape) * expression.is_Identity
     if expression.is_Atom:
         return float(expression)
+    if isinstance(expression, sp.BlockMatrix):
+        return np.block([[numeric(b, values) for b in row] for row in expression.blocks.tolist()])
+    if isinstance(expression, EntrywiseFunction):
+        return expression.args[1](numeric(expression.args[0], values))
+    numbers = {s: v for s, v in values.items() if s.is_Symbol}
+    if isinstance(expression, MatrixFunction):
+        spectrum, vectors = np.linalg.eigh(numeric(expression.args[0], values))
+        own = expression.args[1].xreplace(numbers)
+        function = sp.lambdify(own.variables, own.expr)
+        return (vectors * function(spectrum)) @ vectors.T
+    if isinstance(expression, sp.Integral):
+        inner = {part: numeric(part, values) for part in expression.atoms(sp.Trace)}
+        return float(expression.xreplace(inner).xreplace(numbers).evalf(15))
     if isinstance(expression, sp.log) and expression.has(sp.Determinant):
         (determinant,) = expression.atoms(sp.Determinant)
         return np.linalg.slogdet(numeric(determinant.arg, values))[1]
@@ -45,9 +61,9 @@ def numeric(expression, values):
         sp.Mul: lambda: reduce(np.dot, parts),
         sp.Pow: lambda: parts[0] ** parts[1],
         sp.Transpose: lambda: parts[0].T,
-        sp.Trace: lambda: np.trace(parts[0]),
-        sp.log: lambda: np.log(parts[0]),
-        sp.Abs: lambda: abs(parts[0]),
+        sp.Adjoint: lambda: parts[0].conj().T,
+        sp.Trace: lambda: np.trace(parts[0]).real,
+        sp.Function: lambda: float(expression.func(*parts)),
     }
     return next(rule for kind, rule in rules.items() if isinstance(expression, kind))()
 
@@ -96,10 +112,19 @@ def drawn(expression, values, rng):
     known = with_sides(values)
     for matrix in sorted(expression.atoms(sp.MatrixSymbol) - known.keys(), key=str):
         shape = [int(numeric(sp.S(side), known)) for side in matrix.shape]
-        known[matrix] = rng.standard_normal(shape)
+        is_complex = matrix.has_complex_entries
+        own = rng.standard_normal(shape)
+        own = (own + 1j * rng.standard_normal(shape)) / 2**0.5 if is_complex else own
         if isinstance(matrix, rmt.InvariantMatrix):
-            vectors = np.linalg.qr(known[matrix])[0]
-            known[matrix] = (vectors * quantiles(matrix.law, shape[0])) @ vectors.T
+            vectors = np.linalg.qr(own)[0]
+            own = (vectors * quantiles(matrix.law, shape[0])) @ vectors.T
+        elif isinstance(matrix, rmt.WignerMatrix):
+            own = (own + own.conj().T) / 2**0.5
+        elif isinstance(matrix, rmt.HaarMatrix | HaarCorner):
+            side = int(numeric(matrix.args[3], known)) if type(matrix) is HaarCorner else shape[0]
+            group = stats.unitary_group if is_complex else stats.ortho_group
+            own = group.rvs(side, random_state=rng)[: shape[0], : shape[1]]
+        known[matrix] = own
     return numeric(expression, known)
 
 
@@ -116,6 +141,9 @@ class Writer:
     def given(self, matrix, value):
         self.values.setdefault(matrix, value)
         return matrix
+
+    def mirrored(self, matrix):
+        return matrix.T
 
     def letter(self, rows, columns):
         name, shape = self.choice("1", "1", "2") + f"{rows}{columns}", (SIDES[rows], SIDES[columns])
@@ -153,13 +181,13 @@ class Writer:
         """A matrix that is safe to invert. Not all are symmetric."""
         root = self.matrix(side, self.choice(d, n), depth)
         extra = self.choice(0, 0, 0, "sum", "skew", "spike")
-        result = root @ root.T + ridge * sp.Identity(side)
+        result = root @ self.mirrored(root) + ridge * sp.Identity(side)
         if extra == "sum":
             other = self.letter(side, self.choice(d, n))
-            return result + weight * other @ other.T
+            return result + weight * other @ self.mirrored(other)
         if extra == "skew":
             other = self.letter(side, side)
-            return result + (other - other.T) / 4
+            return result + (other - self.mirrored(other)) / 4
         vector = self.vector(side) if extra else None
         return result + 2 * vector @ vector.T if extra else result
 
@@ -188,23 +216,76 @@ class Writer:
             self.inverses += 1
             return sp.log(sp.Determinant(self.positive(side, 2))) / side
         root = self.matrix(side, other := self.choice(d, n), 2)
-        whole = root @ self.matrix(other, other, self.choice(0, 0, 1)) @ root.T
+        whole = root @ self.matrix(other, other, self.choice(0, 0, 1)) @ self.mirrored(root)
         if kind == "trace":
             return sp.Trace(whole) / side
         vector = self.vector(side)
         return sp.Trace(vector.T @ whole @ vector)
 
 
+class WideWriter(Writer):
+    """With Wigner, Haar and complex matrices too, and functions, blocks and activations."""
+
+    def mirrored(self, matrix):
+        return matrix.adjoint()
+
+    def letter(self, rows, columns):
+        name, is_complex = self.choice("1", "1", "2"), self.choice(False, True)
+        squares = ["wigner", "haar", "function"] * (rows == columns)
+        kind = self.choice("other", "other", "complex", "activation", *squares)
+        if kind == "other":
+            return super().letter(rows, columns)
+        if kind == "activation":
+            return self.features(name, rows, columns)
+        if kind == "function":
+            ramp, t = np.linspace(0.2, 1.5, SIDES[rows]), sp.Symbol("t")
+            base = self.choice(
+                self.given(rmt.CovarianceMatrix(f"R{rows}", rows), ramp),
+                rmt.InvariantMatrix(f"D{rows}", [0.5, 1.5], rows),
+            )
+            return self.choice(base, base**0.3, base.apply(sp.Lambda(t, 1 / (weight + t))))
+        name += f"{rows}{columns}" + "c" * is_complex
+        if kind == "complex":
+            own = rmt.GaussianMatrix(f"Y{name}", rows, columns, complex=True) / sp.sqrt(n)
+        elif kind == "wigner":
+            own = rmt.WignerMatrix(f"H{name}", rows, complex=is_complex) / sp.sqrt(2 * rows)
+        else:
+            own = rmt.HaarMatrix(f"U{name}", rows, complex=is_complex)
+        return self.choice(own, own, own.adjoint().T, *[own.T, own.adjoint()] * (rows == columns))
+
+    def features(self, name, rows, columns):
+        """The second data set shares the weights of the first, and has a covariance."""
+        data = rmt.GaussianMatrix(f"Z{name}{rows}d" if rows == d else f"Z{name}dn", d, rows).T
+        if name == "2":
+            data @= sp.sqrt(self.given(rmt.CovarianceMatrix("P", d), np.linspace(1, 2, SIDES[d])))
+        argument = data @ rmt.GaussianMatrix(f"W{columns}", d, columns) / sp.sqrt(d)
+        function = self.choice(rmt.activations.erf, rmt.activations.sign, rmt.activations.sin)
+        return function(self.choice(1, 1, 2) * argument) / sp.sqrt(n)
+
+    def matrix(self, rows, columns, depth):
+        if not (depth and not self.inverses and self.choice(0, 0, 1)):
+            return super().matrix(rows, columns, depth)
+        self.inverses += 2
+        left, right, root = (
+            sp.BlockMatrix([[self.letter(part, side)] for part in (d, n)])
+            for side in (rows, columns, self.choice(d, n))
+        )
+        middle = (root @ self.mirrored(root) + ridge * sp.Identity(d + n)).inv()
+        return (
+            self.mirrored(self.choice(left, root) if root.cols == rows else left) @ middle @ right
+        )
+
+
 def check(seed, draws=40):
-    """The verdict on one expression, and what to print about it."""
-    writer = Writer(seed)
+    """The verdict on one expression, and what to print about it. Odd seeds have more kinds."""
+    writer = (WideWriter if seed % 2 else Writer)(seed)
     formula = writer.target() * sp.Trace(rmt.CovarianceMatrix("One", d)) / d
     values = writer.values | {rmt.CovarianceMatrix("One", d): np.ones(SIDES[d])}
     try:
         system = rmt.derive({target: formula})
         value = system.solve(values)[target]
     except rmt.RmtsymError as error:
-        return "refused", f"{formula}: {error}"
+        return "too large" if type(error) is rmt.TooLargeError else "refused", f"{formula}: {error}"
     rng = np.random.default_rng(seed)
     simulated = [drawn(formula, values, rng) for _ in range(draws)]
     mean, spread = np.mean(simulated), np.std(simulated, ddof=1)

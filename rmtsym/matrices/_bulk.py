@@ -37,6 +37,7 @@ from rmtsym.laws import Atoms, Law
 from rmtsym.matrices._equivalents.solving import Bound
 from rmtsym.matrices._instance import Instance, resolvent_of
 
+_FEW = 6  # eigenvalues, past which the equation of a pencil is slow to use
 _SAME = 1e-12  # the share of the norm within which two draws have one eigenvalue
 
 
@@ -84,7 +85,8 @@ def limit_of(word: Word, factors: Sequence[Factor], side: sp.Expr, source: sp.Tu
     word, own = rescaled(word, [factors[k] for k in kept], side)
     is_plain = all(isinstance(factor, GaussianFactor | InvariantFactor) for factor in own)
     is_plain &= not (words.has(word, Blocks) or any(a.function for a in words.letters(word)))
-    parts = None if is_plain and len(own) < 3 else Products(own).parted(word, sp.S.One)
+    is_small = len(own) < 3 and all(len(f.law.masses or ()) <= _FEW for f in own if f.law)
+    parts = None if is_plain and is_small else Products(own).parted(word, sp.S.One)
     if parts or not is_plain:
         return parts or anonymous(for_pencil(Traces((word,), (0,), own)))
     Written(word, own, source).resolvent_traces(Z).pencil  # noqa: B018  (which may be too large)

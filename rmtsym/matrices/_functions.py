@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from rmtsym import activations
 from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym.activations import Activation
 from rmtsym.matrices._operators import Guarded
@@ -98,12 +99,21 @@ class ActivationAtom(sp.Atom):
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> ActivationAtom:
         return self._xreplace({old: new})[0]
 
+    @property
+    def name(self) -> str | None:
+        """That in the catalogue of activations, if it has one."""
+        named = ((k, f) for k, f in vars(activations).items() if isinstance(f, Activation))
+        return next((name for name, own in named if own == self.activation), None)
+
     def _sympystr(self, printer: Any) -> str:
+        return self.name or repr(self.activation)
+
+    def _sympyrepr(self, printer: Any) -> str:
         return repr(self.activation)
 
-    _sympyrepr = _sympystr
-
     def _latex(self, printer: Any) -> str:
+        if self.name:
+            return rf"\operatorname{{{self.name.replace('_', '-')}}}"
         own = self.activation._repr_latex_().strip("$").removeprefix(r"\displaystyle ")
         return rf"\left({own}\right)"
 

@@ -24,6 +24,7 @@ from rmtsym._numerics.equivalents.targets import required
 from rmtsym.matrices._equivalents.solving import Bound
 from rmtsym.matrices._layers import CENTRED, Layer
 from rmtsym.matrices._linearising import Linear, Preactivation, means_of
+from rmtsym.matrices._symbols import RandomMatrix
 from rmtsym.matrices._values import Data, given_letters
 
 _LEAST_RANK = 10  # the effective rank of the inputs; at 5 the error is about 6%
@@ -116,25 +117,19 @@ class Activations:
                 self._require_centred(own, layer, np.array(float(layer.variance)))
 
     def exported(self, values: Values, data: Data) -> dict[sp.Symbol, Any]:
-        """The values, with each coefficient, which must not depend on any that are missing."""
-        layers = self.rebuilt(values).layers
-        missing = set().union(*(layer.free_symbols for layer in layers)) - self.symbols
-        missing |= (
-            sp.Tuple(*(layer.variance for layer in layers)).atoms(sp.MatrixSymbol) - data.keys()
-        )
-        if missing:
+        """The values with each coefficient. No hypothesis may depend on any that are missing."""
+        needed = set().union(*(layer.free_symbols for layer in self.rebuilt(values).layers))
+        for own in self.linear.preactivations if self.unit is None else ():
+            matrices = [self.linear.matrices[k] for k in words.indices(own.gram)]
+            needed |= {m for m in matrices if not isinstance(m, RandomMatrix)}
+            sides = (*(s.size for s in own.sides), *(s for m in matrices for s in m.shape))
+            needed |= sp.Tuple(*sides).free_symbols
+        if missing := needed - {*self.symbols, *values, *data}:
             raise NoClosedFormError(
-                f"to_source needs the variance inside each activation, which depends on "
-                f"{listed(missing)}. Give those their values with subs."
+                f"to_source needs the variance inside each activation, and checks its hypotheses "
+                f"first. They depend on {listed(missing)}. Give those their values with subs."
             )
-        known: Arrays = dict(values)
-        for own in self.rebuilt(values).linear.preactivations:
-            layer = own.layer.rebuilt(
-                {s: exact(known[s], s.name) for s in self.symbols & known.keys()}
-            )
-            variance = layer.variance if layer.is_numeric else self._variance(own, known, data)[0]
-            known |= layer.numbers(np.array(variance, float))
-        return known
+        return self.completed(values, data)
 
     def completed(self, values: Mapping[sp.Symbol, Any], data: Data) -> Arrays:
         """Values of the parameters, which broadcast, and each coefficient at them."""

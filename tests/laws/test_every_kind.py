@@ -167,6 +167,7 @@ def examples():
             first @ data @ data.T @ first + second, values={first: dense[0], second: dense[1], n: 3}
         ),
         v * covariance.per_sample(dense, [3, 4]),
+        rmt.spectrum(rmt.WignerMatrix("A", d) * v / sp.sqrt(d) + data @ data.T / n, {d / n: 2}),
     ]
 
 

@@ -134,9 +134,6 @@ def test_arrays_and_numbers_get_our_own_errors(matrix):
     for operands in ((matrix, 1), (a, matrix), (np.float64(1), matrix)):
         with pytest.raises(InvalidTypeError, match=r"Identity\(d\)"):
             operator.add(*operands)
-    for activation in (rmt.activations.relu, rmt.activations.tanh, rmt.Activation(np.sin)):
-        with pytest.raises(InvalidTypeError, match="linear equivalent"):
-            activation(matrix)
     for call in (abs, lambda m: sp.exp(m) * W):
         with pytest.raises(InvalidTypeError, match="not supported"):
             call(matrix)
@@ -148,8 +145,6 @@ def test_arrays_and_numbers_get_our_own_errors(matrix):
         sp.KroneckerProduct(W, W),
         sp.HadamardProduct(W, H),
         sp.HadamardPower(W, 2),
-        sp.BlockMatrix([[H, W], [W, H]]),
-        H.applyfunc(sp.tanh),
         W[:2, :2],
     ],
     ids=lambda matrix: type(matrix).__name__,

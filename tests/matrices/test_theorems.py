@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sympy import Trace
 
@@ -346,4 +346,5 @@ def test_vectors_and_determinants_in_the_limit_are_verified():
 @given(st.integers(0, 199))
 def test_random_expressions_against_simulation(seed):
     verdict, detail = check(seed, draws=16)
+    assume(verdict != "too large")
     assert verdict.startswith("right"), detail

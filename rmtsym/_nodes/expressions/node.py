@@ -122,8 +122,8 @@ class Expression(Worded):
 
     @property
     def degree_bound(self) -> int:
-        uses = self.resolvent_traces(Z).pencil.uses()
-        return prod(self.traces.law(k).degree_bound ** len(edges) for k, edges in uses.items())
+        uses = (traces := self.resolvent_traces(Z)).pencil.uses()
+        return prod(traces.law(k).degree_bound ** len(edges) for k, edges in uses.items())
 
     @property
     def may_be_quadratic(self) -> bool:
@@ -370,7 +370,19 @@ class Expression(Worded):
         return self._function.is_bounded if self._function else True  # a pencil's matrices are
 
     def is_non_negative(self) -> bool | None:
+        if self._is_gram(self.word):
+            return True
         return None if self.free_symbols else self.table.support.ends[0] >= 0
+
+    def _is_gram(self, word: Word) -> bool:
+        """Whether it is a sum of terms A·Aᵀ, with weights that are not negative."""
+        return all(
+            c.is_nonnegative
+            and len(own) % 2 == 0
+            and words.standard(words.transposed(term := Times(c, tuple(own)), self.is_symmetric))
+            == words.standard(term)
+            for c, own in words.summands(word)
+        )
 
     # ---- Sampling
 
@@ -406,6 +418,8 @@ class Expression(Worded):
             raise InvalidValueError(
                 f"{expression} is not symmetric, so its spectrum need not be real. Add its "
                 f"transpose, or write a product as C**Rational(1, 2) @ A @ C**Rational(1, 2)."
+                + " With complex entries, use .adjoint() for .T."
+                * any(getattr(m, "has_complex_entries", 0) for m in expression.free_symbols)
             )
 
 

@@ -58,7 +58,7 @@ class Points(NamedTuple):
 
 
 class Resolvent:
-    """G(z) = tr (z − W)⁻¹ is a weighted sum of entries of (constant + z·slope)⁻¹. ``radius`` bounds W.
+    """G(z) = tr (z − W)⁻¹, a weighted sum of entries of (constant + z·slope)⁻¹; ‖W‖ ≤ ``radius``.
 
     ``start`` has the unknowns at z = 4i·radius, where an inverse inside W keeps a self-energy.
     """

@@ -79,7 +79,11 @@ class Field:
 
     def expression(self, polynomial: Polynomial) -> sp.Expr:
         """Back to sympy, expanded."""
-        return evaluated(polynomial, self.meanings.__getitem__, from_rational)
+        terms = (
+            sp.Mul(from_rational(c), *(self.meanings[k] ** int(p) for k, p in enumerate(own) if p))
+            for own, c in polynomial.terms()
+        )
+        return sp.Add(*terms)
 
 
 class RationalFunction:
@@ -165,11 +169,14 @@ class RationalFunction:
         return result
 
     def solved_for(self, index: int) -> RationalFunction | None:
-        """The value of a variable that makes this 0, if the numerator has degree 1 in it."""
+        """The value of a variable that makes this 0, if the numerator has degree 1 in it.
+
+        There is none if the numerator has another factor, which might be the one that is 0.
+        """
         if degrees(self.top).get(index) != 1:
             return None
         slope, rest = divmod(self.top, self.field.generators[index])
-        return RationalFunction(self.field, -rest, slope)
+        return RationalFunction(self.field, -rest, slope) if len(slope.gcd(rest)) == 1 else None
 
     def evaluated(self, variable: Callable[[int], Any], constant: Callable[[fmpq], Any]) -> Any:
         """The value in another arithmetic. It goes by factors, which round less than their sum."""

@@ -27,8 +27,9 @@ from rmtsym.matrices._linearising import Linear, Preactivation, means_of
 from rmtsym.matrices._symbols import RandomMatrix
 from rmtsym.matrices._values import Data, given_letters
 
-_LEAST_RANK = 10  # the effective rank of the inputs; at 5 the error is about 6%
-_QUADRATIC = 4  # times the smaller side of H, which the square of that rank must reach
+_LEAST_RANK = 10  # the effective rank r of the inputs, at which tanh errs by about 5%
+# The most that side/r² times the quadratic share of f may be, and side/r³. Each costs about 5%.
+_QUADRATIC, _CUBIC = 0.1, 0.25
 _ALIGNED = 0.05  # the share of a vector along the ones, beyond what chance gives, that is refused
 _PILOT, _MEANS, _GROWTH = 24, (3.0, 60.0), 4  # a side, two means, and the growth that counts
 _MEAN, _SQUARE = sp.Dummy("mean"), sp.Dummy("square")
@@ -231,11 +232,12 @@ class Activations:
                 f"Gaussian equivalence needs inputs with an effective rank (tr Σ)²/tr Σ² of at "
                 f"least {_LEAST_RANK}, and those of {own.text} have {rank.min():.3g}."
             )
-        if shares[2] > CENTRED and (rank**2 < _QUADRATIC * np.minimum(*sizes)).any():
+        largest = np.minimum(_QUADRATIC * rank**2 / max(shares[1], CENTRED), _CUBIC * rank**3)
+        if shares[2] > CENTRED and (np.minimum(*sizes) > largest).any():
             raise InvalidValueError(
                 f"Gaussian equivalence needs sides that are far below the square of the inputs' "
-                f"effective rank. For {own.text} that rank is {rank.min():.3g}, so the smaller "
-                f"side may be at most {rank.min() ** 2 / _QUADRATIC:.0f}."
+                f"effective rank, or for an odd activation its cube. For {own.text} that rank is "
+                f"{rank.min():.3g}, so the smaller side may be at most {largest.min():.0f}."
             )
         if shares[2] > CENTRED:
             self._require_even_rows(own, float(rank.min()), known, data)

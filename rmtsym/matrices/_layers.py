@@ -129,12 +129,11 @@ class Layer:
         return result
 
     def shares(self, k: int, variance: np.ndarray) -> tuple[float, float, float]:
-        """The largest shares of function k that are constant, quadratic, and not linear."""
+        """Over function k's spread, at most: its mean, quadratic part and nonlinear part."""
         own = _joined([self.functions[k]]).coefficients(variance)
         parts = own.mean**2, 2 * own.d2 * variance**2, own.d0
         mean, quadratic, rest = (
-            float(np.sqrt(np.max(p / np.maximum(own.second_moment, 1e-300), initial=0)))
-            for p in parts
+            float(np.sqrt(np.max(p / np.maximum(own.variance, 1e-300), initial=0))) for p in parts
         )
         return mean, quadratic, rest
 

@@ -17,8 +17,9 @@ from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import core, linear
 from rmtsym.matrices._equivalents.algebra import Element, Monomial, total
+from rmtsym.matrices._equivalents.couplings import Layout
 from rmtsym.matrices._equivalents.host import Block, Host
-from rmtsym.matrices._equivalents.loop import Layout, Loop
+from rmtsym.matrices._equivalents.loop import Loop
 
 _SHORT = 40  # terms of a self-energy that needs no name of its own
 _SIMPLE = 12  # terms of what a fixed point may put in place of a variable

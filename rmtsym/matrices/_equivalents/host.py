@@ -15,8 +15,9 @@ from rmtsym._algebra.words import Side
 from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import linear
 from rmtsym.matrices._equivalents.algebra import Algebra, Element, Monomial, Scalar, total
+from rmtsym.matrices._equivalents.couplings import Pair
 from rmtsym.matrices._equivalents.elimination import Pivot
-from rmtsym.matrices._equivalents.loop import Loop, Pair, inverse_of
+from rmtsym.matrices._equivalents.loop import Loop, inverse_of
 
 
 class Host(ABC):
@@ -132,7 +133,7 @@ class Block:
 
     def residuals(self) -> list[Scalar]:
         """What the fixed point makes 0."""
-        energies, traces = self.energies, {pair: self.trace(pair) for pair in self.loop.pairs}
+        energies, traces = self.energies, {pair: self.trace(pair) for pair in self.loop.joined}
         right = (self.couplings.energy(p, energies, traces, self.host.one) for p in energies)
         return [own - side for own, side in zip(energies.values(), right, strict=True)]
 

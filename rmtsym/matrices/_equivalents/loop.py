@@ -1,95 +1,19 @@
-"""The inverse of one loop of a pencil, with a symbol for each self-energy.
+"""The inverse of one loop of a pencil, with a symbol for each self-energy."""
 
-Take a random edge e from the node a(e) to b(e). Averaging deletes it, and adds a scalar edge from
-a(f) to b(e) for each edge f that pairs with it. With M the inverse of the pencil that is left, a
-Gaussian pair has the weight s(e, f) = tr M[a(e), b(f)] (Girko 1990; Helton, Rashid Far & Speicher
-2007). An orthogonal matrix has S = (1 − SS′)·A, where A holds the same traces over its side, and
-S′ belongs to its transpose (Nica & Speicher 1997).
-"""
-
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.pencil import Edge
 from rmtsym._algebra.rational_functions import Field
 from rmtsym._algebra.words import Side
 from rmtsym._core.errors import TooLargeError
-from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents.algebra import Algebra, Element, Scalar, total
+from rmtsym.matrices._equivalents.couplings import Couplings, Layout, live_pairs
 from rmtsym.matrices._equivalents.elimination import Blocks, eliminated
 
 MAX_UNKNOWNS = 24
-
-Pair = tuple[int, int]  # of random edges, by their numbers
-
-
-class Couplings:
-    """Some random edges, and the rule that gives the self-energy of each pair of them."""
-
-    def __init__(self, edges: Sequence[Edge], factors: Sequence[Factor]) -> None:
-        self.edges, self.factors = edges, [factors[edge.letter.index] for edge in edges]
-        self.pairs = [
-            (e, f)
-            for (e, first), (f, second) in product(enumerate(edges), repeat=2)
-            if first.letter.index == second.letter.index
-            and self.factors[e].pairs(first.letter, second.letter)
-        ]
-
-    def source(self, pair: Pair) -> tuple[int, int]:
-        """The place in M whose trace the pair depends on."""
-        return self.edges[pair[0]].column, self.edges[pair[1]].row
-
-    def target(self, pair: Pair) -> tuple[int, int]:
-        """The place in the pencil from which its self-energy is subtracted."""
-        return self.edges[pair[0]].row, self.edges[pair[1]].column
-
-    def weight(self, pair: Pair) -> sp.Expr:
-        return self.edges[pair[0]].weight * self.edges[pair[1]].weight
-
-    def variance(self, edge: int) -> sp.Expr:
-        """That of one entry."""
-        return 1 / self.factors[edge].whole if self.factors[edge].is_orthogonal else sp.S.One
-
-    def dressing(
-        self, edge: int, energies: Mapping[Pair, Scalar], one: Scalar
-    ) -> dict[int, Scalar]:
-        """One row of 1 − SS′ for an orthogonal matrix, and of the identity for a Gaussian one."""
-        row = {edge: one}
-        own = energies.items() if self.factors[edge].is_orthogonal else ()
-        for ((e, f), first), ((g, h), second) in product(own, repeat=2):
-            if e == edge and f == g:
-                row[h] = -(first * second) + row[h] if h in row else -(first * second)
-        return row
-
-    def energy(
-        self,
-        pair: Pair,
-        energies: Mapping[Pair, Scalar],
-        traces: Mapping[Pair, Scalar],
-        one: Scalar,
-    ) -> Scalar:
-        """The right side of a pair's equation. The traces include the variance."""
-        row = self.dressing(pair[0], energies, one)
-        terms = [c * traces[e, pair[1]] for e, c in row.items() if (e, pair[1]) in traces]
-        return sum(terms[1:], terms[0]) if terms else one - one
-
-
-class Layout(NamedTuple):
-    """One strongly connected part of a pencil. Equal layouts have equal solutions."""
-
-    sides: tuple[Side, ...]
-    constants: tuple[tuple[tuple[int, int], sp.Expr], ...]
-    edges: tuple[Edge, ...]
-    inverses: tuple[tuple[int, ...], ...]  # the rows of each, outermost first
-    factors: tuple[Factor, ...]
-
-    def inverts(self, node: int) -> bool:
-        return any(node in rows for rows in self.inverses)
 
 
 class Loop:
@@ -99,7 +23,7 @@ class Loop:
         self.layout, factors = layout, layout.factors
         random = [edge for edge in layout.edges if factors[edge.letter.index].is_random]
         self.couplings = Couplings(random, factors)
-        self.pairs = self._live_pairs()
+        self.joined, self.pairs = live_pairs(layout, self.couplings)
         if len(self.pairs) > MAX_UNKNOWNS:
             raise TooLargeError(
                 f"an inverse has {len(self.pairs)} pairs of uses of its random matrices, and the "
@@ -121,24 +45,6 @@ class Loop:
             self._reluctance,
         )
         self.inverse = {(i, j): entry for ((_, i), (_, j)), entry in ends.items()}
-
-    def _live_pairs(self) -> list[Pair]:
-        """The pairs that some path joins. The others have the self-energy 0."""
-        layout, couplings, live = self.layout, self.couplings, dict[Pair, int]()
-        fixed = [(e.row, e.column) for e in layout.edges if e not in couplings.edges]
-        while True:
-            reach = _closure(
-                len(layout.sides), [*dict(layout.constants), *fixed, *map(couplings.target, live)]
-            )
-            traces = {pair: 1 for pair in couplings.pairs if reach[couplings.source(pair)]}
-            new = {
-                (e, f): 1
-                for e, f in couplings.pairs
-                if any((g, f) in traces for g in couplings.dressing(e, live, 1))
-            }
-            if len(new) == len(live):
-                return [*live]
-            live = new
 
     def _bordered(self) -> Blocks:
         """The pencil, with a border whose Schur complement is its inverse."""
@@ -201,13 +107,3 @@ def assembled(terms: Iterable[tuple[Any, Element]]) -> Blocks:
     for place, term in terms:
         matrix[place] = total([matrix.get(place, {}), term])
     return matrix
-
-
-def _closure(size: int, links: Iterable[tuple[int, int]]) -> np.ndarray:
-    """Whether there is a path to each node from each."""
-    reach = np.eye(size, dtype=bool)
-    for link in links:
-        reach[link] = True
-    for _ in range(size.bit_length()):
-        reach = reach @ reach
-    return reach

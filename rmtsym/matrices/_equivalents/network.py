@@ -22,10 +22,11 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._nodes.expressions.factors import Factor
 from rmtsym.matrices._equivalents import linear
 from rmtsym.matrices._equivalents.algebra import Element, Scalar, scaled, total
+from rmtsym.matrices._equivalents.couplings import Couplings, Layout, Pair
 from rmtsym.matrices._equivalents.elimination import Blocks, Pivot, eliminated
 from rmtsym.matrices._equivalents.host import Block, Host
 from rmtsym.matrices._equivalents.linear import Affine
-from rmtsym.matrices._equivalents.loop import Couplings, Layout, Pair, assembled, solved_loop
+from rmtsym.matrices._equivalents.loop import assembled, solved_loop
 
 MAX_NODES = 300
 
@@ -160,6 +161,7 @@ class Network:
             ) from error
         for (e, f), energy in block.energies.items():
             self._energies[numbers[e], numbers[f]] = energy
+        for e, f in block.loop.joined:
             if block.couplings.factors[e].is_orthogonal:
                 self._traces[numbers[e], numbers[f]] = block.trace((e, f))
         return block

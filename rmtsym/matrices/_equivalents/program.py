@@ -12,9 +12,10 @@ from rmtsym._algebra import words
 from rmtsym._algebra.words import Side
 from rmtsym._nodes.expressions.factors import CovarianceFactor
 from rmtsym.matrices._equivalents.algebra import Element, Monomial, scaled, total
+from rmtsym.matrices._equivalents.couplings import Layout
 from rmtsym.matrices._equivalents.host import Block, Host
 from rmtsym.matrices._equivalents.linear import Affine
-from rmtsym.matrices._equivalents.loop import Layout, Loop
+from rmtsym.matrices._equivalents.loop import Loop
 from rmtsym.matrices._equivalents.question import Kind, Question
 from rmtsym.matrices._equivalents.steps import Step, Tape, function_source
 
@@ -124,9 +125,11 @@ class Writer(Host):
             return Affine(value, slopes).times(self.number(factor))
 
         energies = {pair: Affine(value, {pair: self.one}) for pair, value in block.energies.items()}
-        traces = {p: trace(couplings.source(p), couplings.variance(p[0])) for p in energies}
+        traces = {
+            p: trace(couplings.source(p), couplings.variance(p[0])) for p in block.loop.joined
+        }
         one = Affine(self.one, {})
-        rows = [energies[p] - couplings.energy(p, energies, traces, one) for p in traces]
+        rows = [energies[p] - couplings.energy(p, energies, traces, one) for p in energies]
         if with_resolvent:
             side = sum(layout.sides[row].size for row in layout.inverses[0])
             rows.append(reduce(add, (trace((row, row), 1 / side) for row in layout.inverses[0])))
@@ -164,7 +167,7 @@ class Writer(Host):
             value = self.trace(self.algebra.product(left, adjoint), side) * self.number(
                 couplings.variance(e)
             )
-            if couplings.factors[e].is_orthogonal and (e, g) in energies and (f, h) in energies:
+            if couplings.factors[e].is_orthogonal and {(e, g), (f, h)} <= {*block.loop.joined}:
                 value = value - block.trace((e, g)) * conjugate(block.trace((f, h)))
             return value * self.number(edges[g].weight) * conjugate(self.number(edges[h].weight))
 

@@ -12,13 +12,14 @@ from rmtsym._algebra.rational_functions import OutOfVariables, RationalFunction
 from rmtsym._algebra.words import Letter
 from rmtsym._core.errors import TooLargeError
 from rmtsym.matrices._equivalents.algebra import Element, Monomial
+from rmtsym.matrices._equivalents.couplings import Layout
 from rmtsym.matrices._equivalents.derivation import TRACES, UNKNOWNS, Derivation, Role
-from rmtsym.matrices._equivalents.loop import Layout
 from rmtsym.matrices._equivalents.question import Kind, Question
 from rmtsym.matrices._equivalents.shortening import Draft, Shortening
 
 _CAPACITIES = 64, 192, 600  # variables; a smaller field is quicker
 _SPARE = "mu", "nu", "rho", "chi", "omega", "zeta", "psi"  # stems, for a name that is taken
+_MEASURED = 60  # terms, from which an equation is too long for its form to matter
 _DEFINED = *TRACES, Role.DETERMINANT, Role.HELPER
 
 
@@ -248,7 +249,9 @@ class _Statement:
         options += [
             (field.variable(k), v) for k in (*ridges, *unknowns) if (v := equation.solved_for(k))
         ]
-        sides = min(options, key=lambda option: sum(self._brevity.lengths(option)))
+        options.sort(key=lambda option: sum(side.size for side in option) // _MEASURED)
+        is_long = sum(side.size for side in options[0]) >= _MEASURED
+        sides = min(options[: 1 if is_long else None], key=lambda o: sum(self._brevity.lengths(o)))
         return sp.Eq(*map(self._brevity.expression, sides), evaluate=False)
 
     def _leading_sign(self, value: RationalFunction) -> int:

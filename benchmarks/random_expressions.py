@@ -297,7 +297,7 @@ def check(seed, draws=40):
         results, miss = by_theorem(system, values)
     except (rmt.TooLargeError, rmt.NoClosedFormError) as error:
         return "right, without a theorem", f"{formula}: {error}"
-    if not max(abs(results[target] - value) / max(abs(value), 1), miss) < 1e-8:
+    if not np.max([abs(results[target] - value) / max(abs(value), 1), miss]) < 1e-8:
         return "wrong theorem", f"{formula}: {results[target]} against {value}, miss {miss}"
     return "right", ""
 

@@ -7,6 +7,7 @@ from rmtsym.verification._formulas import (
     dynamics,
     laws,
     matrices,
+    networks,
     optimisers,
     random_features,
     regression,
@@ -17,7 +18,7 @@ from rmtsym.verification._formulas import (
 )
 
 _TOPICS = (
-    *(laws, matrices, theorems, covariance, activations, random_features, regression, spikes),
-    *(tracy_widom, optimisers, dynamics, clustering, semi_supervised),
+    *(laws, matrices, theorems, networks, covariance, activations, random_features, regression),
+    *(spikes, tracy_widom, optimisers, dynamics, clustering, semi_supervised),
 )
 FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}

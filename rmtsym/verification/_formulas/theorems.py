@@ -68,7 +68,7 @@ def _outlier() -> Outliers:
     return outliers(x.T @ x / n + 10 * beta @ beta.T, _VALUES)
 
 
-def _stated(system: System) -> str:
+def stated(system: System) -> str:
     lines = [f"{target} = {formula}" for target, formula in system.formulas.items()]
     return "; ".join([*lines, *(f"{e.lhs} = {e.rhs}" for e in system.fixed_point)])
 
@@ -82,6 +82,6 @@ _SYSTEMS: dict[str, Callable[[], Any]] = {
     "projections": _projections,
     "determinant": _determinant,
 }
-FORMULAS = {f"theorem-{k}": Formula(f, _VALUES, _stated, n=_SIDE) for k, f in _SYSTEMS.items()} | {
+FORMULAS = {f"theorem-{k}": Formula(f, _VALUES, stated, n=_SIDE) for k, f in _SYSTEMS.items()} | {
     "theorem-outlier": Formula(_outlier, {}, lambda found: f"at {found.locations[0]:.6g}", n=_SIDE)
 }

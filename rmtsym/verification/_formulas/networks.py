@@ -1,0 +1,99 @@
+"""Expressions with Haar, complex and block matrices, and with activations."""
+
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from rmtsym import activations
+from rmtsym.laws import Law
+from rmtsym.matrices import (
+    CovarianceMatrix,
+    GaussianMatrix,
+    HaarMatrix,
+    InvariantMatrix,
+    System,
+    derive,
+    singular_values,
+    spectrum,
+)
+from rmtsym.verification._formulas.formula import Formula
+from rmtsym.verification._formulas.laws import equation
+from rmtsym.verification._formulas.theorems import stated
+
+d, k, m, n, c, ridge, snr = sp.symbols("d k m n c lambda snr", positive=True)
+Sigma, other = CovarianceMatrix("Sigma", d), CovarianceMatrix("T", n)
+
+_SIDE = 160
+_INDEX = np.arange(_SIDE)
+_VALUES = {
+    Sigma: 0.5 ** np.abs(_INDEX[:, None] - _INDEX),
+    other: np.linspace(0.2, 2, _SIDE),
+    **{k: _SIDE, m: _SIDE // 2, n: _SIDE, ridge: 0.2, snr: 10},
+}
+
+
+def _sketch() -> System:
+    rows = HaarMatrix("U", d)[:m, :]
+    inverse = (rows @ Sigma @ rows.T + ridge * sp.Identity(m)).inv()
+    return derive({sp.Symbol("t"): sp.Trace(rows.T @ inverse @ rows)})
+
+
+def _capacity() -> System:
+    channel = sp.sqrt(Sigma) @ GaussianMatrix("G", d, n, complex=True) @ sp.sqrt(other)
+    gram = sp.Identity(d) + snr * channel @ channel.adjoint() / n
+    return derive({sp.Symbol("capacity"): sp.log(sp.Determinant(gram))})
+
+
+def _hermitisation() -> Law:
+    x = GaussianMatrix("X", d, n) / sp.sqrt(n)
+    blocks = [[sp.ZeroMatrix(d, d), x], [x.T, sp.ZeroMatrix(n, n)]]
+    return spectrum(sp.BlockMatrix(blocks), {d / n: c})
+
+
+def _jacobian(*, is_orthogonal: bool, skip: int) -> Law:
+    """Two layers, in which half of the neurons are active."""
+    result = sp.Identity(d)
+    for name in "12":
+        gaussian = GaussianMatrix(f"W{name}", d, d) / sp.sqrt(d)
+        weights = HaarMatrix(f"U{name}", d) if is_orthogonal else gaussian
+        result = (skip * sp.Identity(d) + InvariantMatrix(f"D{name}", [0, 1], d) @ weights) @ result
+    return singular_values(result)
+
+
+def _second_moments(law: Law) -> str:
+    return f"E s**2 = {law.moment(2)}, E s**4 = {law.moment(4)}"
+
+
+def _layer(inputs: sp.MatrixExpr, name: str) -> sp.MatrixExpr:
+    weights = GaussianMatrix(name, inputs.cols, m)
+    return activations.erf(inputs @ weights / sp.sqrt(inputs.cols))
+
+
+def _kernel() -> Law:
+    features = _layer(_layer(_layer(GaussianMatrix("X", n, d), "W1"), "W2"), "W3")
+    return spectrum(features @ features.T / m, {d / n: 1, m / n: 1.5})
+
+
+def _features() -> System:
+    train, test = (GaussianMatrix(*z, d) @ sp.sqrt(Sigma) for z in (("X", n), ("Y", k)))
+    signal, features = GaussianMatrix("b", d, 1) / sp.sqrt(d), _layer(train, "W")
+    inverse = (features.T @ features / n + ridge * sp.Identity(m)).inv()
+    miss = _layer(test, "W") @ inverse @ features.T @ train @ signal / n - test @ signal
+    return derive({sp.Symbol("risk"): sp.Trace(miss.T @ miss) / k})
+
+
+_JACOBIANS = {"gaussian": (False, 0), "orthogonal": (True, 0), "residual": (False, 1)}
+FORMULAS = {
+    "haar-sketch": Formula(_sketch, _VALUES, stated, n=_SIDE),
+    "mimo-capacity": Formula(_capacity, _VALUES, stated, n=_SIDE),
+    "hermitisation": Formula(_hermitisation, {c: 0.5}, equation, n=300),
+    **{
+        f"jacobian-{name}": Formula(
+            partial(_jacobian, is_orthogonal=own, skip=skip), {}, _second_moments, n=300
+        )
+        for name, (own, skip) in _JACOBIANS.items()
+    },
+    "network-kernel": Formula(_kernel, {}, lambda law: f"mean {float(law.mean()):.6g}", n=300),
+    "network-features": Formula(_features, _VALUES, stated, n=_SIDE),
+}

@@ -164,13 +164,15 @@ class _Linearising:
         self, part: Entrywise, k: int, layer: Layer, noises: list[Letter], is_mirrored: bool
     ) -> None:
         source, thetas = self._source(part), [self.matrices[noise.index] for noise in noises]
-        if source.T not in self.shown:
+        if self.shown.keys().isdisjoint({source, source.T}):
             slope = sp.MatMul(layer.slopes[k] / layer.functions[k][1], source.args[0])
             own = (
                 c * (theta.T if is_mirrored else theta)
                 for c, theta in zip(layer.residuals[k], thetas, strict=False)
             )
-            self.shown[source] = sp.MatAdd(slope, *own)
+            pair = source, sp.MatAdd(slope, *own)
+            is_plainer = source.T.count(sp.Transpose) < source.count(sp.Transpose)
+            self.shown.update([tuple(side.T for side in pair) if is_plainer else pair])
 
     # ---- Hypotheses on the form
 

@@ -342,7 +342,7 @@ def test_vectors_and_determinants_in_the_limit_are_verified():
 
 
 @slow
-@pytest.mark.parametrize("seed", [128, 139, 144, 146, 194])
+@pytest.mark.parametrize("seed", [128, 144, 146, 194, 278])
 def test_an_unknown_or_a_factor_that_is_always_zero_is_not_divided_by(seed):
     """In C·Z·Zᵀ·C, the rotation of an invariant C cancels. In (S + ZZᵀ)², an equation factors."""
     verdict, detail = check(seed, draws=16)

@@ -245,6 +245,8 @@ class _Statement:
             for k in sorted(equation.variables, reverse=True)
             if derivation.roles.get(k) in UNKNOWNS
         ]
+        if any(factor.is_orthogonal for factor in self._question.factors):
+            unknowns = []  # UᵀU = 1 may make the coefficient of one 0, so it is not divided by
         ridges = [k for k, _ in derivation.removable(equation) if derivation.is_parameter(k)]
         options += [
             (field.variable(k), v) for k in (*ridges, *unknowns) if (v := equation.solved_for(k))

@@ -376,3 +376,24 @@ x = rmt.GaussianMatrix("x", d, 1)
 def test_bad_requests(call, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("scale", "unit"), [(1e-20, 1), (1e40, 1), (1e10, 1e-10)])
+def test_the_fit_of_least_weighted_norm_ignores_the_scale_of_its_penalty(scale, unit):
+    """In the coordinates √P·β it is the fit of least norm."""
+    own = rmt.derive({risk: error((W + ridge * Test).inv() @ X.T @ y / n)})
+    values, weights = case(60, ridge=0), np.linspace(2, 0.5, 60)
+    covariance = values[Sigma] / np.sqrt(np.outer(weights, weights))
+    expected = published("ridge", values | {Sigma: covariance, beta: values[beta] * weights**0.5})
+    scaled = {Test: scale * weights, Sigma: unit * values[Sigma], beta: values[beta] / unit**0.5}
+    assert own.solve(values | scaled)[risk] == close(expected, 1e-11)
+
+
+@slow
+def test_a_target_whose_limit_is_zero_at_a_ridge_of_zero_is_verified():
+    residual = X @ Q @ X.T @ y / n - y
+    exact_fit = system("ridge").subs(case(60, n=90, ridge=0, sigma=0))
+    interpolation = rmt.derive({t: Trace(residual.T @ residual) / n}).subs(case(60, ridge=0))
+    for own in exact_fit, interpolation:
+        assert [*own.solve().values()] == [0]
+        assert rmt.verify(own, rng=0).passed

@@ -356,3 +356,18 @@ def test_random_expressions_against_simulation(seed):
     verdict, detail = check(seed, draws=16)
     assume(verdict != "too large")
     assert verdict.startswith("right"), detail
+
+
+def test_isotropic_data_have_an_effective_ridge_too():
+    kappa, b = sp.symbols("kappa b")
+    plain, projected = (
+        rmt.derive({risk: TARGETS[name].xreplace({sp.sqrt(Sigma): ONE, Sigma: ONE})})
+        for name in ("ridge", "projections")
+    )
+    assert plain.formulas[risk].equals(
+        (n * kappa**2 * b + d * sigma**2) / (n * (1 + kappa) ** 2 - d)
+    )
+    assert plain.unknowns == projected.unknowns == [kappa]
+    assert symbols_in(projected.formulas[risk]) <= 25
+    for values in case(60, Sigma=np.ones(60)), case(60, Sigma=np.ones(60), n=90, m=70):
+        assert by_theorem(projected, values)[0][risk] == close(published("projections", values))

@@ -23,6 +23,7 @@ from rmtsym._nodes.tabulated import Tabulated
 from rmtsym._numerics.solver import Solver
 
 _ROUNDOFF = 1e-13  # of a computed eigenvalue, over the largest
+_MOST_IRRATIONAL = 12  # atoms, past which exact moments are too long to be of use
 _INSIDE = 1e-12  # the level of a quantile that is just inside the support
 _X = sp.Symbol("x")  # the variable of a formula, in print
 
@@ -38,9 +39,12 @@ class Mapped(Function, Tabulated):
         return Atomic(frozenset(self.masses.items())).curve if self.masses else super().curve
 
     def moments(self, order: int) -> list[sp.Expr]:
-        if self.masses:
+        if not self.masses:
+            return super().moments(order)
+        if self.free_symbols or sum(not x.is_Rational for x in self.masses) <= _MOST_IRRATIONAL:
             return Atomic(frozenset(self.masses.items())).moments(order)
-        return super().moments(order)
+        pairs = [(x.evalf(30), mass) for x, mass in self.masses.items()]
+        return [sp.S.One, *(sp.Add(*(w * x**k for x, w in pairs)) for k in range(1, order + 1))]
 
     def cumulants(self, order: int) -> list[sp.Expr]:
         return Node.cumulants(self, order) if self.masses else super().cumulants(order)

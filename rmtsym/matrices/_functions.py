@@ -13,7 +13,7 @@ from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym.activations import Activation
 from rmtsym.matrices._operators import Guarded
 
-EIGENVALUE = sp.Dummy("t")
+EIGENVALUE, _ENTRY = sp.Dummy("t"), sp.Dummy("t", real=True)
 
 
 def as_lambda(function: Any) -> sp.Lambda:
@@ -96,8 +96,11 @@ class ActivationAtom(sp.Atom):
         own = {symbol: rule[symbol] for symbol in self.free_symbols if symbol in rule}
         return (ActivationAtom(self.activation.subs(own)), True) if own else (self, False)
 
+    def xreplace(self, rule: Mapping[sp.Basic, Any], hack2: bool = False) -> ActivationAtom:
+        return self._xreplace(rule)[0]
+
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> ActivationAtom:
-        return self._xreplace({old: new})[0]
+        return self.xreplace({old: new})
 
     @property
     def name(self) -> str | None:
@@ -123,12 +126,13 @@ class EntrywiseFunction(_Function):
 
     @classmethod
     def of(cls, matrix: sp.MatrixExpr, function: Any) -> EntrywiseFunction:
-        if isinstance(function, sp.Lambda | sp.FunctionClass):
-            function = Activation(as_lambda(function).expr.xreplace({EIGENVALUE: _ENTRY}), _ENTRY)
-        return cls(
-            matrix,
-            ActivationAtom(function if isinstance(function, Activation) else Activation(function)),
-        )
+        """A function is read as a formula if it takes a symbol, and else as one of arrays."""
+        if not isinstance(function, Activation):
+            try:
+                function = Activation(sp.sympify(function(_ENTRY), strict=True), _ENTRY)
+            except (TypeError, AttributeError, sp.SympifyError):
+                function = Activation(function)
+        return cls(matrix, ActivationAtom(function))
 
     def _eval_transpose(self) -> EntrywiseFunction:
         return EntrywiseFunction(self.args[0].T, self.args[1])
@@ -143,6 +147,3 @@ class EntrywiseFunction(_Function):
 
     def _latex(self, printer: Any) -> str:
         return rf"{printer._print(self.args[1])}\!\left({printer._print(self.args[0])}\right)"
-
-
-_ENTRY = sp.Dummy("t", real=True)

@@ -30,6 +30,7 @@ from rmtsym.matrices._values import Data, given_letters
 _LEAST_RANK = 10  # the effective rank r of the inputs, at which tanh errs by about 5%
 # The most that side/r² times the quadratic share of f may be, and side/r³. Each costs about 5%.
 _QUADRATIC, _CUBIC = 0.1, 0.25
+_PARALLEL = 0.05  # the mean over inputs of Σ cos⁶ with the others; duplicates of a tenth give 0.2
 _ALIGNED = 0.05  # the share of a vector along the ones, beyond what chance gives, that is refused
 _PILOT, _MEANS, _GROWTH = 24, (3.0, 60.0), 4  # a side, two means, and the growth that counts
 _MEAN, _SQUARE = sp.Dummy("mean"), sp.Dummy("square")
@@ -255,30 +256,44 @@ class Activations:
             if matrices and all(isinstance(data.get(matrix), Frozen) for matrix in matrices):
                 word = words.rewritten(term, number=lambda c: c.xreplace(first))
                 given = given_letters([word], self.linear.matrices, data, first)
-                norms = np.diag(words.evaluated(word, [], dict[Word, Any](given.items())))
-                if (
-                    norms.std() > max(0.02, 2 * (2 / rank) ** 0.5) * norms.mean()
-                    or norms.std() > 0.3 * norms.mean()
-                ):
-                    raise InvalidValueError(
-                        f"Gaussian equivalence needs inputs of equal norms, and the squared "
-                        f"norms in {own.text} range from {norms.min():.3g} to {norms.max():.3g}. "
-                        f"Normalise them."
-                    )
+                gram = words.evaluated(word, [], dict[Word, Any](given.items()))
+                _require_spread(gram, rank, own.text)
 
     def _require_unaligned(self, own: Preactivation, data: Data) -> None:
         """A mean and a quadratic part both act along the vector of ones."""
         for matrix, factor in zip(self.linear.matrices, self.linear.traces.factors, strict=True):
             value, sides = data.get(matrix), factor.sides()
-            if isinstance(value, Frozen) and any(factor.finite) and {*sides} & {*own.sides}:
-                columns = value.array.T if sides[0].is_finite else value.array
-                allowed = (_ALIGNED + 10 / len(columns)) * len(columns) * (columns**2).sum(axis=0)
-                if (columns.sum(axis=0) ** 2 > allowed).any():
+            for axis in range(2) if isinstance(value, Frozen) and value.array.ndim == 2 else ():
+                if sides[axis] in own.sides and _is_aligned(value.array, axis, any(factor.finite)):
                     raise InvalidValueError(
                         f"Gaussian equivalence does not hold along the vector of ones for "
                         f"{own.text}, which has a mean or E f″ ≠ 0, and {matrix} lies partly along "
                         f"it. Subtract the mean of {matrix}."
                     )
+
+
+def _is_aligned(array: np.ndarray, axis: int, is_few: bool) -> bool:
+    """Whether much of a matrix lies along the ones. Of a few vectors, one is enough."""
+    side = array.shape[axis]
+    along, whole = array.sum(axis) ** 2 / side, (array**2).sum(axis)
+    excess = along - (_ALIGNED + 10 / side) * whole
+    return bool((excess.max() if is_few else excess.sum()) > 0)
+
+
+def _require_spread(gram: np.ndarray, rank: float, text: str) -> None:
+    """Given inputs must scatter as Gaussian ones of their rank do, in their norms and angles."""
+    norms = np.diag(gram)
+    if norms.std() > np.clip(2 * (2 / rank) ** 0.5, 0.02, 0.3) * norms.mean() or not norms.all():
+        raise InvalidValueError(
+            f"Gaussian equivalence needs inputs of equal norms, and the squared norms in {text} "
+            f"range from {norms.min():.3g} to {norms.max():.3g}. Normalise them."
+        )
+    cosines = gram / np.sqrt(np.outer(norms, norms)) - np.eye(len(gram))
+    if (cosines**6).sum() / len(gram) > _PARALLEL + 30 * len(gram) / rank**3:  # twice a Gaussian's
+        raise InvalidValueError(
+            f"Gaussian equivalence needs inputs that are nearly orthogonal, and those of {text} "
+            f"have cosines of up to {np.abs(cosines).max():.2f}. Remove duplicates, or whiten them."
+        )
 
 
 def _evaluated(formula: sp.Expr, known: Arrays) -> np.ndarray:

@@ -26,6 +26,7 @@ from rmtsym.matrices._functions import ActivationAtom
 
 CENTRED = 1e-4  # the share of its size below which a mean, or E f″, counts as 0
 _DEPENDENT = 1e-11  # the share of a variance that round-off leaves of a residual that is 0
+_VARIANCES, _NOISE = (0.03, 0.7, 19.0), 1e-13  # where a coefficient is tried, and what counts as 0
 _T = sp.Dummy("t", real=True)
 
 
@@ -127,6 +128,15 @@ class Layer:
                 else:
                     result[symbol] = rest / np.where(result[above[j]] > 0, result[above[j]], np.inf)
         return result
+
+    @cached_property
+    def zeros(self) -> set[sp.Symbol]:
+        """The coefficients that are 0 at any variance, as the slope of an even function is."""
+        if sp.Tuple(*(part for pair in self.functions for part in pair)).free_symbols:
+            return set()
+        numbers = self.numbers(np.array(_VARIANCES))
+        size = np.max(np.abs([*numbers.values()]), axis=0)
+        return {symbol for symbol, own in numbers.items() if (abs(own) <= _NOISE * size).all()}
 
     def shares(self, k: int, variance: np.ndarray) -> tuple[float, float, float]:
         """Over function k's spread, at most: its mean, quadratic part and nonlinear part."""

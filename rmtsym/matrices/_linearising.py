@@ -114,9 +114,9 @@ class _Linearising:
         )
 
     def linear(self, word: Word) -> Word:
-        return (
-            self._images[word] if isinstance(word, Entrywise) else words.mapped(word, self.linear)
-        )
+        if not isinstance(word, Entrywise):
+            return words.mapped(word, self.linear)
+        return self._images.get(word) or self._transposed(self._images[self._transposed(word)])
 
     def _transposed(self, word: Word) -> Word:
         return words.transposed(word, lambda k: self.factors[k].is_symmetric)
@@ -145,10 +145,8 @@ class _Linearising:
         ]
         used = tuple((part, layer.functions.index(pair)) for part, pair in pairs.items())
         for part, k in used:
-            residuals = (
-                Times(c, (noise,)) for c, noise in zip(layer.residuals[k], noises, strict=False)
-            )
-            image = Plus((Times(layer.slopes[k], (argument,)), *residuals))
+            addends = zip((layer.slopes[k], *layer.residuals[k]), (argument, *noises), strict=False)
+            image = Plus(tuple(Times(c, (own,)) for c, own in addends if c not in layer.zeros))
             is_mirrored = words.standard(part.inner)[1] != key
             self._images[part] = self._transposed(image) if is_mirrored else image
             self._show(part, k, layer, noises, is_mirrored)
@@ -182,15 +180,16 @@ class _Linearising:
         if words.has(word, Blocks) or any(f.is_complex or any(f.finite) for f in factors):
             raise InvalidValueError(
                 f"Gaussian equivalence is not known for {text}, whose argument holds blocks, "
-                f"vectors or complex entries. Apply the activation to each real block, and leave "
-                f"out biases."
+                f"vectors or complex entries. So it takes no biases, and no labels f(X @ b). "
+                f"Apply the activation to each real block."
             )
         options = [(h, terms) for h in (word, self._transposed(word)) if (terms := self._inputs(h))]
         if not options:
             raise InvalidValueError(
                 f"Gaussian equivalence fails for {text}. Its argument must be A @ W, or a sum of "
-                f"such, with Gaussian weights W that do not occur in A. Tied or trained weights, "
-                f"and kernels of X @ X.T, have other limits."
+                f"such, with Gaussian weights W that occur nowhere else in it. Tied or trained "
+                f"weights, and kernels of X @ X.T, have other limits. For one function of another, "
+                f"make a single Activation."
             )
         for h, terms in options:
             is_fixed = [not any(self.factors[k].is_random for k in words.indices(a)) for a in terms]

@@ -20,7 +20,8 @@ from rmtsym._core.exact import without_floats
 
 ROOT_ADVICE = (
     "For a function f of a symmetric A's eigenvalues, such as numpy.abs, use "
-    "spectrum(A).expect(f), or apply f to spectrum(A).eigenvalues(n)."
+    "spectrum(A).expect(f) or spectrum(A).map(f). An InvariantMatrix or a CovarianceMatrix has "
+    "C.apply(f), which may stand in an expression."
 )
 _ARRAY_ADVICE = (
     "For a given matrix or vector, write a CovarianceMatrix or a sympy.MatrixSymbol, and pass the "

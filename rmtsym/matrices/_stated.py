@@ -36,7 +36,8 @@ class Stated(ABC):
         -------
         dict
             Each Θ is a new Gaussian matrix, and the coefficients are in the `definitions`. A mean
-            is left out where it does not matter, and is refused elsewhere.
+            is left out where it does not matter, and is refused elsewhere. With a mean, or with
+            E f″ ≠ 0, a matrix-valued result does not hold along the vector of ones.
         """
         return dict(self._activations.linear.equivalents)
 

@@ -209,6 +209,8 @@ def test_transposes_and_adjoints_are_told_apart():
     assert means(*words) == [1, 0, 1, 1]
     with pytest.raises(ValueError, match="adjoint"):
         rmt.spectrum(z @ z.T)
+    with pytest.raises(ValueError, match="complex=True"):
+        rmt.spectrum(sp.I * (U - U.T))
     with pytest.raises(TypeError, match="complex must be True or False"):
         rmt.GaussianMatrix("Z", d, d, complex="yes")
 
@@ -327,6 +329,12 @@ def test_any_power_or_function_of_an_invariant_matrix():
         rmt.spectrum(rmt.InvariantMatrix("J", [-1, 1], d) ** 0.3)
     with pytest.raises(TypeError, match="function must take one sympy expression"):
         C.apply(np.tanh)
+
+
+def test_the_moments_of_a_power_of_many_eigenvalues():
+    spectrum = np.linspace(0.5, 2, 100)
+    law = rmt.spectrum(Sigma**0.3 + A, values={Sigma: spectrum})
+    assert float(law.var()) == close(1 + np.var(spectrum**0.3))
 
 
 @pytest.mark.parametrize("exponent", [0.3, p], ids=str)

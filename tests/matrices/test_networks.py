@@ -100,8 +100,9 @@ def test_the_system_shows_its_equivalent():
 
 def test_sympy_functions_and_numpy_functions_serve_too():
     forms = act.tanh(H), H.applyfunc(sp.tanh), rmt.Activation(np.tanh)(H), act.tanh(H.T).T
+    forms += H.applyfunc(lambda z: sp.tanh(z)), H.applyfunc(np.tanh)
     found = [rmt.derive({t: mean_of(resolvent(f))}, SQUARE).solve()[t] for f in forms]
-    assert found == close([found[0]] * 4)
+    assert found == close([found[0]] * 6)
 
 
 def test_the_variance_is_derived():
@@ -414,3 +415,59 @@ def test_other_arguments_are_refused(argument, message):
         rmt.derive(
             {t: trace_of_resolvent(act.tanh(argument))}, None if message == "biases" else SQUARE
         )
+
+
+@pytest.mark.parametrize("classes", [1, 2, 10])
+def test_labels_along_the_ones(classes):
+    labels, one_hot = sp.MatrixSymbol("Y", n, k), np.eye(classes)[np.arange(300) % classes]
+    values = SIDES | {labels: one_hot, k: classes}
+
+    def fit(features):
+        return Trace(labels.T @ resolvent(features) @ labels) / n
+
+    assert miss(fit, act.relu(H), naive(act.relu, H), values) > 0.5 / classes
+    with pytest.raises(ValueError, match="along the vector of ones"):
+        rmt.derive({t: fit(act.relu(H))}).solve(values)
+
+
+def test_inputs_that_are_nearly_parallel():
+    data, rng = sp.MatrixSymbol("A", n, d), np.random.default_rng(1)
+    twice = np.tile(rng.standard_normal((150, 300)), (2, 1)) + rng.standard_normal((300, 300)) / 10
+    argument, values = data @ W / sqrt(d), SIDES | {data: twice}
+    assert miss(trace_of_resolvent, act.sign(argument), naive(act.sign, argument), values) > 0.1
+    with pytest.raises(ValueError, match="nearly orthogonal"):
+        rmt.derive({t: trace_of_resolvent(act.sign(argument))}).solve(values)
+
+
+def test_two_networks_that_share_their_last_weights():
+    last = rmt.GaussianMatrix("V", m, m) / sqrt(m)
+    first, second = (act.tanh(inner(H) @ last) for inner in (act.tanh, act.sin))
+    with pytest.raises(ValueError, match="correlated entry by entry"):
+        rmt.derive({t: mean_of(first @ second.T / m)}, SQUARE)
+
+
+@pytest.mark.parametrize(
+    "family", [act.leaky_relu(gain), rmt.Activation(sp.erf(gain * x), x)], ids=str
+)
+def test_an_activation_with_a_symbol(family):
+    early, late = (
+        rmt.derive({t: trace_of_resolvent(f(H))}, SQUARE) for f in (family.subs(gain, 0.5), family)
+    )
+    expected, gram = early.solve()[t], family(H) @ family(H).T / m
+    assert late.solve({gain: 0.5})[t] == close(expected)
+    assert late.solve({gain: [2, 0.5]})[t][1] == close(expected)
+    assert late.subs(gain, 0.5).simulate(30, rng=0) == early.simulate(30, rng=0)
+    for law in (
+        rmt.spectrum(gram, SQUARE).subs(gain, 0.5),
+        rmt.spectrum(gram, values=SIDES | {gain: 0.5}),
+    ):
+        assert law.stieltjes(-0.1).real == close(expected)
+
+
+@pytest.mark.parametrize("activation", [act.cos, act.identity], ids=str)
+def test_a_theorem_never_divides_by_a_coefficient_that_is_always_zero(activation):
+    system = rmt.derive({risk: prediction_error(one_layer(activation))}, RATIOS | {k / n: 1})
+    point = {phi: 0.5, psi: 0.25, ridge: 1, sigma: 0.5}
+    expected = rmt.models.RandomFeatures(activation, 0.5, 0.25, 1, 0.25).test_error()
+    assert by_theorem(system, point)[0][risk] == close(expected)
+    assert system.solve(point)[risk] == close(expected)

@@ -414,6 +414,11 @@ class Expression(Worded):
         return bool(np.abs(value - value.T).max() <= 1e-9 * np.abs(value).max())
 
     def require_self_adjoint(self, expression: sp.MatrixExpr) -> None:
+        if any(c.has(sp.I) for c in words.coefficients(self.word)):
+            raise InvalidValueError(
+                f"the coefficients of {expression} must be real. Check the signs under its square "
+                f"roots. For complex entries, give a random matrix complex=True."
+            )
         if not self.is_self_adjoint():
             raise InvalidValueError(
                 f"{expression} is not symmetric, so its spectrum need not be real. Add its "
@@ -429,7 +434,7 @@ def _rounded(number: sp.Expr) -> sp.Expr:
 
 @dataclass(frozen=True)
 class _Anonymous(Expression):
-    """An expression at trial values of its symbols."""
+    """A part of an expression, or one at trial values of its symbols."""
 
     def rebuilt(self, values: Values, fresh: bool = False) -> Node:
         traces = self.traces.rebuilt(values, fresh)
@@ -437,6 +442,11 @@ class _Anonymous(Expression):
 
     def text(self, show: Printer) -> str:
         return "this expression"
+
+    @cached_property
+    def solver(self) -> Solver:
+        """Equal expressions share one, as the layers of a network then share a table."""
+        return super().solver if self._shared is self else self._shared.solver
 
 
 def anonymous(traces: Traces) -> Node:

@@ -4,7 +4,7 @@ Parts that share no matrix are free. So A·M·Aᵀ has the eigenvalues of AᵀA 
 a deep network needs one small equation for each layer in place of one pencil for them all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import chain
 
@@ -13,16 +13,17 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Letter, Plus, Times, Word
 from rmtsym._nodes.convolutions import free_product, free_sum
-from rmtsym._nodes.expressions.factors import Factor, WignerFactor, is_fresh_gaussian
+from rmtsym._nodes.expressions.factors import Factor, HaarFactor, WignerFactor, is_fresh_gaussian
 from rmtsym._nodes.expressions.finite_rank import columns_of
 from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
 from rmtsym._nodes.expressions.node import anonymous
 from rmtsym._nodes.expressions.one_matrix import of_one_matrix
 from rmtsym._nodes.expressions.traces import Traces
-from rmtsym._nodes.leaves import Atomic, Wigner, Wishart, point
+from rmtsym._nodes.leaves import Atomic, Wigner, Wishart, merged, point
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import Node
+from rmtsym._nodes.powers import power
 
 _ONE, _ZERO = sp.S.One, sp.S.Zero
 
@@ -108,7 +109,7 @@ class Products:
         if law := self._alone(Times(_ONE, (self._transposed(word), word))):
             return law
         rows = columns_of(self._transposed(word), self._factors).size
-        if law := self._gaussian(word, rows, side):
+        if law := self._gaussian(word, rows, side) or self._shifted_rotation(word, side):
             return law
         law = self._gaussian(self._transposed(word), side, rows)
         return law and companion(law, sp.cancel(rows / side))
@@ -123,6 +124,32 @@ class Products:
             squares.append(Times(_ONE, (self._transposed(rest), rest)))
         covariance = self.law(Plus(tuple(squares)), side)
         return free_product(covariance, Wishart.checked(sp.cancel(side / rows), rows))
+
+    def _shifted_rotation(self, word: Word, side: sp.Expr) -> Node | None:
+        """A = c + MU, with a Haar matrix U and few singular values in M, is a residual layer.
+
+        Give each singular value a random sign. Those of A are then the free sum of those of c and
+        of M (Nica & Speicher 1997).
+        """
+        terms = sorted(words.summands(word), key=lambda term: len(term[1]))
+        if len(terms) != 2 or terms[0][1] or not terms[1][1]:
+            return None
+        (shift, _), (scale, parts) = terms
+        for end, rest in (parts[0], parts[1:]), (parts[-1], parts[:-1]):
+            haar = self._factors[end.index] if isinstance(end, Letter) else None
+            other = Times(_ONE, tuple(rest))
+            is_haar = isinstance(haar, HaarFactor) and haar.is_whole
+            if is_haar and words.indices(end).isdisjoint(words.indices(other)):
+                squares = self.parted(Times(_ONE, (self._transposed(other), other)), side)
+                if squares and squares.masses:
+                    values = {scale * sp.sqrt(x): mass for x, mass in squares.masses.items()}
+                    return power(free_sum(_signed({shift: _ONE}), _signed(values)), 2)
+        return None
+
+
+def _signed(masses: Mapping[sp.Expr, sp.Expr]) -> Node:
+    halves = ((sign * x, mass / 2) for x, mass in masses.items() for sign in (1, -1))
+    return Atomic(frozenset(merged(halves).items()))
 
 
 def _projection(share: sp.Expr) -> Node:

@@ -44,9 +44,9 @@ def numeric(expression, values):
         own = expression.args[1].xreplace(numbers)
         function = sp.lambdify(own.variables, own.expr)
         return (vectors * function(spectrum)) @ vectors.T
-    if isinstance(expression, sp.Integral):
+    if expression.has(sp.Integral, sp.I):  # a coefficient of an activation
         inner = {part: numeric(part, values) for part in expression.atoms(sp.Trace)}
-        return float(expression.xreplace(inner).xreplace(numbers).evalf(15))
+        return complex(expression.xreplace(inner).xreplace(numbers).evalf(20)).real
     if isinstance(expression, sp.log) and expression.has(sp.Determinant):
         (determinant,) = expression.atoms(sp.Determinant)
         return np.linalg.slogdet(numeric(determinant.arg, values))[1]

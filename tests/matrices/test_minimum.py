@@ -32,17 +32,20 @@ def by_scipy(name, values, symbol, bounds):
 
 
 @pytest.mark.parametrize("start", [0.01, 5, 20, 35, 39.5])
+@pytest.mark.slow
 def test_the_walk_does_not_jump_the_peak_of_double_descent(start):
     values = case(60, ridge=0, m=start)
     best = system("projections").minimize(risk, m, values)
     assert best == by_scipy("projections", values, m, (1, 39))
 
 
+@pytest.mark.slow
 def test_beyond_the_peak_more_features_always_help():
     with pytest.raises(ValueError, match="keeps falling as m tends to inf"):
         system("projections").minimize(risk, m, case(60, ridge=0, m=41))
 
 
+@pytest.mark.slow
 def test_the_best_ratio_on_each_side_of_the_threshold():
     """Above it the risk is 1 − 1/c + σ²/(c − 1). Below it more samples always help."""
     c, x = sp.Symbol("c", positive=True), rmt.GaussianMatrix("X", n, d)

@@ -240,6 +240,7 @@ def test_subs_lambdify_and_pickle():
 # ---- minimize and to_source
 
 
+@slow
 def test_the_best_ridge():
     """For a signal of equal weight on all eigenvectors it is d·σ²/(n·|β|²), whatever Σ is."""
     values = case(

@@ -12,7 +12,10 @@ from itertools import groupby, product
 from typing import Any, NamedTuple
 
 from rmtsym._algebra.words import Letter, Side
+from rmtsym._core.errors import TooLargeError
 from rmtsym._nodes.expressions.factors import Factor
+
+_MAX_PRODUCTS = 3000
 
 Scalar = Any  # anything with +, −, * and /, that is false just if it is 0
 Exponent = int | Fraction
@@ -50,6 +53,7 @@ class Algebra:
         self.factors, self.one = factors, one
         self.atoms: list[Atom] = []
         self._numbers: dict[Any, int] = {}
+        self._mirrors: dict[tuple[int, bool], int] = {}
 
     # ---- Atoms
 
@@ -105,12 +109,20 @@ class Algebra:
         return tuple(result) if len(self.slots(result)) == len(slots) else self.normal(result)
 
     def product(self, left: Element, right: Element) -> Element:
+        if len(left) * len(right) > _MAX_PRODUCTS:
+            raise TooLargeError(
+                f"an entry of this expression's pencil has more than the limit of {_MAX_PRODUCTS} "
+                f"products of matrices. Name a part as a matrix of its own, or nest fewer inverses."
+            )
         pairs = product(left.items(), right.items())
         return total({self.normal(a + b) if a and b else a + b: p * q} for (a, p), (b, q) in pairs)
 
     def transposed(self, monomial: Monomial, *, conjugate: bool = False) -> Monomial:
         """The transpose; or the adjoint, in which a pivot's coefficients are conjugated."""
-        return self.normal((self._mirror(atom, conjugate), k) for atom, k in monomial[::-1])
+        for atom, _ in monomial[::-1]:
+            if (atom, conjugate) not in self._mirrors:
+                self._mirrors[atom, conjugate] = self._mirror(atom, conjugate)
+        return self.normal((self._mirrors[atom, conjugate], k) for atom, k in monomial[::-1])
 
     def _mirror(self, number: int, conjugate: bool) -> int:
         atom = self.atoms[number]

@@ -28,7 +28,7 @@ from rmtsym.laws import (
 )
 
 if _typing.TYPE_CHECKING:
-    from rmtsym import activations, covariance, models, spikes, testing
+    from rmtsym import activations, covariance, inference, models, spikes, testing
     from rmtsym.activations import Activation, GaussianMixture
     from rmtsym.matrices import (
         CovarianceMatrix,
@@ -86,6 +86,7 @@ __all__ = [
     "from_equation",
     "from_r_transform",
     "from_s_transform",
+    "inference",
     "models",
     "outliers",
     "plot",
@@ -101,6 +102,7 @@ _LAZY = {
     "activations": ("Activation", "GaussianMixture"),
     "covariance": (),
     "estimators": (),
+    "inference": (),
     "matrices": (
         "CovarianceMatrix",
         "GaussianMatrix",

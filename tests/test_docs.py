@@ -93,10 +93,11 @@ def test_the_index_has_each_formula_once_with_its_source_function_and_check():
 
 
 @pytest.mark.parametrize(
-    "package", ["laws", "covariance", "ensembles", "estimators", "matrices", "models", "spikes"]
+    "package",
+    ["laws", "covariance", "ensembles", "estimators", "inference", "matrices", "models", "spikes"],
 )
 def test_the_manual_names_every_public_constructor(package):
-    results = {"CovarianceLaw", "Derivation", "Detection", "Model", "Spike"}
+    results = {"CovarianceLaw", "Derivation", "Detection", "Model", "Sphericity", "Spike"}
     named = set(re.findall(r"\w+", "".join(page.read_text("utf-8") for page in PAGES)))
     module = pytest.importorskip(f"rmtsym.{package}")
     assert set(module.__all__) - results - named == set()

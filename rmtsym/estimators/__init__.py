@@ -1,4 +1,4 @@
-"""Spectral clustering and semi-supervised classification of your own data, for scikit-learn."""
+"""Clustering, semi-supervised classification and covariances of your data, for scikit-learn."""
 
 from importlib.util import find_spec as _find_spec
 
@@ -18,6 +18,7 @@ from rmtsym.estimators._clustering import (
     KernelSpectralClustering,
     RandomFeatureClustering,
 )
+from rmtsym.estimators._shrinkage import NonlinearShrinkage
 
 __all__ = [
     "AlphaBetaClustering",
@@ -25,5 +26,6 @@ __all__ = [
     "KernelSpectralClustering",
     "LaplacianClassifier",
     "ManifoldClassifier",
+    "NonlinearShrinkage",
     "RandomFeatureClustering",
 ]

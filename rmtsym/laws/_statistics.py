@@ -11,10 +11,13 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.statistics import chosen_statistics
 from rmtsym._nodes.node import Node
 from rmtsym._numerics.density.support import as_float
+from rmtsym.laws._linear_statistic import LinearStatistic, linear_statistic
 
 
 class Statistics:
     """The part of `Law` that follows from its moments, its density and its table."""
+
+    _node: Node
 
     @abstractmethod
     def moment(self, order: int) -> sp.Expr: ...
@@ -191,6 +194,44 @@ class Statistics:
         """
         intervals = self._numeric("edges").table.intervals
         return np.array([[*map(as_float, ends)] for ends in intervals], dtype=float).reshape(-1, 2)
+
+    def linear_statistic(self, f: Any, beta: int = 1, kurtosis: Any = 0) -> LinearStatistic:
+        """The Gaussian limit of Σ f(λᵢ) − side·∫ f dμ, which needs no normalisation.
+
+        The law must be a `Semicircle`, a `MarchenkoPastur` or a sample covariance of a fixed
+        population, or an affine map of one (Bai & Silverstein 2004; Bai & Yao 2005). A Wigner
+        matrix has the variance 2/beta on its diagonal, over that of the other entries.
+
+        Parameters
+        ----------
+        f : callable or sympy.Expr
+            It must be smooth on the spectrum. A sympy polynomial plus a multiple of log gives
+            formulas, where log needs a ratio below 1. Any other function gives floats.
+        beta : {1, 2}
+            For real or complex entries.
+        kurtosis : number or sympy.Expr
+            E|x|⁴ − 1 − 2/beta, for entries of variance 1. Unless it is 0, the population's
+            covariance must be diagonal.
+
+        Returns
+        -------
+        LinearStatistic
+            With ``mean`` and ``variance``. Floats are within 1e-9 of f's range, and of its square.
+
+        Raises
+        ------
+        ValueError
+            For any other law, as fluctuations belong to a matrix and not to its law.
+        ConvergenceError
+            If f is not smooth enough.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.MarchenkoPastur(sp.Symbol("c")).linear_statistic(sp.log)
+        LinearStatistic(mean=log(1 - c)/2, variance=-2*log(1 - c))
+        """
+        return linear_statistic(self._node, f, beta, kurtosis)
 
 
 def _rounded(value: sp.Expr) -> Any:

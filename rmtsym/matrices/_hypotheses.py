@@ -263,7 +263,9 @@ class Activations:
         """A mean and a quadratic part both act along the vector of ones."""
         for matrix, factor in zip(self.linear.matrices, self.linear.traces.factors, strict=True):
             value, sides = data.get(matrix), factor.sides()
-            for axis in range(2) if isinstance(value, Frozen) and value.array.ndim == 2 else ():
+            if not (isinstance(value, Frozen) and value.array.ndim == 2):
+                continue
+            for axis in range(2):
                 if sides[axis] in own.sides and _is_aligned(value.array, axis, any(factor.finite)):
                     raise InvalidValueError(
                         f"Gaussian equivalence does not hold along the vector of ones for "

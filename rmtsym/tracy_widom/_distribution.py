@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,11 +17,14 @@ from rmtsym._core.exact import exact, integer, is_formula
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sizes import checked_shape
 from rmtsym._core.statistics import chosen_statistics
+from rmtsym.laws import Law
 from rmtsym.tracy_widom import _centring, _extremes
+from rmtsym.tracy_widom._square_root import square_root_edge
 from rmtsym.tracy_widom._table import table
 
 _STAND_IN = 1000  # the side of the matrices that simulate the limit itself
 _WORK_OF_A_DRAW = 1e6  # a largest eigenvalue takes as long as a whole matrix of side 100
+_MIRRORED = {"cdf": "sf", "sf": "cdf", "ppf": "isf", "isf": "ppf"}
 _SHARES = {"share in the outer half": 0.5, "share in the outer 5%": 0.05}
 
 
@@ -89,6 +93,42 @@ class TracyWidom(Model):
         n**(-2/3)
         """
         return WignerEdge(beta, side=side, second_order=bool(second_order))
+
+    @staticmethod
+    def edge(law: Law, side: Any, beta: int = 1, index: int = -1) -> TracyWidom:
+        """The eigenvalue nearest to an edge of any law whose density vanishes like a square root.
+
+        With a density (A/π)·√|x − edge|, the scale is (side·A)^(−2/3) (El Karoui 2007; Lee &
+        Schnelli 2016). The centre is the edge itself, with no correction for finite size. At a
+        lower edge the standard variable grows as the eigenvalue falls.
+
+        Parameters
+        ----------
+        law : Law
+            That of a matrix whose eigenvalues repel each other, as they do with any noise in it.
+        side : int, array_like or sympy.Expr
+            The side of that matrix.
+        beta : {1, 2, 4}
+        index : int
+            The place of the edge in ``law.edges().ravel()``.
+
+        Returns
+        -------
+        TracyWidom
+
+        Raises
+        ------
+        ValueError
+            At a hard edge, a jump, a cusp or an atom.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> edge = TracyWidom.edge(rmt.Semicircle(), 1000)
+        >>> print(f"{edge.center():.6f} {edge.scale():.6f}")
+        2.000000 0.010000
+        """
+        return LawEdge(beta, law=law, side=side, index=index)
 
     def center(self) -> Any:
         """The eigenvalue at which the standard variable is 0."""
@@ -414,7 +454,7 @@ class WishartLowerEdge(WishartEdge):
         return center * np.exp(-s * scale / center)
 
     def _lookup(self, method: str) -> Callable[[np.ndarray], np.ndarray]:
-        return super()._lookup({"cdf": "sf", "sf": "cdf", "ppf": "isf", "isf": "ppf"}[method])
+        return super()._lookup(_MIRRORED[method])
 
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         return super()._pdf(x) * self.center() / np.where(x > 0, x, np.inf)
@@ -425,3 +465,71 @@ class WishartLowerEdge(WishartEdge):
     def _displacements(self) -> np.ndarray:
         center, scale = self._placement()
         return np.expm1(-np.multiply.outer(scale / center, table(self.beta).nodes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LawEdge(TracyWidom):
+    """What `TracyWidom.edge` gives."""
+
+    _: KW_ONLY
+    law: Law
+    side: Parameter
+    index: int
+
+    _rules: ClassVar[Mapping[str, Rule]] = {"side": _size}
+    _size = 100
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.law, Law):
+            raise InvalidTypeError(f"law must be a Law, got {shown(self.law)}.")
+        object.__setattr__(self, "index", integer(self.index, "index", least=-(10**6)))
+        super().__post_init__()
+        self._edge  # noqa: B018  (which refuses any other kind of edge)
+
+    @cached_property
+    def _edge(self) -> tuple[float, float]:
+        return square_root_edge(self.law, self.index)
+
+    @property
+    def _sign(self) -> int:
+        """The way out of the spectrum."""
+        return 1 if self.index % 2 else -1
+
+    def _centring(self, one: Any, *sizes: Any) -> tuple[Any, Any]:
+        (side,), (edge, slope) = sizes, self._edge
+        return edge + 0 * side, (side * slope) ** (-2 * one / 3)
+
+    def mean(self) -> Any:
+        return self.center() + self._sign * self.scale() * table(self.beta).mean
+
+    def _standard(self, x: np.ndarray) -> np.ndarray:
+        return self._sign * super()._standard(x)
+
+    def _placed(self, s: np.ndarray) -> np.ndarray:
+        return super()._placed(self._sign * s)
+
+    def _lookup(self, method: str) -> Callable[[np.ndarray], np.ndarray]:
+        return super()._lookup(method if self._sign > 0 else _MIRRORED[method])
+
+    def _displacements(self) -> np.ndarray:
+        return self._sign * super()._displacements()
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self.beta != 1:
+            raise InvalidValueError(
+                f"a law draws real matrices, so beta must be 1, got {self.beta}."
+            )
+        (side,) = self._whole_sizes()
+        rank = round(side * float(self.law.cdf(self._edge[0]))) - (self._sign > 0)
+        return np.array(
+            [self.law.eigenvalues(side, rng)[min(rank, side - 1)] for _ in range(count)]
+        )
+
+    def _allowance(self, name: str, theory: float, n: int) -> float:
+        """With no correction, the error goes like the −1/3 power of the interval's count."""
+        mass = np.ptp(self.law.cdf(self.law.edges()[self.index // 2]))
+        unit = {"mean": self.std(), "var": self.var()}.get(name, theory)
+        return (self._whole_sizes()[0] * mass) ** (-1 / 3) * unit
+
+    def _work(self, n: int) -> float:
+        return n * float(self.side) ** 3

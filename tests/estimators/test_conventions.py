@@ -1,4 +1,4 @@
-"""What all the estimators share: scikit-learn's conventions, and their handling of input."""
+"""What the estimators of labels share: scikit-learn's conventions, and how they take input."""
 
 import pickle
 import subprocess
@@ -23,7 +23,7 @@ from rmtsym.estimators import (
 )
 
 u, width = sp.symbols("u width")
-ALL = [getattr(estimators, name)() for name in estimators.__all__] + [
+ALL = [getattr(estimators, name)() for name in estimators.__all__ if "Shrinkage" not in name] + [
     LaplacianClassifier(sp.exp(-u / 2), power=4),
     CenteredKernelClassifier(sp.exp(-u / 2), power=2),
 ]

@@ -1,0 +1,77 @@
+"""A covariance estimator with the interface of scikit-learn's."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.validation import validate_data
+
+from rmtsym._core.errors import InvalidValueError
+from rmtsym.estimators._input import all_or_nothing, own_errors
+from rmtsym.inference._population import estimated
+from rmtsym.inference._sample import of_data
+
+
+class NonlinearShrinkage(EmpiricalCovariance):
+    """The covariance of `rmtsym.inference.population`, as a stand-in for ``LedoitWolf``.
+
+    Each eigenvalue of the sample covariance gets a correction of its own. The result is always
+    invertible: a direction in which the data never vary gets at least the mean variance over the
+    number of rows, which one more row might show. So does every direction, if the data are sparse.
+
+    Parameters
+    ----------
+    store_precision : bool
+        Whether to keep the inverse.
+    assume_centered : bool
+        Whether the mean is known to be 0.
+
+    Attributes
+    ----------
+    location_ : ndarray
+    covariance_, precision_ : ndarray
+    eigenvalues_ : ndarray
+        Those of the population, rising.
+    doubts_ : tuple of str
+        Each reason not to trust the estimate, such as heavy tails. No warning is given.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((50, 100))
+    >>> np.linalg.eigvalsh(NonlinearShrinkage().fit(X).covariance_)[[0, -1]].round(1)
+    array([1., 1.])
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate the mean and the covariance.
+
+        Parameters
+        ----------
+        X : array_like
+            One row for each sample.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        NonlinearShrinkage
+        """
+        if np.ma.is_masked(X):
+            raise InvalidValueError("X has masked entries. Drop or fill them.")
+        with all_or_nothing(self):
+            with own_errors():
+                self._validate_params()
+                X = validate_data(self, X, dtype=float, ensure_min_samples=2)
+            found = estimated(of_data(X, not self.assume_centered))
+            self.location_ = X.mean(axis=0) * (not self.assume_centered)
+            self.eigenvalues_, self.doubts_ = found.eigenvalues, found.doubts
+            sample, variances = found._sample, found._variances
+            floor = found.eigenvalues.mean() / len(X)
+            variances = np.maximum(variances, floor * sample.is_sparse)
+            least = max(variances.min(), floor * (sample.side < sample.columns))
+            self.covariance_ = sample.matrix(variances - least) + least * np.eye(X.shape[1])
+            self.precision_ = None
+            if self.store_precision:
+                inverse = sample.matrix(1 / variances - 1 / least)
+                self.precision_ = inverse + np.eye(X.shape[1]) / least
+        return self

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.errors import InvalidValueError, RmtsymError
 from rmtsym._core.exact import exact
 from rmtsym._nodes.node import Values
 from rmtsym.activations import Activation
@@ -26,7 +26,8 @@ from rmtsym.matrices._functions import ActivationAtom
 
 CENTRED = 1e-4  # the share of its size below which a mean, or E f″, counts as 0
 _DEPENDENT = 1e-11  # the share of a variance that round-off leaves of a residual that is 0
-_VARIANCES, _NOISE = (0.03, 0.7, 19.0), 1e-13  # where a coefficient is tried, and what counts as 0
+# Where a coefficient is tried, and what counts as 0. Far variances see a kink on any scale.
+_VARIANCES, _NOISE = (0.7, 0.03, 19.0, 1e4, 1e-4, 1e12, 1e-12, 1e30), 1e-13
 _T = sp.Dummy("t", real=True)
 
 
@@ -134,9 +135,15 @@ class Layer:
         """The coefficients that are 0 at any variance, as the slope of an even function is."""
         if sp.Tuple(*(part for pair in self.functions for part in pair)).free_symbols:
             return set()
-        numbers = self.numbers(np.array(_VARIANCES))
-        size = np.max(np.abs([*numbers.values()]), axis=0)
-        return {symbol for symbol, own in numbers.items() if (abs(own) <= _NOISE * size).all()}
+        zeros = {*self.symbols}
+        for variance in _VARIANCES:
+            try:
+                numbers = self.numbers(np.array(variance)) if zeros else {}
+            except RmtsymError:  # and what cannot be shown to be 0 is kept
+                return set()
+            size = max(map(abs, numbers.values()), default=0)
+            zeros = {symbol for symbol in zeros if abs(numbers[symbol]) <= _NOISE * size}
+        return zeros
 
     def shares(self, k: int, variance: np.ndarray) -> tuple[float, float, float]:
         """Over function k's spread, at most: its mean, quadratic part and nonlinear part."""

@@ -471,3 +471,13 @@ def test_a_theorem_never_divides_by_a_coefficient_that_is_always_zero(activation
     expected = rmt.models.RandomFeatures(activation, 0.5, 0.25, 1, 0.25).test_error()
     assert by_theorem(system, point)[0][risk] == close(expected)
     assert system.solve(point)[risk] == close(expected)
+
+
+@pytest.mark.parametrize("limit", [60, 10**7])
+def test_a_kink_that_only_a_large_variance_reaches(limit):
+    clipped = rmt.Activation(sp.Max(-limit, sp.Min(x, limit)), x)
+    far, near = (
+        rmt.derive({t: trace_of_resolvent(features)}, SQUARE).solve()[t]
+        for features in (clipped(3 * limit * H) / limit, act.hard_tanh(3 * H))
+    )
+    assert far == close(near)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import sympy as sp
 from rmtsym import activations
 from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym.activations import Activation
+from rmtsym.matrices._held import Held
 from rmtsym.matrices._operators import Guarded
 
 EIGENVALUE, _ENTRY = sp.Dummy("t"), sp.Dummy("t", real=True)
@@ -62,45 +62,15 @@ class MatrixFunction(_Function):
         return rf"{printer._print(self._shown())}\!\left({printer._print(self.args[0])}\right)"
 
 
-class ActivationAtom(sp.Atom):
+class ActivationAtom(Held):
     """An activation as a leaf of a sympy expression."""
 
-    activation: Activation
-
-    def __new__(cls, activation: Activation) -> ActivationAtom:
-        atom = sp.Atom.__new__(cls)
-        atom.activation = activation
-        return atom
-
-    def __getnewargs__(self) -> tuple[Activation]:
-        return (self.activation,)
+    @property
+    def activation(self) -> Activation:
+        return self.held
 
     def __call__(self, entries: np.ndarray) -> np.ndarray:
         return self.activation(entries)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, ActivationAtom) and self.activation == other.activation
-
-    def __hash__(self) -> int:
-        return hash(self.activation)
-
-    def _hashable_content(self) -> tuple[str, int]:
-        """Only for sorting."""
-        return repr(self.activation), hash(self.activation)
-
-    @property
-    def free_symbols(self) -> set[sp.Symbol]:
-        return self.activation.free_symbols
-
-    def _xreplace(self, rule: Mapping[sp.Basic, Any]) -> tuple[ActivationAtom, bool]:
-        own = {symbol: rule[symbol] for symbol in self.free_symbols if symbol in rule}
-        return (ActivationAtom(self.activation.subs(own)), True) if own else (self, False)
-
-    def xreplace(self, rule: Mapping[sp.Basic, Any], hack2: bool = False) -> ActivationAtom:
-        return self._xreplace(rule)[0]
-
-    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> ActivationAtom:
-        return self.xreplace({old: new})
 
     @property
     def name(self) -> str | None:

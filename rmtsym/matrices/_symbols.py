@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
 from rmtsym.laws._catalogue import as_law
 from rmtsym.matrices._functions import MatrixFunction, as_lambda
+from rmtsym.matrices._held import Held
 from rmtsym.matrices._operators import Guarded
 
 MAX_FINITE = 32  # a side that is a number, and so stays small beside the others
@@ -237,39 +238,12 @@ class CovarianceMatrix(_Symmetric):
         return sp.Basic.__new__(cls, *_arguments(name, side=side))
 
 
-class _Spectrum(sp.Atom):
+class _Spectrum(Held):
     """A law as a leaf of a sympy expression."""
 
-    law: Law
-
-    def __new__(cls, law: Law) -> _Spectrum:
-        atom = sp.Atom.__new__(cls)
-        atom.law = law
-        return atom
-
-    def __getnewargs__(self) -> tuple[Law]:
-        return (self.law,)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Spectrum) and self.law == other.law
-
-    def __hash__(self) -> int:
-        return hash(self.law)
-
-    def _hashable_content(self) -> tuple[str, int]:
-        """Only for sorting. Different laws may share both."""
-        return str(self.law), hash(self.law)
-
     @property
-    def free_symbols(self) -> set[sp.Symbol]:
-        return self.law.free_symbols
-
-    def _xreplace(self, rule: Mapping[sp.Basic, Any]) -> tuple[_Spectrum, bool]:
-        own = {symbol: rule[symbol] for symbol in self.law.free_symbols if symbol in rule}
-        return (_Spectrum(self.law.subs(own)), True) if own else (self, False)
-
-    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> _Spectrum:
-        return self._xreplace({old: new})[0]
+    def law(self) -> Law:
+        return self.held
 
     def _sympystr(self, printer: Any) -> str:
         return str(self.law)

@@ -371,3 +371,10 @@ def test_isotropic_data_have_an_effective_ridge_too():
     assert symbols_in(projected.formulas[risk]) <= 25
     for values in case(60, Sigma=np.ones(60)), case(60, Sigma=np.ones(60), n=90, m=70):
         assert by_theorem(projected, values)[0][risk] == close(published("projections", values))
+
+
+def test_a_value_reaches_the_law_in_a_definition():
+    population = rmt.InvariantMatrix("C", [1, theta], d)
+    own = rmt.derive({t: Trace(Q.xreplace({Sigma: population})) / d}, {d / n: c}).subs(theta, 5)
+    matrices = sp.Tuple(*own.definitions.values()).atoms(rmt.InvariantMatrix)
+    assert [matrix.law for matrix in matrices] == [rmt.Atoms([1, 5])]

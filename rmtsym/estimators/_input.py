@@ -30,12 +30,18 @@ def own_errors() -> Iterator[None]:
         raise InvalidTypeError(str(error)) from error
 
 
-def samples(estimator: Any, X: Any, *, fitting: bool) -> np.ndarray:
+def doubles(estimator: Any, X: Any, *, fitting: bool) -> np.ndarray:
     """X as finite doubles, with its columns recorded on the estimator or checked against it."""
     if np.ma.is_masked(X):
         raise InvalidValueError("X has masked entries. Drop or fill them.")
     with own_errors():
         X = validate_data(estimator, X, reset=fitting, dtype=float, ensure_min_samples=1 + fitting)
+    return X
+
+
+def samples(estimator: Any, X: Any, *, fitting: bool) -> np.ndarray:
+    """The same, within the limits of a kernel matrix."""
+    X = doubles(estimator, X, fitting=fitting)
     if fitting and len(X) > MAX_SIDE:
         raise TooLargeError(
             f"X has {len(X)} rows, and the limit for a dense kernel matrix is {MAX_SIDE}. "

@@ -4,10 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.utils.validation import validate_data
 
-from rmtsym._core.errors import InvalidValueError
-from rmtsym.estimators._input import all_or_nothing, own_errors
+from rmtsym.estimators._input import all_or_nothing, doubles, own_errors
 from rmtsym.inference._population import estimated
 from rmtsym.inference._sample import of_data
 
@@ -56,12 +54,10 @@ class NonlinearShrinkage(EmpiricalCovariance):
         -------
         NonlinearShrinkage
         """
-        if np.ma.is_masked(X):
-            raise InvalidValueError("X has masked entries. Drop or fill them.")
         with all_or_nothing(self):
             with own_errors():
                 self._validate_params()
-                X = validate_data(self, X, dtype=float, ensure_min_samples=2)
+            X = doubles(self, X, fitting=True)
             found = estimated(of_data(X, not self.assume_centered))
             self.location_ = X.mean(axis=0) * (not self.assume_centered)
             self.eigenvalues_, self.doubts_ = found.eigenvalues, found.doubts

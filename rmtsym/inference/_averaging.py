@@ -14,7 +14,7 @@ from numpy.polynomial.legendre import legvander
 
 from rmtsym.inference._forward import Points, Population
 
-_MAX_GROUPS, _ALONE = 130, 20  # of ranks in a fit, and the single ranks at each end of a longer one
+MAX_GROUPS, _ALONE = 130, 20  # of ranks in a fit, and the single ranks at each end of a longer one
 _MAX_ATOMS, _DEGREES, _MAX_SPIKES = 8, (0, 1, 2, 3, 5), 10
 _PRICE = 4  # of one parameter, in χ²
 _RESOLVED = 0.3  # the information at which a direction of the free fit counts as half a parameter
@@ -176,10 +176,10 @@ class _Search:
 
 def _groups(count: int) -> np.ndarray:
     """The sizes of runs of ranks. They are 1 at both ends, and grow towards the middle."""
-    if count <= _MAX_GROUPS:
+    if count <= MAX_GROUPS:
         return np.ones(count, int)
-    steps = np.linspace(0, 1, _MAX_GROUPS - 2 * _ALONE + 1)
-    spare = (count - _MAX_GROUPS) * (1 - np.cos(np.pi * steps)) / 2
+    steps = np.linspace(0, 1, MAX_GROUPS - 2 * _ALONE + 1)
+    spare = (count - MAX_GROUPS) * (1 - np.cos(np.pi * steps)) / 2
     return 1 + np.pad(np.diff(np.round(spare)), _ALONE).astype(int)
 
 

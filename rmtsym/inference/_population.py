@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rmtsym._core.errors import InvalidValueError
-from rmtsym.inference._averaging import estimate
+from rmtsym.inference._averaging import MAX_GROUPS, estimate
 from rmtsym.inference._sample import Sample, of_data, of_eigenvalues
 from rmtsym.laws import Atoms, Law
 
@@ -142,7 +142,7 @@ def estimated(sample: Sample) -> PopulationEstimate:
 
 
 def _doubts(sample: Sample, values: np.ndarray, misfit: float) -> Iterator[str]:
-    if misfit > _MISFIT + 6 / min(len(sample.eigenvalues), 130) ** 0.5:
+    if misfit > _MISFIT + 6 / min(len(sample.eigenvalues), MAX_GROUPS) ** 0.5:
         yield "No population explains the eigenvalues, so the rows may depend on each other."
     if sample.is_sparse:
         yield (

@@ -22,7 +22,7 @@ from rmtsym._nodes.expressions.factors import (
 )
 from rmtsym._nodes.expressions.finite_rank import widths_of, without_finite_rank
 from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
-from rmtsym._nodes.expressions.modelled import Modelled
+from rmtsym._nodes.expressions.modelled import Modelled, Sampler
 from rmtsym._nodes.expressions.node import Written, anonymous
 from rmtsym._nodes.expressions.products import Products
 from rmtsym._nodes.expressions.traces import Traces
@@ -44,15 +44,14 @@ _SAME = 1e-12  # the share of the norm within which two draws have one eigenvalu
 def bulk(instance: Instance) -> Node:
     """The law of a symmetric instance, in which terms of finite rank play no part."""
     assert instance.written is not None
-    is_drawn_alike = instance.traces.words == instance.written.traces.words
-    law = law_of(instance)
-    if (
-        isinstance(law, Written)
-        and is_drawn_alike
-        and not any(f.is_complex for f in instance.written.factors)
-    ):
-        return law  # which can be drawn at any side
-    return Modelled(law, instance.written, instance.source)
+    return drawn_as_written(law_of(instance), instance.word, instance.written, instance.source)
+
+
+def drawn_as_written(law: Node, word: Word, sampler: Sampler, source: sp.Tuple) -> Node:
+    """The law of a word, with a sampler of the user's expression if its own would draw another."""
+    written = sampler.traces
+    is_alike = (word,) == written.words and not any(f.is_complex for f in written.factors)
+    return law if isinstance(law, Written) and is_alike else Modelled(law, sampler, source)
 
 
 def law_of(instance: Instance) -> Node:

@@ -25,6 +25,7 @@ from rmtsym._core.errors import (
     NoClosedFormError,
     TooLargeError,
 )
+from rmtsym._nodes.expressions.factors import adjoint
 from rmtsym._nodes.node import Values
 from rmtsym.matrices._problem import Problem
 
@@ -104,7 +105,7 @@ def _has_one_regime(problem: Problem) -> bool:
     tied = set().union(*(factor.free_symbols for factor in factors))
     for part in (p for word in problem.traces.words for p in words.parts(word)):
         if isinstance(part, Inverted):
-            mirrored = words.transposed(part.inner, lambda k: factors[k].is_symmetric)
+            mirrored = adjoint(part.inner, factors)
             skew = Plus((part.inner, Times(sp.S.NegativeOne, (mirrored,))))
             if (terms := words.monomials(part.inner)) is None or words.monomials(skew) != {}:
                 return False

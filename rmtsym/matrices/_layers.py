@@ -53,12 +53,7 @@ class Layer:
         functions = tuple(
             (f.xreplace(values), scale.xreplace(values)) for f, scale in self.functions
         )
-        variance = (
-            self.variance
-            if self.variance.has(sp.Trace) and not values
-            else _scalars_replaced(self.variance, values)
-        )
-        return replace(self, variance=variance, functions=functions)
+        return replace(self, variance=_scalars_replaced(self.variance, values), functions=functions)
 
     @property
     def is_numeric(self) -> bool:

@@ -12,7 +12,7 @@ from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Entrywise, Inverted, Letter, Plus, Side, Times, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
-from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, is_fresh_gaussian
+from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, adjoint, is_fresh_gaussian
 from rmtsym._nodes.expressions.finite_rank import columns_of
 from rmtsym._nodes.expressions.products import Products
 from rmtsym._nodes.expressions.traces import Traces
@@ -119,7 +119,7 @@ class _Linearising:
         return self._images.get(word) or self._transposed(self._images[self._transposed(word)])
 
     def _transposed(self, word: Word) -> Word:
-        return words.transposed(word, lambda k: self.factors[k].is_symmetric)
+        return adjoint(word, self.factors)
 
     def _add(self, group: list[Entrywise]) -> None:
         """The equivalent of all functions of one preactivation, its multiples and its transpose."""

@@ -20,6 +20,7 @@ from rmtsym._nodes.expressions.factors import (
     HaarFactor,
     InvariantFactor,
     WignerFactor,
+    adjoint,
 )
 from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym.matrices._functions import EIGENVALUE, EntrywiseFunction, MatrixFunction
@@ -142,7 +143,7 @@ class Reader(Scaling):
 
     def transposed(self, word: Word) -> Word:
         """The transpose, and for complex matrices the adjoint."""
-        return words.transposed(word, lambda k: self.factors[k].is_symmetric)
+        return adjoint(word, self.factors)
 
     # ---- Matrices
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import sympy as sp
 
-from rmtsym._algebra import words
 from rmtsym._algebra.words import Times, Word
 from rmtsym._core.errors import InvalidValueError
-from rmtsym._nodes.expressions.factors import Factor
+from rmtsym._nodes.expressions.factors import Factor, adjoint
 from rmtsym._nodes.expressions.finite_rank import without_finite_rank
 from rmtsym._nodes.expressions.modelled import InProportion, Modelled
 from rmtsym._nodes.expressions.node import Written
@@ -16,7 +15,7 @@ from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.functions import real_power
 from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
-from rmtsym.matrices._bulk import bulk, law_of, limit_of
+from rmtsym.matrices._bulk import bulk, drawn_as_written, law_of, limit_of
 from rmtsym.matrices._hypotheses import Activations
 from rmtsym.matrices._instance import Instance
 from rmtsym.matrices._linearising import linearised
@@ -72,12 +71,7 @@ def spectrum(
     written, word, factors, source = _in_the_limit(expression, ratios, expression.rows)
     Written(word, factors, source).require_self_adjoint(expression)
     law = _law(word, factors, source)
-    is_drawn_alike = word == written.words[0] and not any(f.is_complex for f in written.factors)
-    return Law._of(
-        law
-        if isinstance(law, Written) and is_drawn_alike
-        else Modelled(law, InProportion(written), source)
-    )
+    return Law._of(drawn_as_written(law, word, InProportion(written), source))
 
 
 def singular_values(
@@ -166,7 +160,7 @@ def _in_the_limit(
 
 
 def _gram(word: Word, factors: Sequence[Factor], is_wide: bool) -> Word:
-    pair = word, words.transposed(word, lambda k: factors[k].is_symmetric)
+    pair = word, adjoint(word, factors)
     return Times(sp.S.One, pair if is_wide else pair[::-1])
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import sympy as sp
 
 from rmtsym import ensembles
-from rmtsym._algebra.words import Letter, Side, Word, letters
+from rmtsym._algebra import words
+from rmtsym._algebra.words import Letter, Side, Word
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.sampling import ENTRIES, MAX_SIDE
 from rmtsym._nodes.node import Node, Values
@@ -197,5 +198,10 @@ def is_fresh_gaussian(part: Word, whole: Word, factors: Sequence[Factor]) -> boo
     return (
         isinstance(part, Letter)
         and isinstance(factors[part.index], GaussianFactor)
-        and sum(letter.index == part.index for letter in letters(whole)) == 1
+        and sum(letter.index == part.index for letter in words.letters(whole)) == 1
     )
+
+
+def adjoint(word: Word, factors: Sequence[Factor]) -> Word:
+    """The transpose of a word, in which a complex matrix is conjugated too."""
+    return words.transposed(word, lambda k: factors[k].is_symmetric)

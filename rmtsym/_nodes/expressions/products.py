@@ -13,7 +13,13 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Letter, Plus, Times, Word
 from rmtsym._nodes.convolutions import free_product, free_sum
-from rmtsym._nodes.expressions.factors import Factor, HaarFactor, WignerFactor, is_fresh_gaussian
+from rmtsym._nodes.expressions.factors import (
+    Factor,
+    HaarFactor,
+    WignerFactor,
+    adjoint,
+    is_fresh_gaussian,
+)
 from rmtsym._nodes.expressions.finite_rank import columns_of
 from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
 from rmtsym._nodes.expressions.node import anonymous
@@ -55,7 +61,7 @@ class Products:
         return anonymous(for_pencil(Traces((word,), (0,), factors)))
 
     def _transposed(self, word: Word) -> Word:
-        return words.transposed(word, lambda k: self._factors[k].is_symmetric)
+        return adjoint(word, self._factors)
 
     def _alone(self, word: Word) -> Node | None:
         """The law of a function of one symmetric matrix."""

@@ -24,9 +24,25 @@ def real_array(value: Any, name: str, *, finite: bool = True) -> np.ndarray:
     return _checked(array.astype(float, copy=False), name, finite)
 
 
+def real_or_complex_array(value: Any, name: str) -> np.ndarray:
+    """Finite numbers as doubles, which are complex only if some imaginary part is not 0."""
+    array = _numbers(value, name)
+    is_complex = array.dtype.kind == "c" and array.imag.any()
+    array = (
+        array.astype(complex, copy=False) if is_complex else array.real.astype(float, copy=False)
+    )
+    return _checked(array, name, finite=True)
+
+
 def _numbers(value: Any, name: str) -> np.ndarray:
     if np.ma.is_masked(value):
-        raise InvalidValueError(f"{name} has masked entries. Pass its .compressed() values.")
+        place = np.argwhere(np.ma.getmaskarray(value))[0].tolist()
+        raise InvalidValueError(
+            f"{name} has masked entries, so a value is missing at index {place}. Drop or fill such "
+            f"values."
+        )
+    if hasattr(value, "iloc") and value.ndim == 2:
+        _require_numeric_columns(value, name)
     if hasattr(value, "toarray"):
         raise InvalidTypeError(
             f"{name} must be dense, got a sparse {value.shape} matrix. Pass its .toarray()."
@@ -47,6 +63,21 @@ def _numbers(value: Any, name: str) -> np.ndarray:
             f"{name} must hold numbers only, got {shown(value)}. Convert it to floats first."
         )
     return array
+
+
+def _require_numeric_columns(frame: Any, name: str) -> None:
+    if len(missing := np.argwhere(frame.isna().to_numpy())):
+        row, column = missing[0].tolist()
+        raise InvalidValueError(
+            f"{name} has a missing value (NaN or NA) at index {[row, column]}, in its column "
+            f"{shown(frame.columns.tolist()[column])}. Drop or fill such values."
+        )
+    for k, dtype in enumerate(frame.dtypes if len(frame) else ()):
+        if dtype.kind not in "biufc" and not hasattr(first := frame.iloc[0, k], "__float__"):
+            raise InvalidTypeError(
+                f"{name} must hold numbers only, and its column {shown(frame.columns.tolist()[k])} "
+                f"holds {shown(first)}. Drop that column, or make it the index."
+            )
 
 
 def _checked(array: np.ndarray, name: str, finite: bool) -> np.ndarray:

@@ -30,12 +30,13 @@ def own_errors() -> Iterator[None]:
         raise InvalidTypeError(str(error)) from error
 
 
-def doubles(estimator: Any, X: Any, *, fitting: bool) -> np.ndarray:
+def doubles(estimator: Any, X: Any, *, fitting: bool, least: int = 2) -> np.ndarray:
     """X as finite doubles, with its columns recorded on the estimator or checked against it."""
     if np.ma.is_masked(X):
         raise InvalidValueError("X has masked entries. Drop or fill them.")
     with own_errors():
-        X = validate_data(estimator, X, reset=fitting, dtype=float, ensure_min_samples=1 + fitting)
+        least = least if fitting else 1
+        X = validate_data(estimator, X, reset=fitting, dtype=float, ensure_min_samples=least)
     return X
 
 

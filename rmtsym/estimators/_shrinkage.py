@@ -1,5 +1,6 @@
 """A covariance estimator with the interface of scikit-learn's."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +15,9 @@ class NonlinearShrinkage(EmpiricalCovariance):
     """The covariance of `rmtsym.inference.population`, as a stand-in for ``LedoitWolf``.
 
     Each eigenvalue of the sample covariance gets a correction of its own. The result is always
-    invertible: a direction in which the data never vary gets at least the mean variance over the
-    number of rows, which one more row might show. So does every direction, if the data are sparse.
+    invertible: a direction in which the data never vary gets at least the typical variance of a
+    column over the number of rows, which one more row might show. So does every direction, if the
+    data are sparse.
 
     Parameters
     ----------
@@ -57,12 +59,19 @@ class NonlinearShrinkage(EmpiricalCovariance):
         with all_or_nothing(self):
             with own_errors():
                 self._validate_params()
-            X = doubles(self, X, fitting=True)
-            found = estimated(of_data(X, not self.assume_centered))
+            X = doubles(self, X, fitting=True, least=1)
             self.location_ = X.mean(axis=0) * (not self.assume_centered)
+            if len(X) == 1:
+                warnings.warn("X has only one row, so its covariance is a guess.", stacklevel=2)
+                self._set_covariance(scatter := (X - self.location_).T @ (X - self.location_))
+                self.eigenvalues_ = np.linalg.eigvalsh(scatter)
+                self.doubts_: tuple[str, ...] = ("There is only one row.",)
+                return self
+            found = estimated(of_data(X, not self.assume_centered))
             self.eigenvalues_, self.doubts_ = found.eigenvalues, found.doubts
             sample, variances = found._sample, found._variances
-            floor = found.eigenvalues.mean() / len(X)
+            squares = (X.var(axis=0) + (X.mean(axis=0) - self.location_) ** 2)[sample.varies]
+            floor = np.minimum(squares, np.quantile(squares, 0.9, method="lower")).mean() / len(X)
             variances = np.maximum(variances, floor * sample.is_sparse)
             least = max(variances.min(), floor * (sample.side < sample.columns))
             self.covariance_ = sample.matrix(variances - least) + least * np.eye(X.shape[1])

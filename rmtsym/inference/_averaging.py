@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
+from scipy.special import ndtri
 
 from rmtsym.inference._forward import Points, Population
 
@@ -18,6 +19,7 @@ MAX_GROUPS, _ALONE = 130, 20  # of ranks in a fit, and the single ranks at each 
 _MAX_ATOMS, _DEGREES, _MAX_SPIKES = 8, (0, 1, 2, 3, 5), 10
 _PRICE = 4  # of one parameter, in χ²
 _RESOLVED = 0.3  # the information at which a direction of the free fit counts as half a parameter
+_KERNEL = 0.1, 0.4  # the share of the kernel estimate, and what an eigenvalue that is alone adds
 _HOPELESS = 20  # the excess in score that leaves a model no weight
 
 # From a fit, with damping: the population after one step, and the χ² that is expected of it.
@@ -45,13 +47,23 @@ def estimate(eigenvalues: np.ndarray, side: int, samples: int) -> Estimate:
     unit = eigenvalues.mean()
     fits = _Search(eigenvalues / unit, side, samples).fits()
     scores = np.array([fit.score for fit in fits])
-    weights = np.exp((scores.min() - scores) / 2) * (scores < scores.min() + _HOPELESS / 2)
-    population, variances = np.zeros((2, side))
+    # The covariance hedges: the χ² is approximate, and a false step costs more than a missed one.
+    weights = np.exp((scores.min() - scores) / 4) * (scores < scores.min() + _HOPELESS)
+    # The spectrum does not, as an average of sharp spectra is a blurred one.
+    sizes = np.array([len(fit.points.population.counts) for fit in fits])
+    sharp = weights**2 * np.exp(_PRICE / 2 * np.where(sizes < sizes[0], sizes - 1, 0))
+    population, variances, resolved = np.zeros((3, side))
     for k in np.flatnonzero(weights):
         own, weight = fits[k].points.population, unit * weights[k] / weights.sum()
-        population += weight * np.repeat(own.values, own.counts)
-        variances[:samples] += weight * own.at_ranks(np.arange(len(eigenvalues))).variances
+        population += unit * sharp[k] / sharp.sum() * np.repeat(own.values, own.counts)
+        points = own.at_ranks(np.arange(len(eigenvalues)))
+        variances[:samples] += weight * points.variances
+        resolved[:samples] += weight / unit * (points.overlaps**2 @ (1 / own.counts))
         variances[samples:] += weight * own.in_null_space() if side > samples else 0
+    # No model follows the chance spacing of single eigenvalues, as a kernel does. That matters the
+    # more, the more an eigenvector belongs to one direction of the population.
+    shares = _KERNEL[0] + _KERNEL[1] * resolved[:samples]
+    variances[:samples] += shares * (_by_kernel(eigenvalues, side, samples) - variances)[:samples]
     return Estimate(population, variances, float(np.mean(fits[scores.argmin()].residuals ** 2)))
 
 
@@ -118,9 +130,8 @@ class _Search:
     def _free_fit(self) -> Fit:
         """A value for each group. It also sets the covariance that all models are judged by."""
         side, step = self._counts.sum(), self._along(np.eye(len(self._counts)))
-        start = _by_kernel(self._eigenvalues, side, self._samples)[
-            _middles(self._counts).astype(int)
-        ]
+        start = np.sort(_by_kernel(self._eigenvalues, side, self._samples))[::-1]
+        start = np.maximum(start, start[-int(side**0.5)] / 2)[_middles(self._counts).astype(int)]
         tilt = np.linspace(0.05, -0.05, len(start))  # which parts any ties
         points = self._population(np.log(start) + tilt, self._counts).at_ranks(self._ranks)
         self._whitening = np.diag(1 / points.spacings)
@@ -132,13 +143,14 @@ class _Search:
         return self._fit(points.population, 1 + (information / (information + _RESOLVED)).sum())
 
     def _curves(self, logs: np.ndarray) -> Iterator[tuple[Population, float, Step]]:
-        """A polynomial in the rank or in its logarithm, with or without free values for spikes."""
+        """A polynomial in the rank, its logarithm or its normal score, with or without spikes."""
         gaps = -np.diff(np.log(self._eigenvalues[: _MAX_SPIKES + 1]))
         spikes = int((np.flatnonzero(gaps > 4 * (2 / self._samples) ** 0.5) + 1).max(initial=0))
         ranks, roots = _middles(self._counts) + 1, np.sqrt(self._counts)
-        for free, degree, is_log in product(sorted({0, spikes}), _DEGREES, (False, True)):
-            if free + degree + 1 < len(logs) and (free or degree) and (degree or is_log):
-                x = (np.log(ranks) if is_log else ranks)[free:]
+        scales = np.log(ranks), ranks, ndtri(ranks / (self._counts.sum() + 1))
+        for free, degree, scale in product(sorted({0, spikes}), _DEGREES, scales):
+            if free + degree + 1 < len(logs) and (free or degree) and (degree or scale is ranks):
+                x = scale[free:]
                 basis = np.eye(len(logs), free + degree + 1)
                 basis[free:, free:] = legvander(2 * (x - x[0]) / np.ptp(x) - 1, degree)
                 start = basis @ np.linalg.lstsq(roots[:, None] * basis, roots * logs)[0]
@@ -149,10 +161,11 @@ class _Search:
                 )
 
     def _atoms(self, logs: np.ndarray) -> Iterator[tuple[Population, float, Step]]:
+        """The place of a step counts as two parameters, as it is chosen among all the ranks."""
         for starts in _splits(logs, self._counts):
             counts = np.add.reduceat(self._counts, starts)
             values = np.add.reduceat(self._counts * np.exp(logs), starts) / counts
-            yield Population(values, counts, self._samples), 2 * len(starts) - 1, self._atom_step
+            yield Population(values, counts, self._samples), 3 * len(starts) - 2, self._atom_step
 
     def _atom_step(self, fit: Fit, damping: float) -> tuple[Population, float]:
         """Multiplicities move by whole numbers, and the values then make up for the rounding."""
@@ -201,7 +214,7 @@ def _splits(logs: np.ndarray, counts: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _by_kernel(eigenvalues: np.ndarray, side: int, samples: int) -> np.ndarray:
-    """Quadratic-inverse shrinkage (Ledoit & Wolf 2022), sorted, as a start."""
+    """Quadratic-inverse shrinkage (Ledoit & Wolf 2022), with the null space last."""
     ratio = side / samples
     width = min(ratio, 1 / ratio) ** 0.7 / side**0.35
     others = eigenvalues[:: max(len(eigenvalues) // 400, 1)]
@@ -211,5 +224,4 @@ def _by_kernel(eigenvalues: np.ndarray, side: int, samples: int) -> np.ndarray:
         values = np.r_[
             values, np.full(side - samples, 1 / ((ratio - 1) * np.mean(1 / eigenvalues)))
         ]
-    values = np.sort(values * eigenvalues.sum() / values.sum())[::-1]
-    return np.maximum(values, values[-int(side**0.5)] / 2)
+    return values * eigenvalues.sum() / values.sum()

@@ -94,9 +94,12 @@ def denoise(matrix: Any, *, plus: Law | None = None, times: Law | None = None) -
     own = values[is_seen]
     cleaned = np.empty(len(values))
     cleaned[is_seen] = model.means(own + 1j * _heights(own, own, model.is_sum) / 6)
-    if not is_seen.all():  # the null space takes what is left of the trace
+    if (
+        not is_seen.all()
+    ):  # the null space takes what is left of the trace, unless it is the signal's
         rest = len(values) * model.weights @ model.nodes - cleaned[is_seen].sum()
-        cleaned[~is_seen] = max(rest, 0) / (~is_seen).sum()
+        is_signals = (~is_seen).sum() > len(values) * model.noise.cdf(0) + 0.5
+        cleaned[~is_seen] = 0 if is_signals else max(rest, 0) / (~is_seen).sum()
     return (vectors * cleaned) @ vectors.T
 
 
@@ -135,7 +138,8 @@ def decompress(eigenvalues: Any, fraction: float) -> Law:
     jumps = np.where(np.abs(jumps) < 0.01, 0.01, jumps)  # a jump of 0 would need an infinite rate
     weights = y.imag / np.abs(y)
     columns = (weights / (y - jumps[:, None])).view(float).T
-    variances = nnls(columns, (weights * (z - y)).view(float), maxiter=10**5)[0]
+    columns = np.vstack([columns, np.full(len(jumps), 100)])  # this row keeps the variance
+    variances = nnls(columns, np.r_[(weights * (z - y)).view(float), 100], maxiter=10**5)[0]
     rates, sizes = (share * variances / jumps**2)[variances > 0], (jumps / share)[variances > 0]
     whole = CompoundFreePoisson(rates.sum(), Atoms(sizes, rates / rates.sum()))
     return (whole - rates @ sizes) * values.std() + values.mean()
@@ -162,8 +166,10 @@ def _fitted(values: np.ndarray, plus: Any, times: Any) -> tuple[Noisy, np.ndarra
     own = values[is_seen]
     even = (np.linspace if is_sum else np.geomspace)(own[0], own[-1], _GRID)
     places = np.unique(np.r_[even, np.quantile(own, np.linspace(0, 1, _GRID)), own[:5], own[-5:]])
-    nodes = places - centre if is_sum else places / centre
-    weights = np.bincount(np.searchsorted(places, own), minlength=len(places)) / len(own)
+    weights = np.bincount(np.searchsorted(places, own), minlength=len(places)) / len(values)
+    nodes = places - centre
+    if not is_sum:
+        nodes, weights = _for_a_product(noise, places / centre, weights)
     z = places + 1j * _heights(places, own, is_sum)
     model = Noisy(noise, is_sum, nodes, weights).fitted(values, z)
     miss = np.mean(1 / (z[:, None] - values), axis=1) - model.cauchy(z, model.subordination(z, z))
@@ -174,6 +180,23 @@ def _fitted(values: np.ndarray, plus: Any, times: Any) -> tuple[Noisy, np.ndarra
             stacklevel=3,
         )
     return model, is_seen
+
+
+def _for_a_product(
+    noise: Law, nodes: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and first weights that allow for the null space, whose mass the weights lack.
+
+    A product has as many zeros as the factor with the most. If that is the noise, it gathers the
+    signal's trace into fewer eigenvalues, which are larger than the signal's own.
+    """
+    seen = weights.sum()
+    if seen > 1 - 1e-9:
+        return nodes, weights
+    if 1 - seen > noise.cdf(0) + 1.5 * weights[weights > 0].min():
+        return np.r_[0, nodes], np.r_[1 - seen, weights]
+    others = np.r_[0, np.geomspace(nodes[-1] * seen, nodes[-1], _GRID // 3)[1:]]
+    return np.r_[others, nodes * seen], np.r_[np.zeros(len(others)), weights / seen]
 
 
 def _heights(places: np.ndarray, values: np.ndarray, is_sum: bool) -> np.ndarray:

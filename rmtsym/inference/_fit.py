@@ -6,8 +6,8 @@ belong to the matrix and not to its law, and so are taken from the law's own sam
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import islice, product
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,15 @@ from rmtsym import ensembles
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError, shown
 from rmtsym._core.exact import integer, listed, substitution
+from rmtsym._core.progress import progress
 from rmtsym.inference._sample import checked_spectrum
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits
 
 _LEVELS = 0.03, 0.25, 0.55, 0.82, 1.0  # the quantiles above which the points z stand
-_MAX_SYMBOLS, _MAX_SIDE = 6, 160  # of a law, and of a simulated matrix
-_DRAWS = 60, 400  # for a first fit, and for the last
+_MAX_SYMBOLS = 6
+_SIDE, _LEAST_RANK = 140, 20  # of a simulated matrix, unless the data are smaller
+_SIDES, _DRAWS = (15, 100), 5  # for a first fit and for the last; and the matrices of each side
 _LEVEL, _GROSS = 0.05, 1000  # of the test, and the χ² of a law that is nowhere near
 _FLAT = 1e-5  # the share of the steepest slope below which a direction changes nothing
 
@@ -48,6 +50,7 @@ class Fitted:
     errors: dict[sp.Symbol, float]
     law: Law
     pvalue: float
+    _eigenvalues: np.ndarray = field(compare=False)  # without the outliers
 
     @property
     def passed(self) -> bool:
@@ -80,7 +83,7 @@ def fit(
         All those of the matrix, zeros included.
     start : dict, optional
         Values from which the search goes downhill. For a symbol with none, it tries about ½, and
-        the spread of the eigenvalues and its square.
+        what the mean and the spread of the eigenvalues suggest.
     outliers : int
         How many eigenvalues to set aside: those farthest from the median. They are taken for strong
         spikes, each of which takes one dimension from the bulk.
@@ -111,11 +114,11 @@ def fit(
             f"outliers must be at most a fifth of the {len(values)} eigenvalues, got {outliers}."
         )
     kept = np.argsort(np.abs(values - np.median(values)))[: len(values) - outliers]
-    problem = _Problem(law, symbols, values[kept], outliers)
+    problem = _Problem(law, symbols, checked_spectrum(values[kept]), outliers)
     size = len(problem.observed)
     point, _, _ = problem.solved(problem.start(given), np.zeros(size), np.eye(size))
-    for draws in _DRAWS:
-        noise = problem.noise(point, draws, rng)
+    for sides in _SIDES:
+        noise, draws = problem.noise(point, sides, rng), sides * (_DRAWS - 1) + 1
         best, residuals, slopes = problem.solved(point, *noise)
         if residuals @ residuals > _GROSS:  # the weights mean nothing for a law that is far off
             slopes = problem.solved(point, *noise, steps=1)[2]
@@ -124,13 +127,14 @@ def fit(
     _require_identified(slopes, symbols)
     # The covariance was itself estimated, which Hotelling's distribution allows for.
     spare = size - len(symbols)
-    statistic = residuals @ residuals * (draws - spare) / ((draws + 1) * spare)
+    statistic = residuals @ residuals * (draws - spare) / ((draws - 1) * spare)
     errors = np.linalg.norm(np.linalg.pinv(slopes), axis=1) * draws / (draws - spare - 1)
     return Fitted(
         dict(zip(symbols, point.tolist(), strict=True)),
         dict(zip(symbols, errors.tolist(), strict=True)),
         problem.at(point),
         float(fdtrc(spare, draws - spare, statistic)),
+        np.sort(values[kept]),
     )
 
 
@@ -140,10 +144,11 @@ class _Problem:
         distinct = np.unique(np.round(bulk / np.abs(bulk).max(), 7)) * np.abs(bulk).max()
         places = np.quantile(distinct, _LEVELS)
         self._z = places + 1j * np.maximum(np.gradient(places), np.ptp(places) / 1000)
-        self.observed, self._spread = self._sums(bulk), bulk.std()
+        self.observed, self._mean, self._spread = self._sums(bulk), bulk.mean(), bulk.std()
+        self._side = min(len(bulk), max(_SIDE, _LEAST_RANK * len(bulk) // len(distinct)))
 
     def start(self, given: Mapping[sp.Symbol, float]) -> np.ndarray:
-        """The best of a few guesses, as a symbol may be a ratio, a scale or a variance."""
+        """The best of a few guesses, as a symbol may be a ratio, a place, a scale or a variance."""
 
         def miss(point: np.ndarray) -> float:
             try:
@@ -151,11 +156,17 @@ class _Problem:
             except RmtsymError:
                 return np.inf
 
-        guesses = 0.45 + 0.07 * np.arange(len(self._symbols))
-        free = np.array([symbol not in given for symbol in self._symbols])
-        first = np.array([given.get(s, x) for s, x in zip(self._symbols, guesses, strict=True)])
-        powers = product(*([0, 1, 2] if is_free else [0] for is_free in free))
-        return min((first * self._spread ** np.array(own) for own in islice(powers, 81)), key=miss)
+        mean, spread, free = self._mean, self._spread, len(self._symbols) - len(given)
+        ratio = (spread / mean) ** 2 if mean else 1.0
+        kinds = [0.5, spread / 2, mean, spread**2, ratio][
+            : 5 if free <= 3 else 3 if free == 4 else 2
+        ]
+        # Each symbol's guesses differ a little, as equal ones might never part.
+        guesses = (
+            [given[symbol]] if symbol in given else np.multiply(kinds, 1 + k / 64)
+            for k, symbol in enumerate(self._symbols)
+        )
+        return min(map(np.array, product(*guesses)), key=miss)
 
     def at(self, point: np.ndarray) -> Law:
         return self._law.subs(dict(zip(self._symbols, point, strict=True)))
@@ -188,24 +199,32 @@ class _Problem:
         return found.x, found.fun, found.jac
 
     def noise(
-        self, point: np.ndarray, draws: int, rng: np.random.Generator
+        self, point: np.ndarray, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The bias of the sums, and V^−½. Neither depends on the side, once that is large.
 
-        The side varies a little, so that the sampler's rounding of multiplicities averages out.
+        The sampler rounds multiplicities, which the data do not. So the bias is averaged over
+        many sides, and the scatter is measured within each.
         """
-        law, side = self.at(point), min(self._count, _MAX_SIDE)
-        means, sides = self._means(law), side + self._outliers + rng.integers(0, 6, draws)
-        spectra = (self._bulk(law, int(own), rng) for own in sides)
-        misses = np.array([self._sums(own) - len(own) * means for own in spectra])
+        law, side = self.at(point), self._side
+        sides = np.rint(side * rng.triangular(0.7, 1, 1.3, count)).astype(int) + self._outliers
+        means = self._means(law)
+        spectra = (
+            [self._bulk(law, int(own), rng) for _ in range(_DRAWS)]
+            for own in progress(sides, "simulating the law")
+        )
+        misses = np.array([[self._sums(own) - len(own) * means for own in row] for row in spectra])
         first, second = (law.eigenvalues(side, rng) for _ in range(2))
         if np.abs(first - second).max() <= 1e-9 * np.abs(first).max():
             raise InvalidValueError(
                 f"the eigenvalues of {law} are not random, so there is no noise to judge a fit by. "
                 f"Add the noise to the law, as in law + Semicircle(v) or law @ MarchenkoPastur(c)."
             )
-        values, vectors = np.linalg.eigh(np.cov(misses.T))
-        return misses.mean(axis=0), (vectors / np.sqrt(np.maximum(values, 1e-10))).T
+        biases = misses.mean(axis=1)
+        within = np.concatenate(misses - biases[:, None])
+        covariance = within.T @ within / (len(within) - count) + np.cov(biases.T) / count
+        values, vectors = np.linalg.eigh(covariance)
+        return biases.mean(axis=0), (vectors / np.sqrt(np.maximum(values, 1e-10))).T
 
     def _bulk(self, law: Law, side: int, rng: np.random.Generator) -> np.ndarray:
         """Strong spikes leave a corner of the matrix, or of a covariance its Schur complement."""

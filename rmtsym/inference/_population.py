@@ -23,7 +23,7 @@ class PopulationEstimate:
     Attributes
     ----------
     eigenvalues : ndarray
-        The population's, rising. A constant or a repeated column gives a 0.
+        The population's, rising. A constant column gives a 0.
     doubts : tuple of str
         Each reason not to trust the estimate.
     """
@@ -144,6 +144,10 @@ def estimated(sample: Sample) -> PopulationEstimate:
 def _doubts(sample: Sample, values: np.ndarray, misfit: float) -> Iterator[str]:
     if misfit > _MISFIT + 6 / min(len(sample.eigenvalues), MAX_GROUPS) ** 0.5:
         yield "No population explains the eigenvalues, so the rows may depend on each other."
+    if sample.memory:
+        yield f"Each row has a correlation of {sample.memory:.2g} with the next. Thin them out."
+    if sample.repeats:
+        yield f"{sample.repeats} of the columns repeat others. Drop them."
     if sample.is_sparse:
         yield (
             "Many columns rest on a few rows each, as in sparse data, so the least eigenvalues may "

@@ -1,5 +1,6 @@
 """Whether the covariance of some data is a multiple of the identity."""
 
+import warnings
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from rmtsym.inference._sample import deviations
 from rmtsym.laws import MarchenkoPastur
 
 _LEAST = 4  # rows and columns
+_HEAVY = 0.1  # the excess kurtosis, over the shorter side, past which the limit is too far away
 _C, _KURTOSIS, _X = sp.symbols("c kurtosis x")
 # Each statistic is, to first order, a sum of this function over the eigenvalues.
 _FUNCTIONS = {"john": (_X**2 - 2 * (1 + _C) * _X) / _C, "likelihood": _X - sp.log(_X)}
@@ -51,6 +53,11 @@ def sphericity(X: Any, method: str = "john", *, center: bool = True) -> Spherici
     ValueError
         If X has fewer than 4 rows or columns, does not vary, or is too wide for the method.
 
+    Warns
+    -----
+    UserWarning
+        If the entries have tails that are too heavy for the shape of X.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).standard_normal((100, 200))
@@ -74,6 +81,12 @@ def sphericity(X: Any, method: str = "john", *, center: bool = True) -> Spherici
             f"method='john'."
         )
     kurtosis = np.mean(x**4) / np.mean(x**2) ** 2 - 3
+    if kurtosis > max(_HEAVY * min(samples, side), 4 * np.sqrt(24 / x.size)):
+        warnings.warn(
+            f"the entries of X have an excess kurtosis of {kurtosis:.3g}, which is too much for "
+            f"the shape {x.shape}, so the test rejects too often. Clip or transform the data.",
+            stacklevel=2,
+        )
     mean, variance = _null(method)(ratio, kurtosis)
     statistic = float((excess - mean) / variance**0.5)
     return Sphericity(statistic, float(ndtr(-statistic)))

@@ -60,10 +60,17 @@ class Noisy:
         return self._signal(omega) * (1 if self.is_sum else omega / z)
 
     def means(self, z: np.ndarray) -> np.ndarray:
-        """vᵀAv along the eigenvectors at Re z (Bun, Allez, Bouchaud & Potters 2016)."""
-        squares = np.abs(self.subordination(z, z)[:, None] - self.nodes) ** 2
-        overlaps = self.weights * (1 if self.is_sum else self.nodes) / squares
-        return overlaps @ self.nodes / overlaps.sum(axis=1)
+        """vᵀAv along the eigenvectors at Re z (Bun, Allez, Bouchaud & Potters 2016).
+
+        A height above the axis blurs the eigenvalues even where there is no noise. That part is
+        taken out, so that weak noise gives a weak correction.
+        """
+        omega = self.subordination(z, z)
+        if self.is_sum:
+            g = self._signal(omega)
+            return z.real + ((omega - z) * g).imag / g.imag
+        t = omega * self._signal(omega) - 1
+        return z.real * (omega * t).imag / (z * t).imag
 
     def fitted(self, eigenvalues: np.ndarray, z: np.ndarray) -> Self:
         """With the weights whose G is nearest that of some eigenvalues, at the points z."""

@@ -111,7 +111,8 @@ def _weights(weights: Any, count: int) -> list[sp.Expr]:
         (np.finfo(type(w)).eps for w in given if isinstance(w, float | np.floating)), default=0
     )
     total = sp.Add(*shares)
-    if total.is_number and abs(total - 1) <= 4 * count**0.5 * roundoff:
+    # A float may also have moved by 1e-14 of itself, to a simple fraction.
+    if total.is_number and abs(total - 1) <= roundoff * max(4 * count**0.5, 50):
         return [share / total for share in shares]
     return shares
 

@@ -28,7 +28,7 @@ from rmtsym._numerics.density.support import as_float
 from rmtsym._numerics.fluctuations import Arcs, fluctuations
 from rmtsym.laws import _evaluate
 
-_X, _W = sp.Dummy("x", positive=True), sp.Dummy("w")  # an eigenvalue, and 1/u
+_X, _W = sp.Dummy("x", real=True), sp.Dummy("w")  # an eigenvalue, and 1/u
 _MAX_DEGREE = 12  # of a polynomial that gets a formula
 _FIXED = Atomic, UniformNode, FormulaDensity, SampledDensity, Function, MixtureNode
 

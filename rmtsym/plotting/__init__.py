@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym._core.model import Model
+from rmtsym.inference import Fitted, PopulationEstimate
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits
 from rmtsym.models import LeastSquares
@@ -16,6 +17,7 @@ from rmtsym.models._clustering.base import Clustering
 from rmtsym.plotting._axes import finished
 from rmtsym.plotting._detection import detection_plot
 from rmtsym.plotting._edge import edge_plot
+from rmtsym.plotting._inference import fit_plot, population_plot
 from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._optimisers import progress_plot
 from rmtsym.plotting._plane import plane_plot
@@ -45,7 +47,8 @@ def plot(
     the axis is logarithmic, and the density is that of log₁₀ x.
 
     A model with an array for one parameter is drawn as curves along it, with simulated points;
-    ``log`` then applies to the predictions.
+    ``log`` then applies to the predictions. What `detect`, `population` or `fit` found is drawn
+    with the eigenvalues of the data.
 
     >>> import rmtsym as rmt
     >>> plot(rmt.MarchenkoPastur(2), n=200, rng=0).get_xlabel()
@@ -55,6 +58,10 @@ def plot(
     subject = subject if report is None else report.subject
     if isinstance(subject, Detection):
         return detection_plot(ax, subject, log)
+    if isinstance(subject, PopulationEstimate):
+        return population_plot(ax, subject, log)
+    if isinstance(subject, Fitted):
+        return fit_plot(ax, subject, log)
     if isinstance(subject, Spike) or (isinstance(subject, Clustering) and not subject.shape):
         ax = spike_plot(ax, subject, report, n, rng, log)
     elif isinstance(subject, TracyWidom) and not subject.shape:

@@ -32,7 +32,8 @@ def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> Axes:
 
     ax = ax or new_axes()
     ax.stairs(heights, back(bins), fill=True, color=SIMULATION, label=f"bulk of {len(bulk)}")
-    ax.plot(x, density, color=THEORY, linewidth=1.5, label="white noise")
+    label = "white noise" if detection.noise == "white" else f"white, after {detection.noise!r}"
+    ax.plot(x, density, color=THEORY, linewidth=1.5, label=label)
     if np.isfinite(detection.threshold):
         label = f"threshold, alpha = {detection.alpha:g}"
         ax.axvline(

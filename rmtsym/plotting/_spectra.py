@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _LABELLED_ATOMS = 6
 
 
-def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: bool) -> Axes:
+def spectrum(
+    ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: bool, source: str = "simulation"
+) -> Axes:
     if log and law.support() and not law.support()[0][0] > 0:
         raise InvalidValueError(
             f"log=True needs a support above 0, and this one starts at {law.support()[0][0]}."
@@ -42,12 +44,12 @@ def spectrum(ax: Axes | None, law: Law, eigenvalues: np.ndarray | None, log: boo
         if len(atoms) and not len(intervals):
             nearest = np.searchsorted((atoms[1:, 0] + atoms[:-1, 0]) / 2, eigenvalues[on_atom])
             shares = np.bincount(nearest, minlength=len(atoms)) / eigenvalues.size
-            ax.plot(atoms[:, 0], shares, "o", color=SIMULATION, markersize=12, label="simulation")
+            ax.plot(atoms[:, 0], shares, "o", color=SIMULATION, markersize=12, label=source)
         if rest.size:
             bins = int(np.clip(2 * rest.size**0.5, 10, 100))
             counts, edges = np.histogram(forward(rest), bins)
             heights = counts / (eigenvalues.size * np.diff(edges))
-            label = f"simulation, n = {eigenvalues.shape[-1]}"
+            label = f"{source}, n = {eigenvalues.shape[-1]}"
             ax.stairs(heights, back(edges), fill=True, color=SIMULATION, label=label)
             top = heights.max()
     if len(intervals):

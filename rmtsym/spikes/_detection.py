@@ -2,52 +2,158 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import InvalidValueError, shown
-from rmtsym._core.exact import exact
+from rmtsym._core.exact import exact, integer
 from rmtsym.laws import Law, MarchenkoPastur
-from rmtsym.spikes._principal import Principal, principal
-from rmtsym.tracy_widom import _centring, _share
+from rmtsym.spikes._components import observed, signal
+from rmtsym.spikes._components.counting import LEAST_BULK, ByIndependence, ByLevel, ByShare
+from rmtsym.spikes._components.noise import Explanation, explain
+from rmtsym.spikes._components.observed import ROWS, Observed
 
-_BEYOND_DOUBT = 1e-6
-_LEAST_BULK = 10  # fewer eigenvalues, left over from more outliers, would fit any law
+_MODELS = {
+    "white": "white noise",
+    "columns": "noise with a variance for each column",
+    "correlated": "noise with dependent rows or columns",
+    "counts": "counts with a scale for each row and column",
+}
 _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Detection:
-    """What `detect` found. It prints as a table, and `rmtsym.plot` draws it."""
+    """What `detect` found. It prints as a table, and `rmtsym.plot` draws it.
 
-    count: int  # of the components that are signal
-    noise_variance: float  # of one entry of X
-    p_values: np.ndarray  # this and the next three have one entry for each component counted
-    strengths: np.ndarray  # θ, where the true variance along it is noise_variance·(1 + θ)
-    overlaps: np.ndarray  # the expected squared cosine with the true direction
-    components: np.ndarray  # unit rows, with a 0 for each constant column
-    eigenvalues: np.ndarray  # those of the sample covariance that are not 0, largest first
-    threshold: float  # what the first eigenvalue that was not counted had to exceed
+    Unless the noise is white, the eigenvalues, the threshold, the strengths and the overlaps are
+    those of the whitened data, in units that keep the mean variance of the noise.
+
+    Attributes
+    ----------
+    count : int
+        The number of components that are signal.
+    noise_variance : float
+        That of one entry of X, on average.
+    p_values : ndarray
+        One for each component counted, given those before it.
+    strengths : ndarray
+        θ, where the true variance along the component is noise_variance·(1 + θ).
+    overlaps : ndarray
+        The expected squared cosine between each component and its true direction.
+    components : ndarray
+        Orthonormal rows, with a 0 for each constant column. It has no columns if only
+        eigenvalues were given.
+    eigenvalues : ndarray
+        Those of the sample covariance that are not 0, largest first.
+    threshold : float
+        What the first eigenvalue that was not counted had to exceed.
+    alpha : float
+        The level of the test.
+    samples : int
+        The degrees of freedom, which are one fewer than the rows.
+    features : int
+        The number of columns that are not constant.
+    bulk_fits : bool
+        Whether the other eigenvalues follow Marchenko and Pastur's law.
+    doubts : tuple of str
+        Each reason not to trust the count.
+    noise : {"white", "columns", "correlated", "counts"}
+        The model of the noise that the count rests on.
+    """
+
+    count: int
+    noise_variance: float
+    p_values: np.ndarray
+    strengths: np.ndarray
+    overlaps: np.ndarray
+    components: np.ndarray
+    eigenvalues: np.ndarray
+    threshold: float
     alpha: float
-    samples: int  # the degrees of freedom, which are one fewer than the rows
-    features: int  # the columns that are not constant
-    bulk_fits: bool  # whether the other eigenvalues follow Marchenko and Pastur's law
-    doubts: tuple[str, ...]  # each reason not to trust the count
+    samples: int
+    features: int
+    bulk_fits: bool
+    doubts: tuple[str, ...]
+    noise: str = "white"
+    _factors: signal.Factors | None = None
+    _mean: np.ndarray | None = None
+    _labels: Any = None
 
     @property
     def trusted(self) -> bool:
         """Whether the noise looks as the test assumes."""
         return not self.doubts
 
+    @property
+    def columns(self) -> Any:
+        """The labels of the columns of `components` if a DataFrame was given, or else None."""
+        return self._labels[2] if self._labels else None
+
     def bulk(self) -> Law:
-        """The law of the eigenvalues that were not counted, zeros included, for white noise."""
+        """The law that the eigenvalues which were not counted would have, for white noise.
+
+        Returns
+        -------
+        Law
+            It includes the zeros of data with more columns than rows, which `eigenvalues` omits.
+        """
         samples, features = self.samples - self.count, self.features - self.count
+        if self.count == len(self.eigenvalues):
+            raise InvalidValueError(
+                f"there is no bulk, as all {self.count} eigenvalues are signal."
+            )
         mean = self.eigenvalues[self.count :].sum() / features
         return MarchenkoPastur(sp.Rational(features, samples), mean)
+
+    def loadings(self) -> Any:
+        """The components, with one column for each.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            The transpose of `components`. If a DataFrame was given, its columns label the rows.
+        """
+        if not self._labels:
+            return self.components.T
+        return self._labels[0](self.components.T, index=self.columns)
+
+    def denoised(self, loss: str = "frobenius") -> Any:
+        """The best estimate of X without its noise: its mean, and its components, each shrunk.
+
+        Noise inflates a singular value and turns its vectors. The shrinkers that allow for both are
+        those of Gavish and Donoho (2017). They act after any whitening.
+
+        Parameters
+        ----------
+        loss : {"frobenius", "nuclear", "operator"}
+            The norm in which the error is to be least.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            Of the shape of X, and with its labels.
+
+        Raises
+        ------
+        ValueError
+            If only a covariance or its eigenvalues were given.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> clean = np.outer(rng.standard_normal(200), rng.standard_normal(50))
+        >>> X = clean + rng.standard_normal((200, 50))
+        >>> [round(np.linalg.norm(own - clean)) for own in (X, detect(X).denoised())]
+        [100, 16]
+        """
+        if self._factors is None or self._mean is None:
+            raise InvalidValueError("denoised needs the data themselves. Pass them to detect as X.")
+        values = self._mean + self._factors.shrunk(loss)
+        return self._labels[0](values, *self._labels[1:]) if self._labels else values
 
     def __repr__(self) -> str:
         lines = [
@@ -55,6 +161,8 @@ class Detection:
             f"noise variance {self.noise_variance:.4g}, threshold {self.threshold:.4g}",
             f"{'The' if self.bulk_fits else 'No'} bulk fits Marchenko–Pastur.",
         ]
+        if self.noise != "white":
+            lines.insert(1, f"The model is {self.noise!r}: {_MODELS[self.noise]}.")
         if self.count:
             lines.append("     eigenvalue    p-value   strength    overlap")
         columns = self.eigenvalues, self.p_values, self.strengths, self.overlaps
@@ -65,140 +173,201 @@ class Detection:
         return "\n".join([*lines, *(f"Not to be trusted: {doubt}" for doubt in self.doubts)])
 
 
-def detect(X: Any, alpha: float = 0.01) -> Detection:
-    """Find the principal components of X, with one row for each sample, that are not white noise.
+def detect(
+    X: Any = None,
+    alpha: float = 0.01,
+    *,
+    noise: str = "auto",
+    noise_variance: float | None = None,
+    covariance: Any = None,
+    eigenvalues: Any = None,
+    samples: int | None = None,
+) -> Detection:
+    """Find the principal components of some data that are not noise.
 
-    The columns are centred, and constant ones are left out. Each eigenvalue in turn is compared
-    with the sum of itself and the smaller ones, by a Tracy–Widom test, until one is not significant
-    (Kritchman & Nadler 2008). So the noise level need not be known, and the chance of counting a
-    component too many is about ``alpha``. Strengths and overlaps invert the formulas of Baik and
-    Silverstein (2006) and Paul (2007).
+    Each eigenvalue in turn is compared with the sum of itself and the smaller ones, by a
+    Tracy–Widom test, until one is not significant (Kritchman & Nadler 2008). So the noise level
+    need not be known, and the chance of a component too many is about ``alpha``. Noise that is
+    not white is whitened first, by a model that is fitted beside the components. Strengths and
+    overlaps invert the formulas of Baik and Silverstein (2006) and Paul (2007).
 
-    The noise must have independent entries of one variance. Where it plainly has not, a
-    UserWarning says why, and ``trusted`` is false.
+    Parameters
+    ----------
+    X : array_like, optional
+        One row for each sample; real or complex, dense or sparse. The columns are centred, and
+        constant ones are left out.
+    alpha : float
+        The level of the test.
+    noise : {"auto", "white", "columns", "correlated", "counts"}
+        "white" has independent entries of one variance. "columns" has a variance for each column,
+        as in factor analysis. "correlated" has dependent rows or columns. "counts" has a scale for
+        each row and each column. "auto" takes the simplest model that fits.
+    noise_variance : float, optional
+        The variance of one entry of white noise, if it is known.
+    covariance : array_like, optional
+        In place of X: its covariance or correlation matrix.
+    eigenvalues : array_like, optional
+        In place of X: all eigenvalues of a real covariance matrix, zeros included.
+    samples : int, optional
+        With either of those: the degrees of freedom, which are the rows less one for the mean.
 
-    >>> X = np.random.default_rng(0).standard_normal((1000, 200))
+    Returns
+    -------
+    Detection
+
+    Raises
+    ------
+    ValueError
+        If a value is missing, X looks like a covariance, or there is no noise above round-off.
+
+    Warns
+    -----
+    UserWarning
+        If the noise is not as the model assumes. ``trusted`` is then false.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((1000, 200))
     >>> X[:, :2] *= [3, 2]
     >>> found = detect(X)
-    >>> found.count, found.strengths.round(), found.trusted
-    (2, array([8., 3.]), True)
+    >>> found.count, found.strengths.round(), found.noise, found.trusted
+    (2, array([8., 3.]), 'white', True)
+
+    Standardising makes the noise uneven, as a column with more signal is divided by more.
+
+    >>> Y = rng.standard_normal((500, 1)) * rng.uniform(0.5, 1.5, 20) + X[:500, -20:]
+    >>> found = detect(Y / Y.std(axis=0))
+    >>> found.count, found.noise
+    (1, 'columns')
     """
-    level = exact(alpha, "alpha")
-    if level.free_symbols or not 0 < float(level) < 1:
-        raise InvalidValueError(f"alpha must be between 0 and 1, such as 0.01, got {shown(alpha)}.")
-    alpha, data = float(level), principal(X)
-    kurtosis = data.excess_kurtosis(removed=len(_significant(data, _BEYOND_DOUBT, 0)))
-    p_values = _significant(data, alpha, kurtosis)
-    count, ratio = len(p_values), data.features / data.samples
-    eigenvalues = data.energies / data.samples
+    alpha = _positive(alpha, "alpha", "between 0 and 1, such as 0.01", below=1)
+    if not isinstance(noise, str) or noise not in ("auto", *_MODELS):
+        raise InvalidValueError(f"noise must be one of {['auto', *_MODELS]}, got {shown(noise)}.")
+    data, variance = _observed(X, covariance, eigenvalues, samples), None
+    if (noise == "columns" and not data.axes) or (noise == "counts" and ROWS not in data.axes):
+        raise InvalidValueError(f"noise={noise!r} needs the data themselves. Pass them as X.")
+    if noise == "counts" and not data.may_be_counts:
+        raise InvalidValueError(
+            "noise='counts' needs counts, raw or standardised, and X has negative values that are "
+            "neither. Pass noise='auto'."
+        )
+    if noise_variance is not None:
+        if noise not in ("auto", "white"):
+            raise InvalidValueError(
+                f"noise_variance is that of white noise, so it cannot go with noise={noise!r}. "
+                f"Leave out one of them."
+            )
+        variance = _positive(noise_variance, "noise_variance", "a positive number") / data.unit**2
+    found = _described(explain(data, noise, alpha, variance), noise)
+    if found.doubts:
+        message = f"the count of {found.count} cannot be trusted: {' '.join(found.doubts)}"
+        warnings.warn(message, stacklevel=2)
+    return found
 
-    # An outlier takes the noise of one row and one column with it, and a weak one takes more.
-    noise = data.energies[count:].sum() / ((data.samples - count) * (data.features - count))
-    noise *= 1 + (1 / _strengths(eigenvalues[:count] / noise, ratio)).sum() / (data.samples - count)
-    strengths = _strengths(eigenvalues[:count] / noise, ratio)
-    overlaps = np.maximum(1 - ratio / strengths**2, 0) / (1 + ratio / strengths)
 
-    fits = _misfit(data, count) <= 1
-    doubts = tuple(_doubts(data, count, kurtosis, fits))
-    if doubts:
-        warnings.warn(f"the count of {count} cannot be trusted: {' '.join(doubts)}", stacklevel=2)
-    components = np.zeros((count, len(data.varies)))
-    components[:, data.varies] = data.right[:count]
-    units = data.unit**2
-    arrays = p_values, strengths, overlaps, components, eigenvalues * units
+def _positive(value: Any, name: str, requirement: str, below: float = np.inf) -> float:
+    number = exact(value, name)
+    if number.free_symbols or not 0 < float(number) < below:
+        raise InvalidValueError(f"{name} must be {requirement}, got {shown(value)}.")
+    return float(number)
+
+
+def _observed(data: Any, covariance: Any, eigenvalues: Any, samples: Any) -> Observed:
+    given = sum(own is not None for own in (data, covariance, eigenvalues))
+    if given != 1 or (samples is None) != (data is not None):
+        raise InvalidValueError(
+            "detect needs either X alone, or samples= with one of covariance= and eigenvalues=."
+        )
+    if data is not None:
+        return observed.of_data(data)
+    samples = integer(samples, "samples", least=2)
+    if covariance is not None:
+        return observed.of_covariance(covariance, samples)
+    return observed.of_eigenvalues(eigenvalues, samples)
+
+
+def _described(found: Explanation, asked: str) -> Detection:
+    data, test, own = found.data, found.test, found.test.principal
+    sizes, count, units = signal.sizes(found), test.count, data.unit**2
+    factors, components = None, np.zeros((count, 0))
+    if data.axes:
+        factors = signal.factors(found, sizes)
+        basis, triangle = np.linalg.qr(factors.loadings[:, data.varies].T / data.unit)
+        components = np.zeros_like(factors.loadings)
+        components[:, data.varies] = (basis * np.sign(triangle.diagonal().real)).T
+        if any(side.is_fitted for side in found.whitenings):
+            rest = data.matrix - factors.scores @ factors.loadings[:, data.varies] / data.unit
+            entries = (data.samples - count) * (rest.shape[1] - count)
+            units *= np.linalg.norm(rest) ** 2 / entries / sizes.noise
+    strengths = sizes.energies / (own.samples * sizes.noise)
+    eigenvalues = own.energies / own.samples * units
+    arrays = test.p_values, strengths, sizes.overlaps[1], components, eigenvalues
     for array in arrays:
         array.flags.writeable = False
-    threshold = _threshold(data, count, alpha, kurtosis) / data.samples
+    is_white = isinstance(test, ByShare) and not test.longer and test.fits
     return Detection(
         count,
-        float(noise * units),
+        float(sizes.noise * units),
         *arrays,
-        threshold=float(threshold * units),
-        alpha=alpha,
-        samples=data.samples,
-        features=data.features,
-        bulk_fits=fits and len(eigenvalues) - count >= min(count, _LEAST_BULK),
-        doubts=doubts,
+        threshold=float(test.threshold / own.samples * units),
+        alpha=test.alpha,
+        samples=own.samples,
+        features=own.features,
+        bulk_fits=is_white and len(own.energies) - count >= min(count, LEAST_BULK),
+        doubts=tuple(_doubts(found)),
+        noise=found.name if asked == "auto" or isinstance(test, ByIndependence) else asked,
+        _factors=factors,
+        _mean=data.mean,
+        _labels=data.labels,
     )
 
 
-def _sides(data: Principal, removed: int) -> tuple[int, int]:
-    """Beside strong components, the rest is noise with a row and a column fewer for each."""
-    shorter, longer = sorted((data.samples - removed, data.features - removed))
-    return shorter, longer
-
-
-def _lift(kurtosis: float, shorter: int, longer: int) -> float:
-    """The factor by which the excess kurtosis of the entries moves the edge, to first order.
-
-    For light tails and a short side that overshoots, so there the test is left on the safe side.
-    """
-    if kurtosis < 0 and shorter < 50:
-        return 1.0
-    return min(1 + kurtosis / np.sqrt((shorter + 2) * (longer + 2)), _most_lift(shorter, longer))
-
-
-def _most_lift(shorter: int, longer: int) -> float:
-    """Past two of its own scales, the edge is set by a few large entries, and not by the law."""
-    center, scale = _centring.wishart(shorter, longer, beta=1, second_order=True)
-    return 1 + 2 * scale / center
-
-
-def _significant(data: Principal, alpha: float, kurtosis: float) -> np.ndarray:
-    """The p-values below alpha, up to the first that is not. The last eigenvalue is noise."""
-    shares = data.energies / np.cumsum(data.energies[::-1])[::-1]
-    p_values = []
-    for k, share in enumerate(shares[:-1]):
-        sides = _sides(data, k)
-        if (p_value := _share.p_value(share / _lift(kurtosis, *sides), *sides)) >= alpha:
-            break
-        p_values.append(p_value)
-    return np.array(p_values)
-
-
-def _threshold(data: Principal, count: int, alpha: float, kurtosis: float) -> float:
-    """The energy at which the next component would have been counted, the others staying put."""
-    sides, others = _sides(data, count), data.energies[count + 1 :].sum()
-    share = _share.critical(alpha, *sides) * _lift(kurtosis, *sides) if others else 1
-    return others * share / (1 - share) if share < 1 else np.inf
-
-
-def _strengths(locations: np.ndarray, ratio: float) -> np.ndarray:
-    """The θ with (1 + θ)(1 + ratio/θ) = location, or the threshold √ratio inside the bulk."""
-    half = np.maximum((locations - 1 - ratio) / 2, np.sqrt(ratio))
-    return half + np.sqrt(np.maximum(half**2 - ratio, 0))
-
-
-def _misfit(data: Principal, count: int) -> float:
-    """The mean squared rank displacement of the bulk, over what white noise very seldom exceeds."""
-    bulk = data.energies[count:][::-1]
-    ranks = len(bulk) * _white(*_sides(data, count)).cdf(bulk / bulk.mean())
-    displacement = np.mean((ranks - np.arange(len(bulk)) - 0.5) ** 2)
-    return float(displacement / (1 + np.log(len(bulk)) / 4))
-
-
-@lru_cache(maxsize=32)
-def _white(shorter: int, longer: int) -> Law:
-    return MarchenkoPastur(sp.Rational(shorter, longer))
-
-
-def _doubts(data: Principal, count: int, kurtosis: float, fits: bool) -> Iterator[str]:
-    if not fits:
+def _doubts(found: Explanation) -> Iterator[str]:
+    test, own, count = found.test, found.test.principal, found.test.count
+    left = len(own.energies) - count
+    if isinstance(test, ByIndependence):
         yield (
-            "The other eigenvalues do not follow Marchenko–Pastur, so the noise is not white. "
-            "Standardise columns that have different units, and whiten noise that is correlated."
+            "No model of the noise fits, as the eigenvalues fall with no floor. These components "
+            "stand above what independent columns would give, and weaker ones may lie below them."
         )
-    if (left := len(data.energies) - count) < count:
-        yield (
-            f"Only {left} of {left + count} eigenvalues are left to measure the noise by. "
-            f"The data may have no floor of white noise."
+    elif isinstance(test, ByShare) and found.name == "white":
+        if not test.fits:
+            yield (
+                "The other eigenvalues do not follow Marchenko–Pastur, so the noise is not white. "
+                "Let noise='auto' look for a model that fits."
+            )
+        if isinstance(test, ByLevel):
+            free = replace(found, test=ByShare(own, test.alpha))
+            ratio = signal.sizes(free).noise / test.variance
+            if (
+                abs(np.log(ratio))
+                > 6 / np.sqrt(np.prod(own.sides(free.test.count), dtype=float)) + 0.01
+            ):
+                yield f"The noise looks {ratio:.3g} times as large, so noise_variance may be wrong."
+        elif not found.has_floor:
+            yield (
+                f"Only {left} of {left + count} eigenvalues are left to measure the noise by. "
+                f"The data may have no floor of white noise."
+            )
+        if left and test.has_heavy_tails:
+            yield (
+                f"The noise has heavy tails, with an excess kurtosis of {test.kurtosis:.3g}. "
+                f"Clip or transform the data."
+            )
+    yield from _lone_entries(found)
+
+
+def _lone_entries(found: Explanation) -> Iterator[str]:
+    """The first component that is mostly one entry of X."""
+    data, (rows, columns) = found.data, found.whitenings
+    if ROWS not in data.axes:
+        return
+    left, right = (np.abs(own) ** 2 for own in found.test.principal.vectors(found.test.count))
+    for k in np.flatnonzero(left.max(axis=0) * right.max(axis=0) >= 0.5)[:1]:
+        row = int(rows.kept[rows.order + left[:, k].argmax()])
+        column = int(
+            np.flatnonzero(data.varies)[columns.kept[columns.order + right[:, k].argmax()]]
         )
-    if _lift(kurtosis, *_sides(data, count)) == _most_lift(*_sides(data, count)):
-        yield (
-            f"The noise has heavy tails, with an excess kurtosis of {kurtosis:.3g}. "
-            f"Clip or transform the data."
-        )
-    for k in range(count):
-        if entry := data.lone_entry(k):
-            yield f"Component {k} is mostly the one entry at {list(entry)}. Check that value."
-            break
+        label = f", in the column {shown(data.labels[2].tolist()[column])}" if data.labels else ""
+        yield f"Component {k} is mostly the one entry at {[row, column]}{label}. Check that value."

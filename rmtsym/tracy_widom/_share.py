@@ -1,4 +1,4 @@
-"""The share of the trace that the largest eigenvalue of a real Wishart matrix takes.
+"""The share of the trace that the largest eigenvalue of a Wishart matrix takes.
 
 It does not depend on the noise level, which a test on data does not know. It varies less than the
 eigenvalue, since the two rise together: a plain Tracy–Widom test at 1% on 20 × 80 rejects 0.5%.
@@ -19,24 +19,26 @@ _STEP = 1e-4
 _TAIL = 0.25  # below this p-value, a second eigenvalue is seldom as large as the first
 
 
-def p_value(share: float, shorter: int, longer: int) -> float:
+def p_value(share: float, shorter: int, longer: int, beta: int = 1) -> float:
     """How often a Gaussian matrix with these sides gives a larger share.
 
     The eigenvalue is the share times the trace, and those two are independent. Undoing that blur
-    multiplies the tail 1 − F by exp(ε·F″/(1 − F)), with ε = (centre/scale)²/entries. The term of
-    first order in ε is the correction of Nadler (2011).
+    multiplies the tail 1 − F by exp(ε·F″/(1 − F)), with ε = (centre/scale)²/(β·entries). The term
+    of first order in ε is the correction of Nadler (2011).
     """
-    center, scale = _centring.wishart(shorter, longer, 1, second_order=True)
-    entries, standard = shorter * longer, table(1)
+    center, scale = _centring.wishart(shorter, longer, beta, second_order=True)
+    entries, standard, is_few = shorter * longer, table(beta), shorter <= _FEW and beta == 1
     s = (share * entries - center) / scale
-    if shorter <= _FEW and s > standard.mean and (tail := _tube(share, shorter, longer)) < _TAIL:
+    if is_few and s > standard.mean and (tail := _tube(share, shorter, longer)) < _TAIL:
         return tail
     with np.errstate(under="ignore"):
         tail = float(standard.sf(np.asarray(s)))
         left, right = standard.pdf(s + np.array([-_STEP, _STEP]))
     if tail:
-        tail *= math.exp((center / scale) ** 2 / entries * (right - left) / (2 * _STEP) / tail)
-    return min(max(tail, _TAIL if shorter <= _FEW else 0), 1)
+        tail *= math.exp(
+            (center / scale) ** 2 / (beta * entries) * (right - left) / (2 * _STEP) / tail
+        )
+    return min(max(tail, _TAIL if is_few else 0), 1)
 
 
 @lru_cache(maxsize=128)

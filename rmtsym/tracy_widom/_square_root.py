@@ -5,7 +5,7 @@ import numpy as np
 from rmtsym._core.errors import InvalidValueError, shown
 from rmtsym.laws import Law
 
-_STEPS = 10.0 ** -np.arange(2, 9)  # as shares of the interval
+_STEPS = 10.0 ** -np.arange(2, 14)  # as shares of the interval
 _WEIGHTS = np.array([4, -6, 4, -1])  # which take a cubic at 1, 2, 3 and 4 to its value at 0
 _AGREEMENT = 1e-6
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy as sp
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -30,7 +31,7 @@ def test_the_error_of_a_scale_respects_rigidity(unit):
 def test_a_wrong_law_is_rejected():
     values = covariance([1, 3])(np.random.default_rng(0))
     assert fit(TWO, values, {a: 0.5, b: 2}, rng=0).passed
-    assert "rejected" in repr(fit(WHITE, values, rng=0))
+    assert "rejected" in rmt.plot(fit(WHITE, values, rng=0), ax=Figure().add_subplot()).get_title()
 
 
 @slow
@@ -154,3 +155,57 @@ def test_the_whole_from_a_corner(law):
 def test_bad_input(call, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         call()
+
+
+# ---- Far from the usual shapes
+
+
+def spectrum(samples, variances, seed=0):
+    x = np.random.default_rng(seed).standard_normal((samples, len(variances))) * np.sqrt(variances)
+    return x.T @ x / samples
+
+
+def test_a_wide_matrix_gives_its_ratio():
+    found = fit(rmt.MarchenkoPastur(c, a), np.linalg.eigvalsh(spectrum(20, np.ones(1000))), rng=0)
+    assert abs(found.values[c] - 50) < 3 * found.errors[c] < 1
+
+
+@slow
+def test_a_rare_atom_is_not_rejected():
+    law = rmt.Atoms([1, a], [0.98, 0.02]) @ rmt.MarchenkoPastur(0.5)
+    draws = (np.linalg.eigvalsh(spectrum(1000, np.repeat([1, 6], [490, 10]), k)) for k in range(4))
+    assert min(fit(law, own, {a: 5}, rng=k).pvalue for k, own in enumerate(draws)) > 0.002
+
+
+def test_the_start_finds_a_narrow_spectrum_and_a_distant_one():
+    found = fit(rmt.MarchenkoPastur(c, a), np.linalg.eigvalsh(spectrum(5000, [2] * 50)), rng=0)
+    assert found.values == pytest.approx({a: 2, c: 0.01}, rel=0.15)
+    found = fit(rmt.Semicircle(b) + a, rmt.Semicircle(4).eigenvalues(200, rng=1) + 1000, rng=0)
+    assert found.values == pytest.approx({a: 1000, b: 4}, abs=0.15)
+
+
+def test_a_product_with_very_few_samples():
+    matrix, noise = spectrum(30, np.ones(300)), rmt.MarchenkoPastur(10)
+    assert np.linalg.norm(denoise(matrix, times=noise) - np.eye(300)) < np.linalg.norm(matrix) / 15
+    assert deconvolve(np.linalg.eigvalsh(matrix), times=noise).ppf(0.5) == pytest.approx(1, abs=0.3)
+
+
+def test_a_signal_keeps_its_null_space():
+    matrix, noise = spectrum(400, np.repeat([0, 1], [10, 90])), rmt.MarchenkoPastur(0.25)
+    assert np.abs(denoise(matrix, times=noise)[:10]).max() < 1e-12
+    assert deconvolve(np.linalg.eigvalsh(matrix), times=noise).cdf(0.01) == pytest.approx(0.1, 0.1)
+
+
+@pytest.mark.parametrize("variance", [1e-4, 0.03])
+def test_weak_noise_is_cleaned_as_by_the_oracle(variance):
+    signal, noise = np.diag(np.linspace(1, 5, 200)), rmt.Semicircle(variance)
+    noisy = signal + noise.matrix(200, rng=3)
+    vectors = np.linalg.eigh(noisy)[1]
+    oracle = vectors * (np.diag(signal) @ vectors**2) @ vectors.T
+    errors = [np.linalg.norm(own - signal) for own in (denoise(noisy, plus=noise), oracle)]
+    assert errors[0] < 1.005 * errors[1]
+
+
+def test_weights_that_move_to_a_simple_fraction_still_sum_to_one():
+    whole = decompress(rmt.Semicircle().eigenvalues(100, rng=19), 0.25)
+    assert whole.std() == pytest.approx(2, rel=0.05)

@@ -185,3 +185,17 @@ def test_sphericity_takes_data_as_people_hold_them():
     ]:
         with pytest.raises(ValueError, match=message):
             sphericity(*arguments)
+
+
+def test_a_formula_is_not_taken_for_its_positive_half():
+    x, law = sp.Symbol("x"), rmt.Semicircle()
+    found = law.linear_statistic(sp.Abs(x) ** 3)
+    assert found == pytest.approx(law.linear_statistic(lambda t: np.abs(t) ** 3))
+    assert found == pytest.approx((2.3023, 17.292), abs=1e-3)
+    with pytest.raises(rmt.ConvergenceError, match="must be smooth"):
+        law.linear_statistic(sp.sign)
+
+
+def test_sphericity_warns_of_tails_that_are_too_heavy():
+    with pytest.warns(UserWarning, match="excess kurtosis"):
+        sphericity(np.random.default_rng(0).random((100, 50)) < 0.05)

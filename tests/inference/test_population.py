@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from sklearn.covariance import LedoitWolf, log_likelihood
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -120,6 +122,30 @@ def test_rows_with_a_common_random_scale_are_flagged(shape):
     assert population(data / np.linalg.norm(data, axis=1, keepdims=True)).trusted
 
 
+def test_wide_data_with_rows_that_depend_on_others():
+    data = rows(60, np.ones(120))
+    centred = NonlinearShrinkage(assume_centered=True).fit(data - data.mean(axis=0)).covariance_
+    for found in centred, NonlinearShrinkage().fit(np.r_[data, data[:1]]).covariance_:
+        assert_allclose(found, np.eye(120), atol=0.2)
+
+
+def test_other_departures_are_named():
+    data = rows(50, np.ones(100))
+    with pytest.warns(UserWarning, match="30 of the columns repeat others"):
+        population(np.c_[data, data[:, :30]])
+    with pytest.warns(UserWarning, match=r"correlation of 0\.\d+ with the next"):
+        population(lfilter([1], [1, -0.7], rows(200, np.ones(100)), axis=0))
+    with pytest.raises(ValueError, match=r"column 40 of X .* lost in its round-off"):
+        population(np.c_[rows(200), 1.7e9 + 2.6e6 * np.arange(200)])
+
+
+def test_rare_columns_leave_the_others_alone_and_one_row_is_taken():
+    data = np.c_[rows(200, np.r_[1e6, np.ones(49)]), np.eye(200)[:, :4]]
+    assert NonlinearShrinkage().fit(data).covariance_[1, 1] == pytest.approx(1, abs=0.1)
+    with pytest.warns(UserWarning, match="only one row"):
+        assert not NonlinearShrinkage().fit(data[:1]).covariance_.any()
+
+
 @settings(max_examples=40)
 @given(st.integers(2, 14), st.integers(1, 14), st.floats(0, 8), st.integers(0, 99))
 def test_any_small_sample_gives_a_covariance(count, side, decades, seed):
@@ -179,3 +205,11 @@ def test_columns_that_seldom_vary_are_flagged_and_kept_from_zero():
         precision = np.linalg.pinv(population(data[:400]).covariance())
     unfloored = log_likelihood(np.cov(data[400:].T), precision)
     assert unfloored < 0 < NonlinearShrinkage().fit(data[:400]).score(data[400:])
+
+
+def test_the_plot_has_the_sample_the_cleaned_values_and_the_population():
+    found = population(rows(25))
+    sample, cleaned, truth = rmt.plot(found, ax=Figure().add_subplot()).lines
+    assert len(sample.get_ydata()) == 24
+    assert_allclose(np.sort(cleaned.get_ydata()), np.linalg.eigvalsh(found.covariance()))
+    assert_allclose(truth.get_ydata(), found.eigenvalues[::-1])

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
-from scipy.sparse import csr_array
 
 import rmtsym as rmt
-from rmtsym.spikes import _detection, detect
+from rmtsym.spikes import detect
+from rmtsym.spikes._components import signal
+from rmtsym.spikes._components.remainder import Remainder
 from rmtsym.verification._formulas.spikes import FORMULAS
 
 
@@ -55,7 +56,7 @@ def test_false_alarms_beside_strong_components():
 def test_false_alarms_with_heavier_tails(monkeypatch):
     data = np.random.default_rng(0).laplace(size=(400, 120, 30))
     assert within_sampling_error([quietly(x, 0.1).count > 0 for x in data], 0.1)
-    monkeypatch.setattr("rmtsym.spikes._principal.Principal.excess_kurtosis", lambda *a, **k: 0)
+    monkeypatch.setattr(Remainder, "excess_kurtosis", lambda _: 0)
     assert not within_sampling_error([quietly(x, 0.1).count > 0 for x in data[:200]], 0.1)
 
 
@@ -161,7 +162,7 @@ def with_a_typing_error():
 )
 def test_it_warns_when_the_count_cannot_be_trusted(x, reason):
     with pytest.warns(UserWarning, match=reason) as caught:
-        found = detect(x)
+        found = detect(x, noise="white")
     assert caught[0].filename == __file__
     assert found.count > 0
     assert not found.trusted
@@ -192,8 +193,6 @@ def test_plot(shape, log):
         (noise((50, 3)) @ noise((3, 20)), 0.01, "rank 3 .* no noise"),
         (np.float32(noise((50, 3)) @ noise((3, 20))), 0.01, "rank 3 .* no noise"),
         (pd.DataFrame({"a": [1, 2, 3], "b": list("xyz")}), 0.01, "numbers"),
-        (csr_array(noise((5, 5))), 0.01, r"X must be dense.*toarray\(\)"),
-        (1j * noise((5, 5)), 0.01, "real"),
         (1e200 * noise((5, 5)), 0.01, "Rescale"),
         (noise((5, 5)), 5, "alpha must be between"),
         (noise((5, 5)), "0.05", "alpha must be a number"),
@@ -208,5 +207,5 @@ def test_the_catalogue_entry_fails_if_strengths_keep_their_bias(monkeypatch):
     derived, report = FORMULAS["detection"].run(0)
     assert "(c + theta)*(theta + 1)/theta" in derived
     assert report.passed
-    monkeypatch.setattr(_detection, "_strengths", lambda locations, ratio: locations - 1)
+    monkeypatch.setattr(signal, "strengths", lambda locations, ratio: locations - 1)
     assert not FORMULAS["detection"].run(0)[1].passed

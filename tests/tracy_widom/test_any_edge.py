@@ -75,3 +75,9 @@ def test_against_matrices(law, index):
 def test_other_edges_are_refused(law, index, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         TracyWidom.edge(law, 100, index=index)
+
+
+def test_a_soft_edge_that_is_nearly_hard():
+    found = rmt.TracyWidom.edge(rmt.MarchenkoPastur(0.999), 999_000, index=0)
+    gap = 1 - 0.999**0.5
+    assert abs(found.scale()) == pytest.approx(gap ** (4 / 3) / 0.999 ** (1 / 6) / 1e4, rel=1e-5)

@@ -38,9 +38,11 @@ if _typing.TYPE_CHECKING:
         WignerMatrix,
         derive,
         equivalent,
+        expectation,
         outliers,
         singular_values,
         spectrum,
+        variance,
     )
     from rmtsym.plotting import plot
     from rmtsym.tracy_widom import TracyWidom
@@ -79,6 +81,7 @@ __all__ = [
     "derive",
     "ensembles",
     "equivalent",
+    "expectation",
     "free_product",
     "free_sum",
     "from_density",
@@ -94,6 +97,7 @@ __all__ = [
     "spectrum",
     "spikes",
     "testing",
+    "variance",
     "verify",
 ]
 
@@ -112,6 +116,8 @@ _LAZY = {
         "InvariantMatrix",
         "derive",
         "equivalent",
+        "expectation",
+        "variance",
         "outliers",
         "spectrum",
     ),

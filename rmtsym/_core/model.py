@@ -7,7 +7,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import sympy as sp
@@ -25,6 +25,14 @@ Parameter = Any  # an exact sympy expression, or a read-only array of doubles wi
 Rule = Callable[[Any, str], sp.Expr]  # such as `positive`: a check that an interval passes
 
 _LEAST_SIDE = 8  # of a simulation that can tell a number from half of it
+
+
+class Correction(NamedTuple):
+    """What theory says of a measurement at one size."""
+
+    bias: float  # its mean, less the prediction
+    std: float
+    remainder: float  # how far the next order may move the mean
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,6 +160,10 @@ class Model(ABC):
     def _allowance(self, name: str, theory: float, n: int) -> float:
         """How far finite size may move the mean of a measurement from its limit."""
         return self._bias * abs(theory) / n if theory else 1e-12
+
+    def _correction(self, name: str, n: int) -> Correction | None:
+        """The derived bias and spread of a measurement, which replace the allowance if known."""
+        return None
 
     def _grain(self, name: str, n: int) -> float:
         """The step of a measurement that counts rare events, all of which a few trials may miss."""

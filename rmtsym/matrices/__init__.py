@@ -2,6 +2,7 @@
 
 from rmtsym.matrices._derive import derive
 from rmtsym.matrices._equivalent import Equivalent, equivalent
+from rmtsym.matrices._exact.moments import expectation, variance
 from rmtsym.matrices._outliers import Outliers, outliers
 from rmtsym.matrices._spectrum import singular_values, spectrum
 from rmtsym.matrices._symbols import (
@@ -24,7 +25,9 @@ __all__ = [
     "WignerMatrix",
     "derive",
     "equivalent",
+    "expectation",
     "outliers",
     "singular_values",
     "spectrum",
+    "variance",
 ]

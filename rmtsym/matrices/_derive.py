@@ -9,6 +9,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError, shown
 from rmtsym._core.exact import symbol
 from rmtsym._core.printing import plain
+from rmtsym.matrices._finite_size import Source
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._reading import require_supported
 from rmtsym.matrices._scaling import unnormalised
@@ -40,8 +41,8 @@ def derive(
     Raises
     ------
     ValueError
-        If an inverse is singular; or in the limit, if a target is not normalised or its leading
-        order cancels.
+        If an inverse is singular; or in the limit, if a target is not normalised. A target whose
+        leading order cancels, and leaves a number of order 1, has only a `mean` and a `std`.
 
     Examples
     --------
@@ -74,20 +75,20 @@ def derive(
         raise InvalidValueError(
             f"the keys of traces must be new symbols with different names, got {[*traces]}."
         )
-    for target, order in targets.orders.items():
-        if order != 0:
-            what = f"{target} = {plain(traces[target])}"
-            raise InvalidValueError(
-                _cancelled(what, order, unit)
-                if problem.is_algebraic and _is_always_zero(problem, target)
-                else unnormalised(what, order, unit)
-            )
+    refusals = []
+    for target, order in ((t, order) for t, order in targets.orders.items() if order != 0):
+        what = f"{target} = {plain(traces[target])}"
+        if not (problem.is_algebraic and _is_always_zero(problem, target)):
+            raise InvalidValueError(unnormalised(what, order, unit))
+        if order != 1:  # what is left needs more than the first correction
+            raise InvalidValueError(_cancelled(what, order, unit, "expectation, for a polynomial"))
+        refusals.append(_cancelled(what, order, unit, "the system's mean and std"))
     problem.activations.require_known()
     if problem.is_algebraic:
         problem.generic  # noqa: B018  (which refuses a singular inverse)
     else:
         problem.equivalents.require_derivable()
-    return System(problem)
+    return System(problem, Source(tuple(formulas.items()), targets.ratios), " ".join(refusals))
 
 
 def _checked(target: sp.Symbol, formula: Any) -> sp.Expr:
@@ -110,9 +111,9 @@ def _is_always_zero(problem: Problem, target: sp.Symbol) -> bool:
     return False
 
 
-def _cancelled(what: str, order: sp.Expr, side: sp.Expr) -> str:
+def _cancelled(what: str, order: sp.Expr, side: sp.Expr, remedy: str) -> str:
     return (
         f"the leading order of {what} cancels: its term of order {side**order} is 0. What is left "
         f"is a correction for finite size, which need not settle to a number, and which the limit "
-        f"does not give. Times {side**-order}, the expression tends to 0."
+        f"does not give. Use {remedy}. Times {side**-order}, the expression tends to 0."
     )

@@ -30,6 +30,7 @@ from rmtsym.matrices._values import (
     Data,
     given_letters,
     implied_sides,
+    require_shapes,
     sorted_values,
 )
 
@@ -170,16 +171,12 @@ def _checked(
     if left := sp.Tuple(*numbers.values()).free_symbols:
         raise InvalidValueError(f"values must be numbers, got formulas in {listed(left)}.")
     for matrix in expression, *reader.matrices:
-        shape, value = [side.xreplace(numbers) for side in matrix.shape], data.get(matrix)
+        shape = [side.xreplace(numbers) for side in matrix.shape]
         if not all(size.is_Integer and size > 0 for size in shape):
             raise InvalidValueError(
                 f"the sides {matrix.shape} must be positive whole numbers, got {tuple(shape)}."
             )
-        if isinstance(value, Frozen) and [len(value.array), len(value.array.T)] != shape:
-            raise InvalidValueError(
-                f"{matrix} must have the shape {matrix.shape} = {tuple(shape)}, got "
-                f"{value.array.shape}."
-            )
+    require_shapes(data, numbers)
     return numbers, data
 
 

@@ -166,12 +166,7 @@ class Reader(Scaling):
 
     def _letter(self, matrix: sp.MatrixSymbol) -> Letter:
         if matrix not in self.matrices:
-            if namesakes := [other for other in self.matrices if other.name == matrix.name]:
-                is_slice = any(isinstance(own, HaarCorner) for own in (matrix, *namesakes))
-                raise InvalidValueError(
-                    f"two different matrices are named {matrix.name!r}. "
-                    + ("Only one slice of a HaarMatrix can be used." if is_slice else "Rename one.")
-                )
+            require_new_name(matrix, self.matrices)
             self.matrices.append(matrix)
             self.factors += (self._factor(matrix),)
         return Letter(self.matrices.index(matrix))
@@ -271,7 +266,7 @@ class Reader(Scaling):
                 f"symbol in its place."
             )
         for left, right in pairwise(factors):
-            _require_equal(left.cols, right.rows, expression)
+            require_equal(left.cols, right.rows, expression)
         (coefficient, order), parts = self.scalar(number), [*map(self.read, _sliced(factors))]
         sided = [part.word for part in parts if self._parts(part.word)]
         for left, right in pairwise(sided) if self._partitions else ():
@@ -283,8 +278,8 @@ class Reader(Scaling):
         terms = sorted((t for t in expression.args if not t.is_ZeroMatrix), key=_outline)
         parts = [*map(self.read, terms)]
         for term in terms:
-            _require_equal(term.rows, terms[0].rows, expression)
-            _require_equal(term.cols, terms[0].cols, expression)
+            require_equal(term.rows, terms[0].rows, expression)
+            require_equal(term.cols, terms[0].cols, expression)
         for of_rows in (True, False) if self._partitions else ():
             _require_parted_alike([self._parts(part.word, of_rows) for part in parts], expression)
         return Sized(
@@ -293,7 +288,7 @@ class Reader(Scaling):
 
     def _power(self, expression: sp.MatPow) -> Sized:
         base, k = expression.base, without_floats(expression.exp)
-        _require_equal(base.rows, base.cols, expression)
+        require_equal(base.rows, base.cols, expression)
         word, order = self.read(base)
         if k.is_number and abs(k) > _MAX_POWER:
             raise TooLargeError(f"the exponent in {expression} is past the limit of {_MAX_POWER}.")
@@ -394,9 +389,18 @@ def _outline(expression: sp.Basic) -> str:
     return f"{type(expression).__name__}({','.join(ordered)})"
 
 
-def _require_equal(first: sp.Expr, second: sp.Expr, expression: sp.Basic) -> None:
+def require_equal(first: sp.Expr, second: sp.Expr, expression: sp.Basic) -> None:
     if sp.expand(first - second) != 0:
         raise InvalidValueError(
             f"the shapes in {expression} do not match: a side {first} meets a side {second}. "
             f"Check for a missing .T, and use one symbol for sides that are equal."
+        )
+
+
+def require_new_name(matrix: sp.MatrixSymbol, known: Iterable[sp.MatrixSymbol]) -> None:
+    if namesakes := [other for other in known if other.name == matrix.name]:
+        is_slice = any(isinstance(own, HaarCorner) for own in (matrix, *namesakes))
+        raise InvalidValueError(
+            f"two different matrices are named {matrix.name!r}. "
+            + ("Only one slice of a HaarMatrix can be used." if is_slice else "Rename one.")
         )

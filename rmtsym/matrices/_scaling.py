@@ -47,6 +47,10 @@ class Scaling:
         small: Mapping[sp.Symbol, sp.Integer] = {},
     ) -> None:
         matrices = sp.Tuple(*expressions).atoms(sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix)
+        for matrix in matrices:
+            is_fixed = all(side.is_number for side in matrix.shape)
+            if isinstance(matrix, RandomMatrix) and (is_fixed or _is_large(matrix.shape)):
+                raise _fixed_side(matrix, matrix.shape)
         sides = {side for matrix in matrices for side in matrix.shape}
         sides |= {matrix.args[3] for matrix in matrices if isinstance(matrix, HaarCorner)}
         # In a side such as c*n, where n is a side by itself, c is a parameter.
@@ -61,16 +65,13 @@ class Scaling:
         if not (size := size.xreplace(self._small)).is_number:
             return Side(self.scalar(size)[0])
         if size > MAX_FINITE:
-            raise InvalidValueError(
-                f"a side that is a number must be at most {MAX_FINITE}, as it counts as small "
-                f"beside the others, got {size}. Use a symbol, and give its size among the values."
-            )
+            raise _fixed_side("a matrix", size)
         return Side(size, is_finite=True)
 
     def scalar(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         """The leading coefficient, and the power of N."""
         without_randomness(expression, "a coefficient or a side")
-        scaled = without_floats(_real(expression)).xreplace(self._dimensions)
+        scaled = without_floats(with_real_parameters(expression)).xreplace(self._dimensions)
         coefficient, order = sp.factor_terms(scaled).as_coeff_exponent(_N)
         if coefficient.has(_N):
             small = sp.Dummy(positive=True)
@@ -87,7 +88,7 @@ class Scaling:
         return coefficient, order
 
 
-def _real(expression: sp.Expr) -> sp.Expr:
+def with_real_parameters(expression: sp.Expr) -> sp.Expr:
     """All parameters are real, though sympy conjugates those that are not declared so."""
     return expression.replace(
         lambda part: isinstance(part, sp.conjugate | sp.adjoint | sp.transpose),
@@ -161,4 +162,17 @@ def unnormalised(what: str, order: sp.Expr, side: sp.Expr) -> str:
     return (
         f"{what} {fate} as the dimensions grow, for want of a normalisation. {cure} it by "
         f"{side ** abs(order)}, or by the like power of another dimension."
+    )
+
+
+def _is_large(sides: Iterable[sp.Expr]) -> bool:
+    return any(side.is_number and side > MAX_FINITE for side in sides)
+
+
+def _fixed_side(matrix: object, side: object) -> InvalidValueError:
+    return InvalidValueError(
+        f"the side of {matrix} must be a sympy symbol here, because the dimensions grow without "
+        f"bound. Got {side}. Give its size among the values, or its proportion in ratios=. Only a "
+        f"few vectors, at most {MAX_FINITE}, may have a number for a side. For exact moments at "
+        f"these sides, use expectation and variance."
     )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +15,13 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._core.errors import InvalidValueError, RmtsymError
 from rmtsym._core.exact import exact
-from rmtsym._core.model import Model
+from rmtsym._core.model import Correction, Model
 from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym._nodes.expressions.factors import Given
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.node import Values
+from rmtsym.matrices._corrections import Corrections
+from rmtsym.matrices._finite_size import by_factor
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._values import Data, given_letters
 
@@ -28,6 +31,8 @@ _PILOT_SIDE = 400  # up to which the eigenvalues of one more draw cost little
 _STEP = 1e-6  # relatively, of a difference quotient
 _NEAR_LIMIT = 1e-4  # how close to its limit a target is at the ridge that is drawn in place of 0
 _BUDGET, _TRIALS = 5e9, (12, 150)  # the work that the default trials may take, and their range
+_MOST_ORDER = 0.15  # the ratio of one order to the last, past which the allowance is kept
+_ROUNDING, _CHEAP = 1e-6, 400_000  # the accuracy of `solve`; the entries of a pencil that is cheap
 _SAMPLES = 1.5  # real entries act like about one sample fewer
 
 
@@ -39,6 +44,7 @@ class Simulation(ABC):
 
     def __init__(self, problem: Problem, values: Values, solve: Solve) -> None:
         self._problem, self._values, self._solve = problem, values, solve
+        self._known: dict[int, dict[str, Correction]] = {}
 
     @abstractmethod
     def _draw(self, n: int, rng: np.random.Generator) -> list[Any]:
@@ -51,6 +57,33 @@ class Simulation(ABC):
     @abstractmethod
     def allowance(self, name: str, theory: float, n: int) -> float:
         """How far finite size may move a target's mean."""
+
+    @abstractmethod
+    def _at(self, n: int) -> Corrections:
+        """The theory of a draw, with its sides as the ratios have them."""
+
+    def corrections(self, n: int) -> dict[str, Correction]:
+        """For each target whose first correction is known, cheap, and much larger than the next."""
+        if n not in self._known:
+            self._known[n] = {}
+            with suppress(RmtsymError):
+                self._known[n] = dict(self._corrections(n))
+        return self._known[n]
+
+    def _corrections(self, n: int) -> Iterator[tuple[str, Correction]]:
+        """The bias is measured from the limit of this route, so an error of `solve` still shows."""
+        if any(any(factor.finite) for factor in self._problem.written.factors):
+            return  # a form in vectors is far from Gaussian, and has another limit in that route
+        nominal = self._at(n)
+        drawn = replace(nominal, is_drawn=True) if self._problem.unit else nominal
+        closeness = 1 / (min(drawn.sides) * (1 - drawn.radius) ** 2)
+        for target, (limit, mean, std) in drawn.targets.items():
+            size = self.scales.get(target.name) or max(abs(limit), self._largest_terms[target.name])
+            first = abs(mean - limit) + std
+            if size and (order := closeness + first / size) < _MOST_ORDER:
+                remainder = 2 * order * first + _ROUNDING * size + self._ridge_shifts[target.name]
+                bias = mean - nominal.targets[target].limit
+                yield target.name, Correction(bias, std * (1 + 2 * order), remainder)
 
     def work(self, n: int) -> float:
         return float(n) ** 3
@@ -153,6 +186,9 @@ class InTheLimit(Simulation):
         side = np.clip(_PILOT_SIDE / self._aspect, 8, 40)  # the range that `verify` simulates
         return self._traces.draw(side / min(self._shares), np.random.default_rng(0), "gaussian")
 
+    def _at(self, n: int) -> Corrections:
+        return Corrections(self._problem, self._drawn_values, {}, n / max(self._shares))
+
     def _means(self, drawn: Sequence[Any]) -> np.ndarray:
         is_plain = self._problem.is_algebraic and not self._problem.activations.symbols
         if is_plain and (accurate := self._problem.traces.rebuilt(self._drawn_values).accurate()):
@@ -201,6 +237,10 @@ class AtActualSizes(Simulation):
 
     def _pilot(self) -> list[Any]:
         return self._draw(self.size, np.random.default_rng(0))
+
+    def _at(self, n: int) -> Corrections:
+        data = by_factor(self._problem.matrices, self._data)
+        return Corrections(self._problem, self._drawn_values, data, most_entries=_CHEAP)
 
     def allowance(self, name: str, theory: float, n: int) -> float:
         """The change from a sample or two more, which is large near a threshold, plus 2/side."""

@@ -28,25 +28,12 @@ def _arguments(name: Any, **sides: Any) -> list[sp.Basic]:
     if not isinstance(name, str | Str):
         raise InvalidTypeError(f"name must be a string, got {shown(name)}.")
     for argument, side in sides.items():
-        is_finite = isinstance(side, Integral) and 1 <= int(side) <= MAX_FINITE
-        if not (is_finite or is_formula(side)):
-            raise _fixed_side(argument, side)
+        is_whole = isinstance(side, Integral) and not isinstance(side, bool) and int(side) >= 1
+        if not (is_whole or is_formula(side)):
+            raise InvalidValueError(
+                f"{argument} must be a sympy symbol or a positive whole number, got {shown(side)}."
+            )
     return [Str(str(name)), *map(sp.sympify, sides.values())]
-
-
-def _growing(name: Any, **sides: Any) -> list[sp.Basic]:
-    """The arguments of a random matrix, of whose sides at least one must grow."""
-    if not any(map(is_formula, sides.values())):
-        raise _fixed_side(*next(iter(sides.items())))
-    return _arguments(name, **sides)
-
-
-def _fixed_side(argument: str, side: Any) -> InvalidValueError:
-    return InvalidValueError(
-        f"{argument} must be a sympy symbol, because the dimensions grow without bound. Got "
-        f"{shown(side)}. Give its size among the values, or its proportion in ratios=. Only a few "
-        f"vectors, up to {MAX_FINITE}, may have a number for a side."
-    )
 
 
 def _field(is_complex: Any) -> list[sp.Basic]:
@@ -70,9 +57,9 @@ class GaussianMatrix(RandomMatrix):
     Parameters
     ----------
     name : str
-    rows, columns : sympy.Expr
+    rows, columns : sympy.Expr or int
         Symbols for the sides, which grow without bound. One may be a small number, as the 1 of a
-        vector is.
+        vector is. `expectation` and `variance` take any whole numbers.
     complex : bool
         Whether the entries are complex, with E|x|² = 1. Then ``X.adjoint()`` is not ``X.T``.
 
@@ -87,7 +74,9 @@ class GaussianMatrix(RandomMatrix):
     def __new__(
         cls, name: str, rows: sp.Expr, columns: sp.Expr, complex: bool = False
     ) -> GaussianMatrix:
-        return sp.Basic.__new__(cls, *_growing(name, rows=rows, columns=columns), *_field(complex))
+        return sp.Basic.__new__(
+            cls, *_arguments(name, rows=rows, columns=columns), *_field(complex)
+        )
 
 
 class WignerMatrix(RandomMatrix):
@@ -98,8 +87,8 @@ class WignerMatrix(RandomMatrix):
     Parameters
     ----------
     name : str
-    side : sympy.Expr
-        A symbol for the side, which grows without bound.
+    side : sympy.Expr or int
+        A symbol for the side, which grows without bound; or for `expectation`, a whole number.
     complex : bool
         Whether it is Hermitian, with E|x|² = 1. Its transpose is then its conjugate.
 
@@ -112,7 +101,7 @@ class WignerMatrix(RandomMatrix):
     """
 
     def __new__(cls, name: str, side: sp.Expr, complex: bool = False) -> WignerMatrix:
-        return sp.Basic.__new__(cls, *_growing(name, side=side), *_field(complex))
+        return sp.Basic.__new__(cls, *_arguments(name, side=side), *_field(complex))
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -131,8 +120,8 @@ class HaarMatrix(RandomMatrix):
     Parameters
     ----------
     name : str
-    side : sympy.Expr
-        A symbol for the side, which grows without bound.
+    side : sympy.Expr or int
+        A symbol for the side, which grows without bound; or for `expectation`, a whole number.
     complex : bool
         Whether it is unitary.
 
@@ -145,7 +134,7 @@ class HaarMatrix(RandomMatrix):
     """
 
     def __new__(cls, name: str, side: sp.Expr, complex: bool = False) -> HaarMatrix:
-        return sp.Basic.__new__(cls, *_growing(name, side=side), *_field(complex))
+        return sp.Basic.__new__(cls, *_arguments(name, side=side), *_field(complex))
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -153,7 +142,9 @@ class HaarMatrix(RandomMatrix):
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
-        if not isinstance(part, sp.MatrixSlice) or any(side.is_number for side in part.shape):
+        if not isinstance(part, sp.MatrixSlice) or (
+            any(side.is_number for side in part.shape) and not self.rows.is_number
+        ):
             return part
         return (
             self
@@ -295,7 +286,7 @@ class InvariantMatrix(_Symmetric, RandomMatrix):
 
     def __new__(cls, name: str, law: Any, side: sp.Expr) -> InvariantMatrix:
         spectrum = law if isinstance(law, _Spectrum) else _Spectrum(as_law(law, "law"))
-        label, side = _growing(name, side=side)
+        label, side = _arguments(name, side=side)
         return sp.Basic.__new__(cls, label, spectrum, side)
 
     @property

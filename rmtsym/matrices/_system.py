@@ -23,7 +23,7 @@ from rmtsym._core.errors import (
 )
 from rmtsym._core.exact import assignments, listed, substitution
 from rmtsym._core.exported import checked_arguments, checked_values
-from rmtsym._core.model import Model, Rule
+from rmtsym._core.model import Correction, Model, Rule
 from rmtsym._core.printing import latex, plain
 from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym.laws import Law
@@ -32,6 +32,7 @@ from rmtsym.matrices._equivalents.network import MAX_NODES
 from rmtsym.matrices._equivalents.source import module_source
 from rmtsym.matrices._equivalents.theorem import Theorem
 from rmtsym.matrices._evaluation import Evaluation
+from rmtsym.matrices._finite_size import FiniteSize, Source
 from rmtsym.matrices._hypotheses import Activations
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._simulation import AtActualSizes, InTheLimit, Simulation
@@ -42,10 +43,12 @@ _DECIMAL = 10**340  # a multiple of the denominator of any float's decimal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class System(Stated, Model):
+class System(Stated, FiniteSize, Model):
     """What `derive` returns: the theorem for some targets, and their values."""
 
     _problem: Problem
+    _source: Source
+    _no_limit: str = ""  # why, if the leading order of a target cancels
     _values: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
     _data: tuple[tuple[sp.MatrixSymbol, Frozen | Law], ...] = ()
 
@@ -59,6 +62,10 @@ class System(Stated, Model):
     def targets(self) -> list[sp.Symbol]:
         """The symbols of the traces."""
         return [target for target, _ in self._problem.targets]
+
+    def _require_limit(self) -> None:
+        if self._no_limit:
+            raise InvalidValueError(self._no_limit)
 
     # ---- The theorem
 
@@ -84,6 +91,7 @@ class System(Stated, Model):
     @cached_property
     def _stated_problem(self) -> Problem:
         """Values are left out if they could change the theorem's form, as a ridge of 0 would."""
+        self._require_limit()
         early = {s: v for s, v in self._values if v != 0 and self._problem.unit is not None}
         return self._problem.rebuilt(early) if early else self._problem
 
@@ -113,6 +121,7 @@ class System(Stated, Model):
 
     @property
     def _equations(self) -> Equations:
+        self._require_limit()
         if not self._problem.is_algebraic:
             raise NoClosedFormError(
                 "a system with deterministic matrices, vectors or determinants has no polynomial "
@@ -260,6 +269,7 @@ class System(Stated, Model):
 
     @cached_property
     def _evaluation(self) -> Evaluation:
+        self._require_limit()
         return Evaluation(self._problem, dict(self._values), dict(self._data))
 
     def _parted(
@@ -485,6 +495,9 @@ class System(Stated, Model):
 
     def _allowance(self, name: str, theory: float, n: int) -> float:
         return self._simulation.allowance(name, theory, n)
+
+    def _correction(self, name: str, n: int) -> Correction | None:
+        return self._simulation.corrections(n).get(name)
 
     def _scale(self, name: str) -> float | None:
         return self._simulation.scales.get(name)

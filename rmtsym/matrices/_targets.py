@@ -22,14 +22,20 @@ from rmtsym.matrices._scaling import is_at_actual_sizes, unnormalised
 class Targets:
     """``problem`` has each target's leading term, and ``orders`` its power of N."""
 
-    def __init__(self, formulas: Mapping[sp.Symbol, sp.Expr], ratios: Any) -> None:
+    def __init__(
+        self, formulas: Mapping[sp.Symbol, sp.Expr], ratios: Any, at_actual_sizes: bool = False
+    ) -> None:
         matrices = [
             part.arg
             for formula in formulas.values()
             for part in sp.preorder_traversal(formula)
             if isinstance(part, sp.Trace | sp.Determinant)
         ]
-        unit = None if is_at_actual_sizes(matrices, ratios) else _first_side(matrices)
+        unit = (
+            None
+            if at_actual_sizes or is_at_actual_sizes(matrices, ratios)
+            else _first_side(matrices)
+        )
         self._reader = reader = Reader(matrices, ratios, unit)
         self._names: dict[tuple[Word, sp.Expr, bool], sp.Symbol] = {}
         self._sides: dict[sp.Symbol, Side] = {}
@@ -46,6 +52,7 @@ class Targets:
         linear = linearised(reader, written, map(str, symbols))
         determinants = frozenset(name for (_, _, is_own), name in kept.items() if is_own)
         bounded = replace(written, words=tuple(key[0] for key in kept if not key[2]))
+        self.ratios, self.matrices = tuple(reader.ratios), tuple(reader.matrices)
         self.problem = Problem(
             written,
             Activations(linear, bounded, unit),

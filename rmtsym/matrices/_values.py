@@ -113,3 +113,13 @@ def given_letters(
         else:
             given[letter] = words.evaluated(letter, [array] * len(matrices))
     return given
+
+
+def require_shapes(data: Data, numbers: Values) -> None:
+    for matrix, value in data.items():
+        shape = [side.xreplace(numbers) for side in matrix.shape]
+        if isinstance(value, Frozen) and [len(value.array), len(value.array.T)] != shape:
+            raise InvalidValueError(
+                f"{matrix} must have the shape {matrix.shape} = {tuple(shape)}, got "
+                f"{value.array.shape}."
+            )

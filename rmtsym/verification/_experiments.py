@@ -11,7 +11,7 @@ import numpy as np
 
 from rmtsym._core.arrays import complex_array, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.model import Model
+from rmtsym._core.model import Correction, Model
 from rmtsym._core.sampling import checked_entries
 from rmtsym.laws import Law
 from rmtsym.verification import _means, _ranks
@@ -19,6 +19,7 @@ from rmtsym.verification._planning import Forecast
 from rmtsym.verification._report import Check, Report
 
 _MAX_CASES = 32
+_CHEAP_WORK, _CHEAP_TRIALS = 4e8, 100  # about half a second
 _ZERO = 1e-12  # a prediction below this share of its scale is the round-off of a 0
 
 
@@ -35,6 +36,9 @@ class Experiment(ABC):
     trial: Callable[[int, np.random.Generator], Any]
     size: int
     trials: int
+
+    def default_trials(self, n: int) -> int:
+        return self.trials
 
     @abstractmethod
     def work(self, n: int) -> float:
@@ -66,6 +70,8 @@ class LawExperiment(Experiment):
             raise InvalidValueError(f"against must give one size every time, got {sorted(sizes)}.")
         eigenvalues = np.array(runs)
         checks = _ranks.compare(self.law, eigenvalues)
+        if self.data is not None:
+            checks = (_with_a_hint(checks[0], self.law, eigenvalues), *checks[1:])
         report = Report(self.law, sizes.pop(), len(runs), checks, eigenvalues)
         return Findings(report, {checks[0]: _ranks.forecast(checks[0], n)})
 
@@ -90,6 +96,13 @@ class ModelExperiment(Experiment):
         self.cases = {index: model._case(index) for index in np.ndindex(model.shape)}
         self.theories = {index: case._theory() for index, case in self.cases.items()}
 
+    def default_trials(self, n: int) -> int:
+        """With no allowance to swamp them, more trials see more. Those that are cheap are made."""
+        cases = ((self.cases[k], name) for k, own in self.theories.items() for name in own)
+        if not any(case._correction(name, n) for case, name in cases):
+            return self.trials
+        return max(self.trials, int(min(_CHEAP_WORK / self.work(n), _CHEAP_TRIALS)))
+
     def work(self, n: int) -> float:
         return sum(case._work(n) for case in self.cases.values())
 
@@ -107,10 +120,20 @@ class ModelExperiment(Experiment):
                     continue
                 case, value = self.cases[index], float(theory)
                 allowance, grain = partial(case._allowance, name, value), partial(case._grain, name)
-                scale = self._scale(index, name, measured)
+                scale, correction = self._scale(index, name, measured), case._correction(name, n)
+                if correction:
+                    allowance = partial(_remainder, correction, n)
                 check = _means.compare(
-                    label, value, measured, allowance(n), scale=scale, grain=grain(n), level=level
+                    label,
+                    value,
+                    measured,
+                    allowance(n),
+                    scale=scale,
+                    grain=grain(n),
+                    level=level,
+                    correction=correction,
                 )
+                value += correction.bias if correction else 0
                 forecasts[check] = _means.forecast(
                     measured - value, n, scale, allowance, grain, level
                 )
@@ -127,10 +150,27 @@ class ModelExperiment(Experiment):
         return size or min(others, default=float(np.abs(measured).max()) or 1.0)
 
 
+def _remainder(correction: Correction, size: int, n: int) -> float:
+    return correction.remainder * (size / n) ** 2
+
+
 def _measurements(runs: list[Any], name: str, index: tuple[int, ...]) -> np.ndarray:
     if not all(isinstance(run, Mapping) and name in run for run in runs):
         raise InvalidValueError(f"against must give a dict with {name!r}, got {shown(runs[0])}.")
     return real_array([np.asarray(run[name])[index] for run in runs], name)
+
+
+def _with_a_hint(check: Check, law: Law, data: np.ndarray) -> Check:
+    """The singular values and the principal components of wide data come without the zeros."""
+    if check.passed or data.min() <= 1e-6 * data.max():
+        return check
+    if not 0 < (mass := float(law.atoms().get(0, 0))) < 1:
+        return check
+    note = (
+        f"the law has an atom at 0, and these eigenvalues have no zeros. If they were left out, "
+        f"add {round(data.shape[1] * mass / (1 - mass))} zeros, as with numpy.pad."
+    )
+    return replace(check, note=note)
 
 
 def _drawn_spectrum(source: Callable[..., Any], n: int, rng: np.random.Generator) -> np.ndarray:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.model import Correction
 from rmtsym.verification._planning import Forecast
 from rmtsym.verification._report import Check
 
@@ -26,15 +27,17 @@ def compare(
     scale: float | None = None,
     grain: float = 0.0,
     level: float = FALSE_ALARM,
+    correction: Correction | None = None,
 ) -> Check:
     """The miss of the mean, against Student's bound on chance plus an allowance for finite size.
 
     The truth is within the threshold of the mean, and so within the threshold plus the miss of a
     prediction that passes. That sum over the ``scale``, by default the prediction itself, is the
-    resolution. ``grain`` is the step of a count, and ``level`` the chance of a false alarm.
+    resolution. ``grain`` is the step of a count, and ``level`` the chance of a false alarm. A
+    ``correction`` moves the prediction to this size, and gives the spread of one trial.
     """
     trials = len(measured)
-    if trials < _LEAST_TRIALS:
+    if trials < _LEAST_TRIALS and not correction:
         raise InvalidValueError(
             f"trials must be at least {_LEAST_TRIALS} for the standard error of {name}, "
             f"got {trials}."
@@ -44,13 +47,22 @@ def compare(
             f"the predicted {name} is {theory}, which no simulation can confirm. "
             f"Move the parameters off the singular point."
         )
-    threshold = float(_chance(_spread(measured), grain, trials, level) + allowance)
-    mean = float(measured.mean())
-    miss, scale = abs(mean - theory), abs(theory) if scale is None else scale
+    mean, scale = float(measured.mean()), abs(theory) if scale is None else scale
+    if correction:
+        chance = ndtri(1 - level / 2) * correction.std / np.sqrt(trials)
+        miss, threshold = abs(mean - theory - correction.bias), float(chance + correction.remainder)
+    else:
+        chance = _chance(_spread(measured), grain, trials, level)
+        miss, threshold = abs(mean - theory), float(chance + allowance)
     resolution = (threshold + miss if miss <= threshold else threshold) / scale
     note = f"the prediction is 0, so the resolution is a share of {scale:.3g}."
-    is_zero = scale != abs(theory)
-    return Check(name, theory, mean, miss, threshold, resolution, note if is_zero else "")
+    notes = [note] * (scale != abs(theory))
+    if correction:
+        notes.append(
+            f"at these sides, Gaussian entries have the mean {theory + correction.bias:.6g}."
+        )
+    kind = "derived" if correction else "allowance"
+    return Check(name, theory, mean, miss, threshold, resolution, " And ".join(notes), kind)
 
 
 def forecast(
@@ -85,7 +97,7 @@ def forecast(
 def _spread(measured: np.ndarray) -> float:
     """The standard deviation of one trial."""
     unit = np.abs(measured).max() or 1.0  # so that the squares neither overflow nor vanish
-    return float(unit * (measured / unit).std(ddof=1))
+    return float(unit * (measured / unit).std(ddof=min(len(measured) - 1, 1)))
 
 
 def _chance(deviation: float, grain: float, trials: Any, level: float) -> Any:

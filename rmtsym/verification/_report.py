@@ -27,6 +27,9 @@ class Check:
         error of scale.
     note : str
         What else a reader must know to interpret the row.
+    kind : {"derived", "allowance", "ranks"}
+        Where the threshold comes from: a derived bias and spread; the measured spread, and an
+        allowance for the bias that was set by experiment; or the rigidity of eigenvalues.
 
     Examples
     --------
@@ -42,6 +45,7 @@ class Check:
     threshold: float | None = None
     resolution: float | None = None
     note: str = ""
+    kind: str = "ranks"
 
     @property
     def passed(self) -> bool:
@@ -127,11 +131,16 @@ class Report:
         return self.passed
 
     def __repr__(self) -> str:
-        rows = [("", "theory", "simulated", "statistic", "threshold", "resolution", "")]
+        rows: list[tuple[str, ...]] = [
+            ("", "theory", "simulated", "statistic", "threshold", "resolution", "")
+        ]
         for c in self.checks:
             values = _cell(c.theory, 6), _cell(c.simulated, 6)
             test = _cell(c.statistic, 3), _cell(c.threshold, 3), percent(c.resolution)
             rows.append((c.name, *values, *test, "" if c.threshold is None else verdict(c)))
+        if any(c.kind != "ranks" for c in self.checks):
+            kinds = ["kind", *(c.kind for c in self.checks)]
+            rows = [(*row[:-1], kind, row[-1]) for row, kind in zip(rows, kinds, strict=True)]
         outcome = "PASSED" if self.passed else "FAILED"
         notes = [f"{c.name}: {c.note}" for c in self.checks if c.note]
         if self.passed and not self.conclusive:

@@ -40,7 +40,8 @@ def verify(
     A spectrum is judged by the mean squared rank displacement: the mean over i of the square of
     n·F(λᵢ) − (i − ½), itself averaged over the trials. It is of order 1 for the true law, and of
     order n² for any other. A predicted number must be within Student's 99.9% bound of the mean of
-    the trials, plus the model's allowance for finite size.
+    the trials, plus the model's allowance for finite size. For the traces of a `System` in Gaussian
+    matrices, their derived bias and spread at the sides drawn take the place of both.
 
     Parameters
     ----------
@@ -49,7 +50,8 @@ def verify(
     n : int, optional
         The size of a simulation: by default 1000 for a law, and a model's own.
     trials : int, optional
-        The number of simulations: by default 4 for a law, and 12 for a model.
+        The number of simulations: by default 4 for a law, and 12 for a model, or up to 100 if
+        they are cheap and the threshold is derived.
     rng : int or numpy.random.Generator, optional
         The source of randomness.
     tolerance : float, optional
@@ -117,7 +119,8 @@ def _conducted(
     Every round raises n or the trials, and both have limits, so it ends. Each takes half of the
     chance of a false alarm that is left, so all of them together risk no more than one verdict.
     """
-    n, trials = given_n or checked_side(experiment.size), given_trials or experiment.trials
+    n = given_n or checked_side(experiment.size)
+    trials = given_trials or (experiment.trials if tolerance else experiment.default_trials(n))
     runs: list[Any] = []
     level = _means.FALSE_ALARM
     is_final = tolerance is None or bool(given_n and given_trials)

@@ -141,4 +141,4 @@ def test_a_singular_inverse_that_another_cancels():
 @pytest.mark.parametrize("formula", [Trace(W - ONE), Trace(G @ G) / d, Trace(W) - d], ids=str)
 def test_a_leading_order_that_cancels(formula):
     with pytest.raises(ValueError, match=r"leading order .* cancels"):
-        rmt.derive({t: formula}, {d / n: sp.Symbol("c")})
+        rmt.derive({t: formula}, {d / n: 2}).solve()

@@ -5,6 +5,8 @@ from rmtsym.verification._formulas import (
     clustering,
     covariance,
     dynamics,
+    finite_size,
+    inference,
     laws,
     matrices,
     networks,
@@ -18,7 +20,17 @@ from rmtsym.verification._formulas import (
 )
 
 _TOPICS = (
-    *(laws, matrices, theorems, networks, covariance, activations, random_features, regression),
-    *(spikes, tracy_widom, optimisers, dynamics, clustering, semi_supervised),
+    *(
+        laws,
+        matrices,
+        theorems,
+        finite_size,
+        networks,
+        covariance,
+        activations,
+        random_features,
+        regression,
+    ),
+    *(spikes, tracy_widom, inference, optimisers, dynamics, clustering, semi_supervised),
 )
 FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}

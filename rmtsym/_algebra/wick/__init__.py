@@ -1,0 +1,1 @@
+"""Exact expectations of products of traces, at a finite size."""

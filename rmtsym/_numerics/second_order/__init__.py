@@ -1,0 +1,1 @@
+"""The bias and the covariance of traces, to the first order beyond their limit."""

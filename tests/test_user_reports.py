@@ -150,7 +150,7 @@ def test_as_many_columns_as_samples_or_more(columns):
 def test_one_variable_in_other_units():
     """precise 77: a variable that is rescaled by 1e-4 collapses the estimate."""
     X = np.random.default_rng(0).standard_normal((400, 100))
-    X[:, 0] *= 3
+    X[:, :10] += X[:, [10]]  # one loud column alone would be noise of its own size
     plain, rescaled = (rmt.spikes.detect(X * np.r_[np.ones(99), unit]) for unit in (1, 1e-4))
     assert plain.count == rescaled.count == 1
     assert rescaled.noise_variance == pytest.approx(plain.noise_variance, rel=0.02)

@@ -296,7 +296,8 @@ def evaluated(
         match part:
             case Times(coefficient, factors):
                 values = [*map(value, factors)]
-                number = float(coefficient) * prod(v for v in values if not np.ndim(v))
+                scalar = complex(coefficient) if coefficient.has(sp.I) else float(coefficient)
+                number = scalar * prod(v for v in values if not np.ndim(v))
                 chain = [v for v in values if np.ndim(v)]
                 return number * (np.linalg.multi_dot(chain) if chain[1:] else prod(chain))
             case Plus(terms):

@@ -39,7 +39,7 @@ class NonlinearShrinkage(EmpiricalCovariance):
     --------
     >>> X = np.random.default_rng(0).standard_normal((50, 100))
     >>> np.linalg.eigvalsh(NonlinearShrinkage().fit(X).covariance_)[[0, -1]].round(1)
-    array([1., 1.])
+    array([1. , 1.1])
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:

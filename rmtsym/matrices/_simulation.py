@@ -80,7 +80,8 @@ class Simulation(ABC):
         for target, (limit, mean, std) in drawn.targets.items():
             size = self.scales.get(target.name) or max(abs(limit), self._largest_terms[target.name])
             first = abs(mean - limit) + std
-            if size and (order := closeness + first / size) < _MOST_ORDER:
+            # Where nothing fluctuates, only the trials can tell the size of round-off.
+            if 0 < _ROUNDING * size < first and (order := closeness + first / size) < _MOST_ORDER:
                 remainder = 2 * order * first + _ROUNDING * size + self._ridge_shifts[target.name]
                 bias = mean - nominal.targets[target].limit
                 yield target.name, Correction(bias, std * (1 + 2 * order), remainder)

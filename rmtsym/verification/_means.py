@@ -56,7 +56,7 @@ def compare(
         miss, threshold = abs(mean - theory), float(chance + allowance)
     resolution = (threshold + miss if miss <= threshold else threshold) / scale
     note = f"the prediction is 0, so the resolution is a share of {scale:.3g}."
-    notes = [note] * (scale != abs(theory))
+    notes = [note] if scale != abs(theory) else []
     if correction:
         notes.append(
             f"at these sides, Gaussian entries have the mean {theory + correction.bias:.6g}."

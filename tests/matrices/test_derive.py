@@ -217,7 +217,7 @@ def test_a_pencil_past_the_limit_is_too_large():
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).solve({c: 1}), "symbols ridge"),
         (lambda: rmt.derive({t1: Trace((X.T @ X / n).inv()) / n}, {0.5: d / n}), "singular"),
         (lambda: rmt.derive({t1: Trace(Q) / d}, {c: d / n}).subs({ridge: t1}), "an unknown"),
-        (lambda: rmt.GaussianMatrix("X", 100, 200), "rows must be a sympy symbol"),
+        (lambda: rmt.GaussianMatrix("X", 1.5, 200), "rows must be a sympy symbol"),
     ],
 )
 def test_bad_input(call, message):

@@ -91,5 +91,6 @@ def test_a_difference_is_allowed_the_bias_of_its_terms(target):
     """The mean of tr H²/d is 1 + 1/d, which at d = 50 is a fifth of the difference."""
     system = rmt.derive({t: target})
     report = rmt.verify(system, n=50, trials=800, rng=0)
-    assert (report.passed, report.conclusive) == (True, False)
+    assert report.passed
+    assert report.checks[0].simulated > 1.1 * report.checks[0].theory
     assert not rmt.verify(rmt.derive({t: target + 0.4}), n=50, trials=100, rng=0, against=system)

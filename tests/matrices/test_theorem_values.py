@@ -398,3 +398,11 @@ def test_a_target_whose_limit_is_zero_at_a_ridge_of_zero_is_verified():
     for own in exact_fit, interpolation:
         assert [*own.solve().values()] == [0]
         assert rmt.verify(own, rng=0).passed
+
+
+def test_a_ridge_of_any_smallness_keeps_every_term():
+    """At 1e-60 the variance is below the last of 60 digits, in a sum that later cancels."""
+    spectrum = np.r_[np.full(10, 30.0), np.ones(390)]
+    values = case(400, Sigma=spectrum, beta=spectrum > 1, n=100, sigma=0.1)
+    tiny = solved("ridge", values | {ridge: np.geomspace(1e-70, 1e-20, 60)})
+    assert tiny == pytest.approx(solved("ridge", values | {ridge: 1e-14}), rel=1e-11)

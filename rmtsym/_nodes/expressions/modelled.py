@@ -37,7 +37,7 @@ class InProportion:
 
     def sample(self, n: int, rng: np.random.Generator, entries: str) -> np.ndarray:
         for scale in n + np.arange(0, 8, 0.25):  # rounding may leave the blocks a little short
-            (value,) = self.traces.draw(scale, rng, entries)
+            (value,) = self.traces.draw(scale, rng, entries, real=False)
             if not np.ndim(value) or min(value.shape) >= n:
                 break
         return value if np.ndim(value) else value * np.eye(n)

@@ -292,19 +292,23 @@ class Traces:
         rng: np.random.Generator,
         entries: str,
         given: Given = MappingProxyType({}),
+        real: bool = True,
     ) -> list[Any]:
-        """Each word at random matrices, with N = ``scale``, and at the ``given`` letters."""
+        """Each word at random matrices, with N = ``scale``, and at the ``given`` letters.
+
+        With ``real``, its coefficients must be so.
+        """
         matrices, known = (
             drawn(self.factors, scale, rng, entries, given),
             dict[Word, Any](given.items()),
         )
-        try:
-            return [words.evaluated(word, matrices, known, scale) for word in self.words]
-        except TypeError as error:
+        if real and any(c.has(sp.I) for word in self.words for c in words.coefficients(word)):
             raise InvalidValueError(
                 "a coefficient of the expression is not real at these values, so it has no real "
                 "matrices. Check the signs under its square roots."
-            ) from error
+            )
+        try:
+            return [words.evaluated(word, matrices, known, scale) for word in self.words]
         except np.linalg.LinAlgError as error:
             raise InvalidValueError(
                 "an inverse inside another is singular, so the expression has a limit but no "

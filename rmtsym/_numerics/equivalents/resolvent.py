@@ -30,7 +30,7 @@ class _Equation(FixedPoint):
         at_rest = np.zeros((self._loop.inverses, len(unknowns)))
         return self._matrices.run(function, constants[:, 0].T, (unknowns * self._units).T, at_rest)
 
-    def _linearised(
+    def linearised(
         self, constants: np.ndarray, unknowns: np.ndarray, direction: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, size = self._run(self._function, constants, unknowns).T, self.count + 1

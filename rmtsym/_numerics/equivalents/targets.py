@@ -232,7 +232,10 @@ def _in_decimals(
     noise: np.ndarray,
     digits: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The same from consistent data. Other data and fewer digits show the errors."""
+    """The same from consistent data. Other data and fewer digits show the errors.
+
+    Those round up and down, so that a term which is too small for a sum still leaves a trace.
+    """
     split, jolts = sum(loop.unknowns for loop in program.loops), np.random.default_rng(0)
     given, powers = decimals(parameters), exponents.astype(object)
 
@@ -240,15 +243,18 @@ def _in_decimals(
         results = function(given, at[:split], at[split:], Decimal(1))
         return np.reshape([np.broadcast_to(r, len(noise)) for r in results], (-1, len(noise)))
 
-    def targets(own: np.ndarray, precision: int) -> np.ndarray:
-        with decimal.localcontext(decimal.Context(precision, traps=[])):
+    def targets(own: np.ndarray, precision: int, rounding: str) -> np.ndarray:
+        with decimal.localcontext(decimal.Context(precision, rounding, traps=[])):
             start = decimals(own) * Decimal(2) ** powers
             consistent = _constrained(lambda at: call(program.constraints, at), start, precision)
             return call(program.targets, consistent).astype(float)
 
     shares = jolts.choice([-1, 1], (2, len(data), 1)) * jolts.uniform(0.5, 1.5, (2, len(data), 1))
-    values = targets(data, digits)
-    others = (targets(data * (1 + share * noise), digits - 10) for share in shares)
+    values = targets(data, digits, decimal.ROUND_HALF_EVEN)
+    others = (
+        targets(data * (1 + share * noise), digits - 10, rounding)
+        for share, rounding in zip(shares, (decimal.ROUND_CEILING, decimal.ROUND_FLOOR), strict=True)
+    )
     return values, np.maximum(*(np.abs(other - values) for other in others))
 
 

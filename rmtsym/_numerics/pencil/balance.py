@@ -44,7 +44,7 @@ class BalancedEquation(PencilEquation):
         Unlike tr Y it is never 0. It comes from the fixed point of the map that `spread` measures.
         """
         source = -np.diag(np.arange(self.size) == loop).astype(float)
-        (g,), _, (slopes,) = self._linearised(constant[None], unknowns[None], source, mirrored=True)
+        (g,), _, (slopes,) = self.linearised(constant[None], unknowns[None], source, mirrored=True)
         energies = self._inverse(np.eye(len(slopes)) - slopes[None, :, :-1])[0] @ slopes[:, -1]
         gradient = g[loop, self._mirrored.row] * g[loop, self._mirrored.column].conj()
         return float(np.sqrt(abs(g[loop, loop]) ** 2 + abs(gradient @ energies)))

@@ -114,6 +114,18 @@ class PencilEquation(FixedPoint):
         ]
         return PencilEquation(2 * n, gaussians, uses)
 
+    def halved(self, corner: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
+        """A start for this equation, from the `hermitised` one's unknowns and lower left corner."""
+        start, end = np.zeros((len(corner), self.count), complex), unknowns.shape[1]
+        own = slice(self.blocks[0].start if self.uses else None)
+        terms = self.terms
+        start[:, own] = terms.weight[own] * corner[:, terms.left[own], terms.right[own]]
+        for block, (rows, _, _) in zip(self.blocks[::-1], self.uses[::-1], strict=True):
+            p = len(rows)
+            whole = unknowns[:, end - 4 * p * p : end].reshape(-1, 2 * p, 2 * p)
+            start[:, block], end = whole[:, :p, :p].reshape(-1, p * p), end - 4 * p * p
+        return start
+
     def gaussian_terms(self, g: np.ndarray) -> np.ndarray:
         """The unknowns that a stack of G gives. The blocks T are still to be filled in."""
         return self.terms.weight * g[:, self.terms.left, self.terms.right]
@@ -136,14 +148,14 @@ class PencilEquation(FixedPoint):
         """T for the symmetric matrix k, and its derivative."""
         return self.uses[k].rule(argument, mirrored)
 
-    def _linearised(
+    def linearised(
         self,
         constants: np.ndarray,
         unknowns: np.ndarray,
         direction: np.ndarray | None,
         mirrored: bool = False,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """G, the fixed-point map, and its Jacobian, with one more column for any direction."""
+        """G, the fixed-point map, and its Jacobian, with one more column for each direction."""
         n = self.size
         terms = self._mirrored if mirrored else self.terms
         matrix = self._bordered(constants, unknowns)
@@ -156,8 +168,11 @@ class PencilEquation(FixedPoint):
             found = left[:, :, terms.row] * right[:, :, terms.column]
             if direction is None:
                 return found
-            drift = -((left[:, :, :n] @ direction) * right[:, :, :n]).sum(axis=2, keepdims=True)
-            return np.concatenate([found, drift], axis=2)
+            drifts = (
+                -((left[:, :, :n] @ own) * right[:, :, :n]).sum(axis=2, keepdims=True)
+                for own in direction.reshape(-1, n, n)
+            )
+            return np.concatenate([found, *drifts], axis=2)
 
         image = self.gaussian_terms(g)
         slopes = [moves(g, slice(terms.blocks[0].start if self.uses else None))]
@@ -179,7 +194,7 @@ class PencilEquation(FixedPoint):
         Speicher 2007). A solution of the pencil's own equation is the limit of that one just if a
         positive map, which gives the diagonal blocks to first order in η, is a contraction.
         """
-        slopes = self._linearised(constants, unknowns, None, mirrored=True)[2]
+        slopes = self.linearised(constants, unknowns, None, mirrored=True)[2]
         finite = np.isfinite(slopes).all(axis=(1, 2))
         slopes[~finite] = 0
         return np.where(finite, np.abs(np.linalg.eigvals(slopes)).max(axis=1, initial=0), np.inf)

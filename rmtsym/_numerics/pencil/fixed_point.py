@@ -33,7 +33,7 @@ class FixedPoint(ABC):
     least_size = 1e-200  # of the terms that the unknowns are computed from
 
     @abstractmethod
-    def _linearised(
+    def linearised(
         self, constants: np.ndarray, unknowns: np.ndarray, direction: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """G, the fixed-point map, and its Jacobian, with one more column for the direction."""
@@ -55,7 +55,7 @@ class FixedPoint(ABC):
         """Iterate for as long as the steps shrink, and are more than round-off."""
         i, before = np.arange(len(unknowns)), np.full(len(unknowns), np.inf)
         for count in range(_MAX_NEWTON):
-            g, image, slopes = self._linearised(constants[i], unknowns, direction)
+            g, image, slopes = self.linearised(constants[i], unknowns, direction)
             gain, sizes = self._inverse(np.eye(self.count) - slopes[..., :-1]), np.abs(unknowns)
             step, tangent = times(gain, image - unknowns), times(gain, slopes[..., -1])
             noise = ROUNDING * times(np.abs(gain), sizes)

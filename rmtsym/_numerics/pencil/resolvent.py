@@ -117,6 +117,7 @@ class Resolvent:
         equation, z, up = self.equation, points.z[index], 1j * self.slope
         constants = self.constant + z.real[:, None, None] * self.slope
         before, done = np.full(len(z), np.nan + 0j), np.zeros(len(z), dtype=bool)
+        above = np.full(len(z), np.inf)  # the height at which the slope was ``before``
 
         def verdict(i: np.ndarray, y: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
             terms = [
@@ -132,7 +133,8 @@ class Resolvent:
             physical = (spread < 1 + slack) & (g.imag < _CERTAIN * noise)
             rest, size = y - z[i].imag, np.abs(g) + 1 / self.radius
             left, low = rest * np.abs(slope), rest <= _SHORT * self.radius
-            bend = np.fmin(left, rest * np.abs(slope - before[i]))  # bounds the tangent's error
+            reach = np.fmax(1, rest / (above[i] - y))  # a short step shows little of the curvature
+            bend = np.fmin(left, rest * reach * np.abs(slope - before[i]))  # the tangent's error
             bend[low & (left <= _SHORT * size)] = 0
             settled = (bend < noise + _UNSEEN * size) & (low | (noise > _SHORT * size))
             settled |= noise > _HOPELESS * size
@@ -144,6 +146,7 @@ class Resolvent:
             ):
                 whole[index[i[better]]] = part[better]
             before[i[physical]], done[i[physical & settled]] = slope[physical], True
+            above[i[physical]] = y[physical]
             return physical, settled
 
         floors = np.maximum(z.imag, 1e-17 * np.abs(z.real) + 1e-50 * self.radius)

@@ -75,13 +75,7 @@ def _surely(equation: BalancedEquation, top: np.ndarray) -> Solved | None:
         physical = doubled.spread(both + y * ridge, solved.unknowns) < 1 + 1e-3
         physical &= signs.max() <= -1e-3 * signs.min()
         if physical[0] and y[0] * np.abs(g[0, :n, :n]).max() < np.abs(g[0, n:, :n]).max():
-            start = equation.gaussian_terms(g[:, n:, :n])
-            for own, block, uses in zip(
-                equation.blocks, doubled.blocks, equation.uses, strict=True
-            ):
-                p = len(uses.rows)
-                start[0, own] = solved.unknowns[0, block].reshape(2 * p, 2 * p)[:p, :p].ravel()
-            found = _settled(equation, start)
+            found = _settled(equation, equation.halved(g[:, n:, :n], solved.unknowns))
         return physical, np.array([found is not None])
 
     doubled.descend(both, ridge, top, 1e-15 / top, doubled.far, verdict)

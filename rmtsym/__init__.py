@@ -44,6 +44,7 @@ if _typing.TYPE_CHECKING:
         spectrum,
         variance,
     )
+    from rmtsym.planar import PlaneLaw, complex_spectrum, single_ring
     from rmtsym.plotting import plot
     from rmtsym.tracy_widom import TracyWidom
     from rmtsym.verification import Report, verify
@@ -67,6 +68,7 @@ __all__ = [
     "MarchenkoPastur",
     "Mixture",
     "NoClosedFormError",
+    "PlaneLaw",
     "RankOne",
     "Report",
     "RmtsymError",
@@ -77,6 +79,7 @@ __all__ = [
     "Wachter",
     "WignerMatrix",
     "activations",
+    "complex_spectrum",
     "covariance",
     "derive",
     "ensembles",
@@ -93,6 +96,7 @@ __all__ = [
     "models",
     "outliers",
     "plot",
+    "single_ring",
     "singular_values",
     "spectrum",
     "spikes",
@@ -122,6 +126,7 @@ _LAZY = {
         "spectrum",
     ),
     "models": (),
+    "planar": ("PlaneLaw", "complex_spectrum", "single_ring"),
     "plotting": ("plot",),
     "spikes": (),
     "testing": (),

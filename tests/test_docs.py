@@ -86,7 +86,7 @@ def test_the_index_has_each_formula_once_with_its_source_function_and_check():
     entries, sources, functions, checks = zip(*(row.split(" | ") for row in rows), strict=True)
     assert sorted(quoted("".join(entries))) == sorted(FORMULAS)
     assert all(sources)
-    assert all(check.startswith(("ranks", "means")) for check in checks)
+    assert all(check.startswith(("ranks", "means", "potential")) for check in checks)
     for cell in functions:
         assert quoted(cell)
         assert all(callable(attrgetter(name)(rmt)) for name in quoted(cell))
@@ -94,7 +94,10 @@ def test_the_index_has_each_formula_once_with_its_source_function_and_check():
 
 @pytest.mark.parametrize(
     "package",
-    ["laws", "covariance", "ensembles", "estimators", "inference", "matrices", "models", "spikes"],
+    [
+        *("laws", "covariance", "ensembles", "estimators", "inference"),
+        *("matrices", "models", "planar", "spikes"),
+    ],
 )
 def test_the_manual_names_every_public_constructor(package):
     results = {"CovarianceLaw", "Derivation", "Detection", "Model", "Sphericity", "Spike"}

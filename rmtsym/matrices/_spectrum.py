@@ -137,15 +137,23 @@ def _has_values(expression: sp.MatrixExpr, ratios: Any, values: Any) -> bool:
     return values is not None or is_at_actual_sizes([expression], ratios)
 
 
-def _in_the_limit(
+def as_written(
     expression: sp.MatrixExpr, ratios: Any, unit: sp.Expr
-) -> tuple[Traces, Word, tuple[Factor, ...], sp.Tuple]:
-    """The expression as it is drawn; its word and factors for the theory; and its display."""
+) -> tuple[Reader, Traces, sp.Tuple]:
+    """The reader of a normalised expression; the expression as it is drawn; and its display."""
     reader = Reader([expression], ratios, unit)
     word, order = reader.read(expression)
     if order != 0:
         raise InvalidValueError(unnormalised(f"the spectrum of {expression}", order, unit))
-    written = Traces((word,), (0,), reader.factors)
+    source = sp.Tuple(expression, *(sp.Tuple(*pair) for pair in reader.ratios))
+    return reader, Traces((word,), (0,), reader.factors), source
+
+
+def _in_the_limit(
+    expression: sp.MatrixExpr, ratios: Any, unit: sp.Expr
+) -> tuple[Traces, Word, tuple[Factor, ...], sp.Tuple]:
+    """The expression as it is drawn; its word and factors for the theory; and its display."""
+    reader, written, source = as_written(expression, ratios, unit)
     activations = Activations(
         linearised(reader, written, map(str, written.free_symbols)), None, unit
     )
@@ -155,7 +163,6 @@ def _in_the_limit(
         if activations.symbols
         else activations.linear.traces
     )
-    source = sp.Tuple(expression, *(sp.Tuple(*pair) for pair in reader.ratios))
     return written, linear.words[0], linear.factors, source
 
 

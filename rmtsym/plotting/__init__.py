@@ -14,13 +14,14 @@ from rmtsym.laws._internal import Traits
 from rmtsym.models import LeastSquares
 from rmtsym.models._circular import Planar
 from rmtsym.models._clustering.base import Clustering
+from rmtsym.planar import PlaneLaw
 from rmtsym.plotting._axes import finished
 from rmtsym.plotting._detection import detection_plot
 from rmtsym.plotting._edge import edge_plot
 from rmtsym.plotting._inference import fit_plot, population_plot
 from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._optimisers import progress_plot
-from rmtsym.plotting._plane import plane_plot
+from rmtsym.plotting._plane import circle_plot, plane_plot
 from rmtsym.plotting._spectra import spectrum
 from rmtsym.plotting._spikes import spike_plot
 from rmtsym.spikes import Detection, Spike
@@ -67,7 +68,13 @@ def plot(
     elif isinstance(subject, TracyWidom) and not subject.shape:
         ax = edge_plot(ax, subject, n, rng, log)
     elif isinstance(subject, Planar) and not subject.shape:
-        ax = plane_plot(ax, subject, n, rng, log)
+        ax = circle_plot(ax, subject, n, rng, log)
+    elif isinstance(subject, PlaneLaw):
+        points = None if report is None or report.eigenvalues is None else report.eigenvalues[0]
+        subject._require_numbers("plot")
+        if subject._can_draw and report is None:
+            points = subject.eigenvalues(500 if n is None else n, rng)
+        ax = plane_plot(ax, subject, points, log)
     elif isinstance(subject, LeastSquares):
         ax = progress_plot(ax, subject, n if report is None else report.n, rng)
     elif isinstance(subject, Model):

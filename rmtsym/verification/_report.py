@@ -27,9 +27,10 @@ class Check:
         error of scale.
     note : str
         What else a reader must know to interpret the row.
-    kind : {"derived", "allowance", "ranks"}
+    kind : {"derived", "allowance", "ranks", "potential"}
         Where the threshold comes from: a derived bias and spread; the measured spread, and an
-        allowance for the bias that was set by experiment; or the rigidity of eigenvalues.
+        allowance for the bias that was set by experiment; or the rigidity of eigenvalues, on the
+        line or in the plane.
 
     Examples
     --------
@@ -66,7 +67,7 @@ class Report:
 
     Attributes
     ----------
-    subject : Law or Model
+    subject : Law, PlaneLaw or Model
         What was verified.
     n, trials : int
         The size of a simulation, and how many there were.

@@ -13,9 +13,11 @@ from rmtsym._core.exact import integer
 from rmtsym._core.model import Model
 from rmtsym._core.sampling import MAX_SIDE, checked_side
 from rmtsym.laws import Law
+from rmtsym.planar import PlaneLaw
 from rmtsym.verification import _means, _trials
 from rmtsym.verification._experiments import Experiment, Findings, LawExperiment, ModelExperiment
 from rmtsym.verification._planning import MAX_TRIALS, MAX_WORK, Plan, cheapest, ladder
+from rmtsym.verification._potential import PlaneExperiment
 from rmtsym.verification._report import Report, percent
 
 # The least and the most by which a round multiplies the trials. Less would look at the data too
@@ -41,14 +43,15 @@ def verify(
     n·F(λᵢ) − (i − ½), itself averaged over the trials. It is of order 1 for the true law, and of
     order n² for any other. A predicted number must be within Student's 99.9% bound of the mean of
     the trials, plus the model's allowance for finite size. For the traces of a `System` in Gaussian
-    matrices, their derived bias and spread at the sides drawn take the place of both.
+    matrices, their derived bias and spread at the sides drawn take the place of both. A spectrum in
+    the plane is judged by the variance, over 128 points, of the error in its log-potential.
 
     Parameters
     ----------
-    subject : Law or Model
+    subject : Law, PlaneLaw or Model
         What to verify. It must have no symbols.
     n : int, optional
-        The size of a simulation: by default 1000 for a law, and a model's own.
+        The size of a simulation: by default 1000 for a law, 400 in the plane, and a model's own.
     trials : int, optional
         The number of simulations: by default 4 for a law, and 12 for a model, or up to 100 if
         they are cheap and the threshold is derived.
@@ -90,7 +93,8 @@ def verify(
     >>> report.passed, report.resolution < 0.05
     (True, True)
     """
-    if entries != "gaussian" and not isinstance(subject if against is None else against, Law):
+    source = subject if against is None else against
+    if entries != "gaussian" and not isinstance(source, Law | PlaneLaw):
         raise InvalidValueError(f"entries={shown(entries)} applies only to the matrices of a law.")
     n = None if n is None else checked_side(n)
     trials = None if trials is None else _checked_trials(trials)
@@ -98,9 +102,13 @@ def verify(
     run = partial(_trials.run, rng=generator(rng), n_jobs=n_jobs, progress=progress)
     if isinstance(subject, Model):
         return _conducted(ModelExperiment(subject, against), n, trials, tolerance, run)
-    if not isinstance(subject, Law):
+    if not isinstance(subject, Law | PlaneLaw):
         raise InvalidTypeError(f"verify takes a law or a model, got {shown(subject)}.")
-    experiment = LawExperiment(subject, against, entries)
+    experiment = (
+        LawExperiment(subject, against, entries)
+        if isinstance(subject, Law)
+        else PlaneExperiment(subject, against, entries)
+    )
     if (data := experiment.data) is None:
         return _conducted(experiment, n, trials, tolerance, run)
     trials, n = data.shape

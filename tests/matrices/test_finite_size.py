@@ -193,7 +193,7 @@ def test_the_allowance_stays_near_a_threshold_and_for_other_matrices():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("side", [40, 60])
+@pytest.mark.parametrize("side", [60, 90])
 def test_many_trials_raise_no_alarm(side):
     """They leave the remainder of the series as nearly all of the threshold."""
     system = rmt.derive({t: Trace(Q) / d, u: Trace(Q @ W**3) / Trace(Q @ Q)}, {d / n: 0.7})

@@ -46,6 +46,8 @@ def assert_every_row_sees(error, report):
     for signed in (error, -error):
         if isinstance(report.subject, rmt.Law):
             twin = rmt.verify((1 + signed) * report.subject, against=report.eigenvalues)
+        elif isinstance(report.subject, rmt.PlaneLaw):
+            twin = rmt.verify(report.subject, against=report.eigenvalues / (1 + signed))
         else:
             twin = verify_twin(report.subject, signed, n=report.n, trials=report.trials)
         assert not [check for check in twin.checks if check.threshold and check.passed], twin

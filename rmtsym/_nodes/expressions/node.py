@@ -422,7 +422,8 @@ class Expression(Worded):
         if not self.is_self_adjoint():
             raise InvalidValueError(
                 f"{expression} is not symmetric, so its spectrum need not be real. Add its "
-                f"transpose, or write a product as C**Rational(1, 2) @ A @ C**Rational(1, 2)."
+                f"transpose, or write a product as C**Rational(1, 2) @ A @ C**Rational(1, 2). "
+                f"For eigenvalues in the plane, use complex_spectrum."
                 + " With complex entries, use .adjoint() for .T."
                 * any(getattr(m, "has_complex_entries", 0) for m in expression.free_symbols)
             )

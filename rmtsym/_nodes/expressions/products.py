@@ -149,11 +149,12 @@ class Products:
                 squares = self.parted(Times(_ONE, (self._transposed(other), other)), side)
                 if squares and squares.masses:
                     values = {scale * sp.sqrt(x): mass for x, mass in squares.masses.items()}
-                    return power(free_sum(_signed({shift: _ONE}), _signed(values)), 2)
+                    return power(free_sum(signed({shift: _ONE}), signed(values)), 2)
         return None
 
 
-def _signed(masses: Mapping[sp.Expr, sp.Expr]) -> Node:
+def signed(masses: Mapping[sp.Expr, sp.Expr]) -> Node:
+    """The law of these values, each with a random sign."""
     halves = ((sign * x, mass / 2) for x, mass in masses.items() for sign in (1, -1))
     return Atomic(frozenset(merged(halves).items()))
 

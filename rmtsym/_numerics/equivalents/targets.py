@@ -253,7 +253,9 @@ def _in_decimals(
     values = targets(data, digits, decimal.ROUND_HALF_EVEN)
     others = (
         targets(data * (1 + share * noise), digits - 10, rounding)
-        for share, rounding in zip(shares, (decimal.ROUND_CEILING, decimal.ROUND_FLOOR), strict=True)
+        for share, rounding in zip(
+            shares, (decimal.ROUND_CEILING, decimal.ROUND_FLOOR), strict=True
+        )
     )
     return values, np.maximum(*(np.abs(other - values) for other in others))
 

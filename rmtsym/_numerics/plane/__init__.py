@@ -1,0 +1,1 @@
+"""Eigenvalues in the complex plane, in doubles."""

@@ -10,6 +10,7 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidValueError, shown
 from rmtsym._core.exact import exact, integer
+from rmtsym._core.tables import html_table
 from rmtsym.laws import Law, MarchenkoPastur
 from rmtsym.spikes._components import observed, signal
 from rmtsym.spikes._components.counting import LEAST_BULK, ByIndependence, ByLevel, ByShare
@@ -171,6 +172,16 @@ class Detection:
         if self.count > _SHOWN:
             lines.append(f"and {self.count - _SHOWN} more")
         return "\n".join([*lines, *(f"Not to be trusted: {doubt}" for doubt in self.doubts)])
+
+    def _repr_html_(self) -> str:
+        shown_rows = range(min(self.count, _SHOWN))
+        columns = self.eigenvalues, self.p_values, self.strengths, self.overlaps
+        rows = [[str(k), *(f"{column[k]:.3g}" for column in columns)] for k in shown_rows]
+        # The sentences are those of the plain text, whose table is the lines that start otherwise.
+        heading, *lines = repr(self).splitlines()
+        notes = [line for line in lines if line[:1].isalpha()]
+        names = ["component", "eigenvalue", "p-value", "strength", "overlap"]
+        return html_table(heading, [names, *rows], notes)
 
 
 def detect(

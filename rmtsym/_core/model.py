@@ -7,7 +7,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -17,13 +17,23 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import listed, substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.lambdify import vectorised
-from rmtsym._core.printing import latex, plain
+from rmtsym._core.printing import escaped, latex, plain
 from rmtsym._core.sampling import checked_side
 from rmtsym._core.sizes import checked_shape
+from rmtsym._core.types import Numbers, Scalar, Seed, Substitution
 
-Parameter = Any  # an exact sympy expression, or a read-only array of doubles with some axes
+# A field takes a number, a formula or nested lists, and then holds an exact sympy expression or a
+# read-only array of doubles. A type checker has one type for both, so it is told neither. Nor can
+# it see which names in a simulation's result have a number, and which an array.
+if TYPE_CHECKING:
+    Parameter: TypeAlias = Any
+    Measurements: TypeAlias = dict[str, Any]
+else:
+    Parameter = Scalar | Sequence | np.ndarray
+    Measurements = dict[str, float | np.ndarray]
 Rule = Callable[[Any, str], sp.Expr]  # such as `positive`: a check that an interval passes
 
+_MOST_LISTED = 6  # entries of an array that a notebook shows one by one
 _LEAST_SIDE = 8  # of a simulation that can tell a number from half of it
 
 
@@ -37,17 +47,38 @@ class Correction(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(ABC):
-    """A learning problem in the limit of large sizes.
+    """The base of all models: a learning problem in the limit of large sizes.
 
-    Parameters are numbers, sympy expressions, or arrays that broadcast. Predictions are methods.
-    `simulate` measures the same quantities on one random instance, and `rmtsym.verify` and
-    `rmtsym.plot` compare the two.
+    Parameters are numbers, sympy expressions, or arrays that broadcast, but one model cannot hold
+    both arrays and symbols. Predictions are methods. `simulate` measures the same quantities on one
+    random instance, and `rmtsym.verify` and `rmtsym.plot` compare the two. A model is immutable:
+    ``dataclasses.replace`` gives a changed copy. A notebook shows it as a table of its parameters.
+
+    Notes
+    -----
+    A model of your own is a subclass with the decorator
+    ``@dataclass(frozen=True, eq=False, repr=False)``. It defines four hooks:
+
+    - ``_rules`` maps each field that is a parameter to its check, such as `positive`;
+    - ``_predictions`` names the methods that a simulation measures;
+    - ``_plotted`` names those that share a plot;
+    - ``_simulate(n, rng)`` measures them on one instance, at scalar parameters.
+
+    Examples
+    --------
+    >>> from rmtsym.models import LinearRidge, Model
+    >>> model = LinearRidge(ratio=[0.5, 2], ridge=0, noise_variance=0.25)
+    >>> isinstance(model, Model), model.shape
+    (True, (2,))
+    >>> model.risk()
+    array([0.25, 0.75])
     """
 
     # A subclass is a dataclass with the same three options as this one. It declares:
     _rules: ClassVar[Mapping[str, Rule]]  # the fields that are parameters, with their checks
     _predictions: ClassVar[tuple[str, ...]]  # the methods that `_simulate` measures
     _plotted: ClassVar[tuple[str, ...]]  # those that share a plot
+    _notation: ClassVar[Mapping[str, str]] = {}  # the LaTeX letters of fields in its formulas
     _size: ClassVar[int] = 600  # the default n
     _trials: ClassVar[int] = 12  # the default number of simulations
     _bias: ClassVar[float] = 3.0  # a simulation's mean may be off by this over n, relatively
@@ -87,19 +118,20 @@ class Model(ABC):
         """The symbols among the parameters."""
         return set().union(*map(_symbols, self._fields.values()))
 
-    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+    def subs(self, values: Substitution | sp.Symbol, new: Scalar | None = None) -> Self:
         """The model with values for its symbols, put in simultaneously and checked anew.
 
         Parameters
         ----------
         values : dict or sympy.Symbol
             A value for each of some symbols, or one symbol whose value is ``new``.
-        new : number or sympy.Expr, optional
+        new : float or sympy.Expr, optional
             The value of that one symbol.
 
         Returns
         -------
         Model
+            A new model of the same class.
 
         Raises
         ------
@@ -108,6 +140,7 @@ class Model(ABC):
 
         Examples
         --------
+        >>> import sympy as sp
         >>> import rmtsym as rmt
         >>> theta = sp.Symbol("theta")
         >>> spike = rmt.spikes.additive(rmt.Semicircle(), theta)
@@ -120,8 +153,38 @@ class Model(ABC):
                 changes[name] = value.xreplace(own) if name in self._rules else value.subs(own)
         return replace(self, **changes)
 
-    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
-        """A prediction, as a function that broadcasts over values of all the model's symbols."""
+    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Numbers]:
+        """A prediction, as a numerical function of all the model's symbols.
+
+        The prediction needs no closed form. The function is one vectorised call, unless a symbol is
+        inside a law or an activation. Then the model is rebuilt for each point.
+
+        Parameters
+        ----------
+        prediction : str
+            The name of a method that needs no arguments and gives a number.
+        arguments : sequence of sympy.Symbol
+            Each of `free_symbols` once, in the order in which the function takes them.
+
+        Returns
+        -------
+        callable
+            A function of one number or array for each symbol. The arrays broadcast.
+
+        Raises
+        ------
+        ValueError
+            If there is no such method, or ``arguments`` are not the model's symbols.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> from rmtsym.models import LinearRidge, positive
+        >>> ratio = sp.Symbol("ratio", positive=True)
+        >>> risk = LinearRidge(ratio, ridge=0, noise_variance=0.25).lambdify("risk", [ratio])
+        >>> risk([0.5, 2])
+        array([0.25, 0.75])
+        """
         if not isinstance(prediction, str) or prediction not in _exportable(self):
             raise InvalidValueError(
                 f"prediction must name a method that needs no arguments, one of "
@@ -129,8 +192,41 @@ class Model(ABC):
             )
         return _Exported(self, prediction, checked_arguments(arguments, self.free_symbols, "model"))
 
-    def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
-        """One random instance of size n: each prediction's name, and what was measured for it."""
+    def simulate(self, n: int, rng: Seed = None) -> Measurements:
+        """Draw one random instance, and measure on it what the model predicts.
+
+        Parameters
+        ----------
+        n : int
+            The size of the instance. The class says what it counts: usually the dimension, the
+            samples or the side of a matrix, and the number of runs if the model fixes its sizes.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+
+        Returns
+        -------
+        dict
+            Each prediction's name, with its measured value, or with eigenvalues for a spectrum. If
+            parameters are arrays, each case is simulated in turn, and `shape` gives the first axes.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or n is too small for its ratios.
+        TooLargeError
+            If n is above 20 000, or makes a matrix too large.
+
+        See Also
+        --------
+        rmtsym.verify : Compare many simulations with the predictions.
+
+        Examples
+        --------
+        >>> from rmtsym.models import LinearRidge
+        >>> model = LinearRidge(ratio=0.5, ridge=0.1, noise_variance=0.25)
+        >>> print(f"{model.simulate(100, rng=0)['risk']:.2f} {model.risk():.2f}")
+        0.18 0.18
+        """
         return self._for_each_case(type(self)._simulate, n, rng)
 
     def _trial(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
@@ -272,12 +368,19 @@ class Model(ABC):
         return f"{type(self).__name__}({', '.join(parts)})"
 
     def _repr_latex_(self) -> str | None:
-        parts = (
-            rf"\text{{{name.replace('_', ' ')}}} = {_latex(value)}"
-            for name, value in self._fields.items()
-        )
-        inner = r",\ ".join(parts)
-        return rf"$\operatorname{{{type(self).__name__}}}\left({inner}\right)$"
+        """The model's name over a table of its fields. No prediction is computed.
+
+        A notebook prefers HTML and Markdown, so either would hide a subclass's own LaTeX.
+        """
+        rows = []
+        for name, value in self._fields.items():
+            cell = _latex(value)
+            if (letter := self._notation.get(name, cell)) != cell:
+                cell = f"{letter} = {cell}"
+            rows.append(f"{_words(name.replace('_', ' '))} & {cell}")
+        title = rf"\textbf{{{escaped(type(self).__name__)}}} & \\ \hline "
+        table = title + r" \\[3pt] ".join(rows)
+        return rf"$$\begin{{array}}{{ll}} {table} \end{{array}}$$"
 
 
 def _symbols(value: Any) -> set[sp.Symbol]:
@@ -300,14 +403,24 @@ def _text(value: Any) -> str:
     return plain(value) if isinstance(value, sp.Basic) else repr(value)
 
 
+def _words(text: str) -> str:
+    return rf"\text{{{escaped(text)}}}"
+
+
 def _latex(value: Any) -> str:
+    """A field's value as a cell of the table."""
     if isinstance(value, np.ndarray):
-        return "[" + r" \times ".join(map(str, value.shape)) + r"\text{ array}]"
+        if value.ndim == 1 and value.size <= _MOST_LISTED and value.dtype.kind == "f":
+            entries = (latex(sp.Float(entry, 6)) for entry in value)
+            return r"\left[" + r",\ ".join(entries) + r"\right]"
+        sides = r" \times ".join(map(str, value.shape))
+        return rf"\left[{sides}\text{{ array}}\right]"
     if isinstance(value, sp.Basic):
         return latex(value)
-    if not hasattr(value, "_repr_latex_"):
-        return sp.latex(value)  # an option, such as a word or a flag
-    return "(" + value._repr_latex_().strip("$").removeprefix(r"\displaystyle ") + ")"
+    if own := getattr(value, "_repr_latex_", lambda: None)():
+        return own.strip("$").removeprefix(r"\displaystyle ")
+    # A word, a flag, or an object whose repr describes it in angle brackets.
+    return _words(value if isinstance(value, str) else repr(value).strip("<>"))
 
 
 def _double(value: Parameter, name: str) -> np.ndarray:

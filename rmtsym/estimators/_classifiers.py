@@ -4,10 +4,15 @@ Each method gives the unlabelled samples scores φ that are a matrix of kernel v
 coefficients. The same sum scores a new sample, so `predict` agrees with `transduction_` on them.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable
 from typing import Any, Self
 
 import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.linalg import eigh, lstsq
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
@@ -25,7 +30,7 @@ _CLIP = np.log(1e6)  # an iterated matrix has its eigenvalues within this of 1, 
 
 
 class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
-    kernel: Any
+    kernel: sp.Expr | None
 
     @abstractmethod
     def _solve(self, K: np.ndarray, known: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -35,13 +40,46 @@ class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _extend(self, K: np.ndarray) -> np.ndarray:
         """The scores of new samples, from their kernel values against the old."""
 
-    def fit(self, X: Any, y: Any, *, classes: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, *, classes: Collection[Hashable] | None = None
+    ) -> Self:
         """Classify the rows of X for which y is −1, from all the rows and the other labels.
 
-        ``classes`` lists those that you expect, so that one without labels raises.
+        A fit that fails leaves the estimator as it was.
 
-        It sets ``classes_``, and for each row of X ``transduction_``, its label as given or found,
-        and ``scores_``, in the form of `decision_function`.
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            The labelled and the unlabelled samples.
+        y : array_like, shape (samples,)
+            The label of each row, or −1 for a row without one.
+        classes : array_like or set, optional
+            The classes that you expect, so that one without labels raises.
+
+        Returns
+        -------
+        self
+            The estimator, with ``classes_``, ``transduction_`` and ``scores_`` set.
+
+        Raises
+        ------
+        ValueError
+            If X or a parameter is invalid, y has fewer than two classes or does not match
+            ``classes``, or the kernel does not decrease at the mean squared distance.
+        ConvergenceError
+            If the graph and the labels do not determine the scores, as when a narrow kernel cuts
+            samples off from every label.
+        TooLargeError
+            If X has more than 20 000 rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.estimators import LaplacianClassifier
+        >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
+        >>> y = [3, -1, -1, -1, -1, -1, -1, 7]
+        >>> LaplacianClassifier().fit(X, y, classes=[3, 7]).transduction_
+        array([3, 3, 3, 3, 7, 7, 7, 7])
         """
         with all_or_nothing(self):
             X = samples(self, X, fitting=True)
@@ -57,19 +95,106 @@ class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
             self.transduction_[known] = self.classes_[members.argmax(axis=1)]
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each row and class. For two classes it is the second's less the first's."""
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The scores of new samples, from their kernel values against the fitted ones.
+
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            The samples, with the columns of the fitted data.
+
+        Returns
+        -------
+        ndarray, shape (samples,) or (samples, classes)
+            A score for each row and class. For two classes it is the second's less the first's.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If X has other columns, or a row so far away that its kernel values are all 0.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.estimators import LaplacianClassifier
+        >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
+        >>> classifier = LaplacianClassifier().fit(X, [3, -1, -1, -1, -1, -1, -1, 7])
+        >>> np.sign(classifier.decision_function([[-1] * 50, [1] * 50]))
+        array([-1.,  1.])
+        """
         check_is_fitted(self)
         X = samples(self, X, fitting=False)
         blocks = (self._distances(X[rows]) for rows in slices(len(X), _BLOCK))
         return _decisions(np.vstack([self._extend(_in_reach(K)) for K in blocks]))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of the highest score. The rows join the fitted graph without changing it."""
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class with the highest score, for each new sample.
+
+        The samples join the fitted graph without changing it.
+
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            The samples, with the columns of the fitted data.
+
+        Returns
+        -------
+        ndarray, shape (samples,)
+            One of ``classes_`` for each row.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If X has other columns, or a row so far away that its kernel values are all 0.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.estimators import LaplacianClassifier
+        >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
+        >>> classifier = LaplacianClassifier().fit(X, [3, -1, -1, -1, -1, -1, -1, 7])
+        >>> classifier.predict([[-1] * 50, [1] * 50])
+        array([3, 7])
+        """
         return self._choose(self.decision_function(X))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict` on the rows that have a label. Those marked −1 do not count."""
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of `predict` on the rows that have a label.
+
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            The samples, with the columns of the fitted data.
+        y : array_like, shape (samples,)
+            The true labels. Rows marked −1 do not count.
+        sample_weight : array_like, shape (samples,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The weighted fraction of the labelled rows that are predicted correctly.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If no row has a label, the lengths differ, or `predict` refuses X.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.estimators import LaplacianClassifier
+        >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
+        >>> classifier = LaplacianClassifier().fit(X, [3, -1, -1, -1, -1, -1, -1, 7])
+        >>> classifier.score(X, [3, 3, -1, -1, -1, -1, 7, 7])
+        1.0
+        """
         predicted = self.predict(X)
         known, labels = labelled(y, len(predicted))
         if not known.any():
@@ -86,32 +211,60 @@ class _GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 
 class LaplacianClassifier(_GraphClassifier):
-    """Laplacian regularisation, without its two biases (Mai and Couillet, 2018).
-
-    It minimises Σ Kᵢⱼ (dᵢ^α φᵢ − dⱼ^α φⱼ)², where Kᵢⱼ = f(‖xᵢ − xⱼ‖²/p) and d = K1, with φ held at
-    the labels where they are known. With L = I − D^(−1−α) K D^α, that is φᵤ = −Lᵤᵤ⁻¹ Lᵤₗ y. The
-    labels of a class are 1 over their number, or else the class with most labels would win.
+    r"""Semi-supervised classification by Laplacian regularisation, without its two biases.
 
     Parameters
     ----------
-    kernel
-        f, as a sympy expression in one symbol. It must not be negative, and must decrease at the
-        mean squared distance τ. By default it is exp(−u/τ).
-    exponent
+    kernel : sympy.Expr, optional
+        f, as an expression in one symbol. It must not be negative, and must decrease at the mean
+        squared distance τ. By default it is exp(−u/τ).
+    exponent : float, default -1.0
         α. In high dimension it must be within O(1/√p) of −1, or else the class with the smaller
         spread wins. 0 is the standard Laplacian and −1/2 the symmetric one.
-    power
-        m, for the iterated form with Lᵐ in the place of L (after Zhou and Belkin, 2011). It may
+    power : int, default 1
+        m, for the iterated form with Lᵐ in the place of L (after Zhou and Belkin 2011). It may
         run into the thousands: the eigenvalues of Lᵐ are kept within 1e±6 times its second least.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (classes,)
+        The sorted labels, without −1.
+    transduction_ : ndarray, shape (samples,)
+        The label of each fitted row, as given or as found.
+    scores_ : ndarray, shape (samples,) or (samples, classes)
+        The scores of the fitted rows, in the form of `decision_function`.
+    n_features_in_ : int
+        The number of columns of X.
+
+    See Also
+    --------
+    rmtsym.models.LaplacianRegularization : Its accuracy on a Gaussian mixture.
+
+    Notes
+    -----
+    In dimension p, the scores φ minimise (Mai and Couillet 2018)
+
+    .. math::
+
+        \sum_{i, j} K_{ij} \, (d_i^\alpha \varphi_i - d_j^\alpha \varphi_j)^2, \qquad
+        K_{ij} = f(\|x_i - x_j\|^2 / p), \qquad d = K 1,
+
+    with φ held at the labels y where they are known. With D = diag(d) and L = I − D^(−1−α) K D^α,
+    that is φᵤ = −Lᵤᵤ⁻¹ Lᵤₗ y. The labels of a class are 1 over their number, or else the class with
+    most labels would win.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from rmtsym.estimators import LaplacianClassifier
     >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
     >>> LaplacianClassifier().fit(X, [3, -1, -1, -1, -1, -1, -1, 7]).transduction_
     array([3, 3, 3, 3, 7, 7, 7, 7])
     """
 
-    def __init__(self, kernel: Any = None, *, exponent: float = -1.0, power: int = 1) -> None:
+    def __init__(
+        self, kernel: sp.Expr | None = None, *, exponent: float = -1.0, power: int = 1
+    ) -> None:
         self.kernel = kernel
         self.exponent = exponent
         self.power = power
@@ -152,33 +305,57 @@ class LaplacianClassifier(_GraphClassifier):
 
 
 class CenteredKernelClassifier(_GraphClassifier):
-    """Centred-kernel regularisation, which gains from unlabelled data (Mai and Couillet, 2021).
-
-    With Kᵢⱼ = f(‖xᵢ − xⱼ‖²/p), P = I − 11ᵀ/n and K̃ = PKP, it minimises Σ K̃ᵢⱼ (φᵢ − φⱼ)² with φ held
-    at the centred labels where they are known, and ‖φᵤ‖ fixed. That is φᵤ = (αI − K̃ᵤᵤ)⁻¹ K̃ᵤₗ y.
+    r"""Semi-supervised classification with a centred kernel, which gains from unlabelled data.
 
     Parameters
     ----------
-    kernel
-        f, as a sympy expression in one symbol. It must decrease at the mean squared distance τ.
-        By default it is exp(−u/τ).
-    epsilon
-        Sets α = (1 + ε) λmax(K̃ᵤᵤ). A small ε trusts the unlabelled data, as spectral clustering
-        does, and a large one only the labels, as the Laplacian does. By default it is 0.03 for two
-        classes. For k classes it grows by 4m(1 − λₖ₋₁/λmax), as the first of the k − 1 eigenvectors
-        that they need would otherwise drown the others.
-    power
+    kernel : sympy.Expr, optional
+        f, as an expression in one symbol. It must decrease at the mean squared distance τ. By
+        default it is exp(−u/τ).
+    epsilon : float, optional
+        ε, from 1e-9 to 1e9, which sets α = (1 + ε) λmax(K̃ᵤᵤ). A small ε trusts the unlabelled data,
+        as spectral clustering does, and a large one only the labels, as the Laplacian does. By
+        default it is 0.03 for two classes. For k classes it grows by 4m(1 − λₖ₋₁/λmax), as the
+        first of the k − 1 eigenvectors that they need would otherwise drown the others.
+    power : int, default 1
         m, for the iterated form with (αI − K̃)ᵐ in the place of αI − K̃. Above 1, α is
         (1 + ε) λmax(K̃), and the eigenvalues of the power are kept within 1e12 times its least.
 
+    Attributes
+    ----------
+    classes_ : ndarray, shape (classes,)
+        The sorted labels, without −1.
+    transduction_ : ndarray, shape (samples,)
+        The label of each fitted row, as given or as found.
+    scores_ : ndarray, shape (samples,) or (samples, classes)
+        The scores of the fitted rows, in the form of `decision_function`.
+    n_features_in_ : int
+        The number of columns of X.
+
+    See Also
+    --------
+    rmtsym.models.CenteredKernelRegularization : Its accuracy on two Gaussian classes.
+
+    Notes
+    -----
+    With Kᵢⱼ = f(‖xᵢ − xⱼ‖²/p), P = I − 11ᵀ/n and K̃ = PKP, the scores φ minimise Σ K̃ᵢⱼ (φᵢ − φⱼ)²,
+    with φ held at the centred labels y where they are known, and ‖φᵤ‖ fixed. That is (Mai and
+    Couillet 2021)
+
+    .. math:: \varphi_u = (\alpha I - \tilde K_{uu})^{-1} \tilde K_{ul} \, y.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> from rmtsym.estimators import CenteredKernelClassifier
     >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
     >>> CenteredKernelClassifier().fit(X, [3, -1, -1, -1, -1, -1, -1, 7]).transduction_
     array([3, 3, 3, 3, 7, 7, 7, 7])
     """
 
-    def __init__(self, kernel: Any = None, *, epsilon: float | None = None, power: int = 1) -> None:
+    def __init__(
+        self, kernel: sp.Expr | None = None, *, epsilon: float | None = None, power: int = 1
+    ) -> None:
         self.kernel = kernel
         self.epsilon = epsilon
         self.power = power
@@ -224,26 +401,46 @@ class CenteredKernelClassifier(_GraphClassifier):
 
 
 class ManifoldClassifier(_GraphClassifier):
-    """Least squares on the smoothest eigenvectors of the graph (after Belkin and Niyogi, 2004).
-
-    The class indicators are fitted on the eigenvectors of I − D^(−1/2) K D^(−1/2) with the least
-    eigenvalues, the trivial one included.
+    """Semi-supervised classification by least squares on a graph's smoothest eigenvectors.
 
     Parameters
     ----------
-    kernel
-        As for `LaplacianClassifier`.
-    n_components
+    kernel : sympy.Expr, optional
+        f, as an expression in one symbol. It must not be negative, and must decrease at the mean
+        squared distance τ. By default it is exp(−u/τ).
+    n_components : int, optional
         The number of eigenvectors, by default that of the classes, and at most that of the labels.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (classes,)
+        The sorted labels, without −1.
+    transduction_ : ndarray, shape (samples,)
+        The label of each fitted row, as given or as found.
+    scores_ : ndarray, shape (samples,) or (samples, classes)
+        The scores of the fitted rows, in the form of `decision_function`.
+    n_features_in_ : int
+        The number of columns of X.
+
+    Notes
+    -----
+    Let Kᵢⱼ = f(‖xᵢ − xⱼ‖²/p) and D = diag(K1). The class indicators of the labelled samples are
+    fitted on the eigenvectors of
+
+    .. math:: I - D^{-1/2} K D^{-1/2}
+
+    with the least eigenvalues, the trivial one included (after Belkin and Niyogi 2004).
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from rmtsym.estimators import ManifoldClassifier
     >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
     >>> ManifoldClassifier().fit(X, [3, -1, -1, -1, -1, -1, -1, 7]).transduction_
     array([3, 3, 3, 3, 7, 7, 7, 7])
     """
 
-    def __init__(self, kernel: Any = None, *, n_components: int | None = None) -> None:
+    def __init__(self, kernel: sp.Expr | None = None, *, n_components: int | None = None) -> None:
         self.kernel = kernel
         self.n_components = n_components
 

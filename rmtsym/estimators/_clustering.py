@@ -1,9 +1,13 @@
 """Spectral clustering: k-means on the extreme eigenvectors of a kernel matrix."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import KMeans
@@ -11,6 +15,7 @@ from sklearn.cluster import KMeans
 from rmtsym._core.arrays import generator
 from rmtsym._core.errors import ConvergenceError, InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import integer, non_negative
+from rmtsym._core.types import Seed
 from rmtsym.activations import Activation, relu
 from rmtsym.estimators._input import (
     Distances,
@@ -30,21 +35,53 @@ _SIDES = {"auto": 0, "largest": 1, "smallest": -1}
 class _SpectralClustering(ClusterMixin, BaseEstimator, ABC):
     n_clusters: int
     n_components: int | None
-    random_state: Any
+    random_state: Seed
 
     @abstractmethod
     def _matrix(self, X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, Any, int]:
         """A symmetric matrix, a trivial eigenvector of it, and 1 or −1 for the end to look at."""
 
-    def fit(self, X: Any, y: Any = None, *, sources: Any = None) -> Self:
-        """Cluster the rows of X. y is ignored.
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, *, sources: ArrayLike | None = None
+    ) -> Self:
+        """Cluster the rows of X, by k-means on the extreme eigenvectors of their kernel matrix.
 
-        ``sources`` names the source of each row. The eigenvectors are then averaged over the rows
-        of a source, which divides their noise variance by the number of those rows, and the
-        sources are clustered.
+        A fit that fails leaves the estimator as it was.
 
-        It sets ``labels_`` and ``embedding_``, each with one row for each row of X, and
-        ``eigenvalues_``, the most extreme first. The embedding is the unit eigenvectors, averaged.
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            The data.
+        y : None
+            Ignored.
+        sources : array_like, shape (samples,), optional
+            The name of each row's source. The eigenvectors are then averaged over the rows of a
+            source, which divides their noise variance by the number of those rows, and the sources
+            are clustered.
+
+        Returns
+        -------
+        self
+            The estimator, with ``labels_``, ``embedding_`` and ``eigenvalues_`` set.
+
+        Raises
+        ------
+        ValueError
+            If X, ``sources`` or a parameter is invalid, or the eigenvectors tell apart fewer than
+            ``n_clusters`` samples or sources.
+        ConvergenceError
+            If the eigenvectors are not determined, as the last eigenvalue ties with the next.
+        TooLargeError
+            If X has more than 20 000 rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.estimators import KernelSpectralClustering
+        >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
+        >>> fitted = KernelSpectralClustering(random_state=0).fit(X, sources=list("aabbccdd"))
+        >>> fitted.labels_ == fitted.labels_[0]
+        array([ True,  True,  True,  True, False, False, False, False])
         """
         with all_or_nothing(self):
             X, rng = samples(self, X, fitting=True), generator(self.random_state)
@@ -71,32 +108,58 @@ class _SpectralClustering(ClusterMixin, BaseEstimator, ABC):
 
 
 class KernelSpectralClustering(_SpectralClustering):
-    """Clustering by the Laplacian of a distance kernel (Couillet and Benaych-Georges, 2016).
-
-    With Kᵢⱼ = f(‖xᵢ − xⱼ‖²/p), d = K1 and D = diag(d), it runs k-means on eigenvectors of
-    L = n D^(−1/2) (K − ddᵀ/dᵀ1) D^(−1/2). In high dimension only f, f′ and f″ at the mean squared
-    distance τ matter. f(τ) and the degrees must be positive.
+    r"""Spectral clustering by the normalised Laplacian of a distance kernel.
 
     Parameters
     ----------
-    n_clusters
+    n_clusters : int, default 2
         The number of clusters.
-    kernel
-        f, as a sympy expression in one symbol. By default it is exp(−u/τ).
-    normalize
+    kernel : sympy.Expr, optional
+        f, as an expression in one symbol. By default it is exp(−u/τ), where τ is the mean squared
+        distance. f(τ) and the degrees must be positive.
+    normalize : bool, default False
         Whether to scale each row to the norm √p, so that u is the squared distance of unit vectors.
         A kernel with f′(τ) = 0, which separates classes by the shapes of their covariances, needs
-        this (Couillet and Kammoun, 2016).
-    side
-        The end of the spectrum to use: "largest", "smallest" or "auto". Means show at the end that
-        has the sign of −f′, and covariances at that of f″. "auto" is the former, unless f′(τ) = 0.
-    n_components
-        The number of eigenvectors, by default n_clusters − 1.
-    random_state
-        A seed or a numpy Generator, for k-means.
+        this (Couillet and Kammoun 2016).
+    side : {"auto", "largest", "smallest"}, default "auto"
+        The end of the spectrum to use. Means show at the end that has the sign of −f′, and
+        covariances at that of f″. "auto" is the former, unless f′(τ) = 0.
+    n_components : int, optional
+        The number of eigenvectors, by default n_clusters − 1 and at least 1.
+    random_state : int or numpy.random.Generator, optional
+        The seed or generator for k-means.
+
+    Attributes
+    ----------
+    labels_ : ndarray, shape (samples,)
+        The cluster of each row.
+    embedding_ : ndarray, shape (samples, n_components)
+        The unit eigenvectors, averaged over the rows of each source.
+    eigenvalues_ : ndarray, shape (n_components,)
+        Their eigenvalues, the most extreme first.
+    n_features_in_ : int
+        The number of columns of X.
+
+    See Also
+    --------
+    rmtsym.models.LaplacianClustering : Its spectrum and error on a Gaussian mixture.
+
+    Notes
+    -----
+    For n samples in dimension p, it runs k-means on eigenvectors of (Couillet and Benaych-Georges
+    2016)
+
+    .. math::
+
+        L = n \, D^{-1/2} \Big( K - \frac{d d^\top}{d^\top 1} \Big) D^{-1/2}, \qquad
+        K_{ij} = f(\|x_i - x_j\|^2 / p),
+
+    where d = K1 and D = diag(d). In high dimension only f, f′ and f″ at τ matter.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from rmtsym.estimators import KernelSpectralClustering
     >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
     >>> labels = KernelSpectralClustering(random_state=0).fit_predict(X)
     >>> labels == labels[0]
@@ -106,12 +169,12 @@ class KernelSpectralClustering(_SpectralClustering):
     def __init__(
         self,
         n_clusters: int = 2,
-        kernel: Any = None,
+        kernel: sp.Expr | None = None,
         *,
         normalize: bool = False,
         side: str = "auto",
         n_components: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.kernel = kernel
@@ -139,21 +202,52 @@ class KernelSpectralClustering(_SpectralClustering):
 
 
 class AlphaBetaClustering(_SpectralClustering):
-    """Clustering by the α-β kernel (Tiomoko Ali, Kammoun and Couillet, 2018).
-
-    With the data centred, Kᵢⱼ = f(xᵢᵀxⱼ/p) for f(u) = αu/√p + βu², and Kᵢᵢ = 0. It runs k-means on
-    the top eigenvectors of √p·(PKP + τf′(0)·P), where P = I − 11ᵀ/n and τ is the mean of ‖x‖²/p.
+    r"""Spectral clustering by the α-β kernel, which weighs means against covariances.
 
     Parameters
     ----------
-    alpha, beta
-        The weights of differences in mean and in covariance. Only their ratio matters, and it is
-        meant for entries of variance about 1.
-    n_clusters, n_components, random_state
-        As for `KernelSpectralClustering`.
+    n_clusters : int, default 2
+        The number of clusters.
+    alpha, beta : float, default 1.0
+        The weights of differences in mean and in covariance: not negative, and not both 0. Only
+        their ratio matters, and it is meant for entries of variance about 1.
+    n_components : int, optional
+        The number of eigenvectors, by default n_clusters − 1 and at least 1.
+    random_state : int or numpy.random.Generator, optional
+        The seed or generator for k-means.
+
+    Attributes
+    ----------
+    labels_ : ndarray, shape (samples,)
+        The cluster of each row.
+    embedding_ : ndarray, shape (samples, n_components)
+        The unit eigenvectors, averaged over the rows of each source.
+    eigenvalues_ : ndarray, shape (n_components,)
+        Their eigenvalues, the most extreme first.
+    n_features_in_ : int
+        The number of columns of X.
+
+    See Also
+    --------
+    rmtsym.models.AlphaBetaKernel : Its spectrum, error and best α/β on a Gaussian mixture.
+
+    Notes
+    -----
+    With the data centred, Kᵢⱼ = f(xᵢᵀxⱼ/p) and Kᵢᵢ = 0. It runs k-means on the top eigenvectors of
+    (Tiomoko Ali, Kammoun and Couillet 2018)
+
+    .. math::
+
+        \sqrt{p} \, (P K P + \tau f'(0) P), \qquad f(u) = \frac{\alpha u}{\sqrt{p}} + \beta u^2,
+
+    where P = I − 11ᵀ/n and τ is the mean of ‖x‖²/p.
 
     Examples
     --------
+    Two classes of 20 rows differ only in their covariances:
+
+    >>> import numpy as np
+    >>> from rmtsym.estimators import AlphaBetaClustering
     >>> spreads = np.repeat([[2, 0.5], [0.5, 2]], 20, axis=0).repeat(50, axis=1)
     >>> X = spreads * np.random.default_rng(0).normal(size=(40, 100))
     >>> labels = AlphaBetaClustering(alpha=0, beta=1, random_state=0).fit_predict(X)
@@ -168,7 +262,7 @@ class AlphaBetaClustering(_SpectralClustering):
         beta: float = 1.0,
         *,
         n_components: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.alpha = alpha
@@ -191,24 +285,49 @@ class AlphaBetaClustering(_SpectralClustering):
 
 
 class RandomFeatureClustering(_SpectralClustering):
-    """Clustering by the Gram matrix of random features (Liao and Couillet, 2018).
+    r"""Spectral clustering by the Gram matrix of random features.
 
-    The features are F = σ(XWᵀ), where W has N rows of N(0, 1) entries. It runs k-means on the top
-    eigenvectors of P FFᵀ P/N, where P = I − 11ᵀ/n. X is taken as it is, so scale it to rows of norm
-    about 1. The origin matters: on centred data an even σ cannot see the means.
+    X is taken as it is, so scale it to rows of norm about 1. The origin matters: on centred data an
+    even activation cannot see the means.
 
     Parameters
     ----------
-    activation
-        σ, as an `Activation`. By default it is the ReLU.
-    n_features
-        N. By default it is infinite: the matrix is the activation's kernel, and no W is drawn.
-    n_clusters, n_components, random_state
-        As for `KernelSpectralClustering`. The random state also draws W.
+    n_clusters : int, default 2
+        The number of clusters.
+    activation : Activation, optional
+        σ. By default it is the ReLU.
+    n_features : int, optional
+        N, at most 10⁶. By default it is infinite: the matrix is the activation's kernel, and no W
+        is drawn.
+    n_components : int, optional
+        The number of eigenvectors, by default n_clusters − 1 and at least 1.
+    random_state : int or numpy.random.Generator, optional
+        The seed or generator for W and for k-means.
+
+    Attributes
+    ----------
+    labels_ : ndarray, shape (samples,)
+        The cluster of each row.
+    embedding_ : ndarray, shape (samples, n_components)
+        The unit eigenvectors, averaged over the rows of each source.
+    eigenvalues_ : ndarray, shape (n_components,)
+        Their eigenvalues, the most extreme first.
+    n_features_in_ : int
+        The number of columns of X.
+
+    Notes
+    -----
+    It runs k-means on the top eigenvectors of (Liao and Couillet 2018)
+
+    .. math:: \frac{1}{N} P F F^\top P, \qquad F = \sigma(X W^\top),
+
+    where W has N rows of N(0, 1) entries, and P = I − 11ᵀ/n.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from rmtsym.activations import erf
+    >>> from rmtsym.estimators import RandomFeatureClustering
     >>> X = np.random.default_rng(0).normal(size=(8, 50)) + np.repeat([-1, 1], 4)[:, None]
     >>> labels = RandomFeatureClustering(2, erf, n_features=64, random_state=0).fit_predict(X / 10)
     >>> np.flatnonzero(np.diff(labels))
@@ -222,7 +341,7 @@ class RandomFeatureClustering(_SpectralClustering):
         n_features: int | None = None,
         *,
         n_components: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.activation = activation

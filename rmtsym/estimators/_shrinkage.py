@@ -1,9 +1,12 @@
 """A covariance estimator with the interface of scikit-learn's."""
 
+from __future__ import annotations
+
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.covariance import EmpiricalCovariance
 
 from rmtsym.estimators._input import all_or_nothing, doubles, own_errors
@@ -14,47 +17,79 @@ from rmtsym.inference._sample import of_data
 class NonlinearShrinkage(EmpiricalCovariance):
     """The covariance of `rmtsym.inference.population`, as a stand-in for ``LedoitWolf``.
 
-    Each eigenvalue of the sample covariance gets a correction of its own. The result is always
-    invertible: a direction in which the data never vary gets at least the typical variance of a
-    column over the number of rows, which one more row might show. So does every direction, if the
-    data are sparse.
+    Each eigenvalue of the sample covariance gets a correction of its own. From two rows on, the
+    result is invertible: a direction in which the data never vary gets at least the typical
+    variance of a column over the number of rows, which one more row might show. So does every
+    direction, if the data are sparse.
 
     Parameters
     ----------
-    store_precision : bool
+    store_precision : bool, default True
         Whether to keep the inverse.
-    assume_centered : bool
+    assume_centered : bool, default False
         Whether the mean is known to be 0.
 
     Attributes
     ----------
-    location_ : ndarray
-    covariance_, precision_ : ndarray
+    location_ : ndarray, shape (features,)
+        The mean of the rows, or 0 with ``assume_centered``.
+    covariance_ : ndarray, shape (features, features)
+        The estimate.
+    precision_ : ndarray or None
+        Its inverse, with ``store_precision``.
     eigenvalues_ : ndarray
-        Those of the population, rising.
+        The estimated eigenvalues of the population, rising.
     doubts_ : tuple of str
         Each reason not to trust the estimate, such as heavy tails. No warning is given.
 
+    Notes
+    -----
+    The estimate keeps each eigenvector v of the sample covariance, and gives it the expected value
+    of vᵀCv, where C is the population covariance (Ledoit & Péché 2011; Ledoit & Wolf 2015).
+
     Examples
     --------
+    >>> import numpy as np
+    >>> from rmtsym.estimators import NonlinearShrinkage
     >>> X = np.random.default_rng(0).standard_normal((50, 100))
     >>> np.linalg.eigvalsh(NonlinearShrinkage().fit(X).covariance_)[[0, -1]].round(1)
     array([1. , 1.1])
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Estimate the mean and the covariance.
+
+        A fit that fails leaves the estimator as it was.
 
         Parameters
         ----------
-        X : array_like
-            One row for each sample.
+        X : array_like, shape (samples, features)
+            The data.
         y : None
             Ignored.
 
         Returns
         -------
-        NonlinearShrinkage
+        self
+            The estimator, with its attributes set.
+
+        Raises
+        ------
+        ValueError
+            If X is not a matrix of finite numbers, or a parameter is invalid.
+
+        Warns
+        -----
+        UserWarning
+            If X has only one row. The estimate is then that row's scatter about ``location_``.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.estimators import NonlinearShrinkage
+        >>> X = 3 * np.random.default_rng(0).standard_normal((40, 10))
+        >>> print(NonlinearShrinkage().fit(X).eigenvalues_.mean().round())
+        9.0
         """
         with all_or_nothing(self):
             with own_errors():

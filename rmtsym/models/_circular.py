@@ -1,5 +1,7 @@
 """Spectra in the complex plane."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -7,12 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import complex_array
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import is_formula, positive
-from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.model import Measurements, Model, Parameter, Rule
 from rmtsym._core.sampling import checked_entries
+from rmtsym._core.types import Argument, Result
 from rmtsym.ensembles import ginibre, haar
 from rmtsym.laws import Law, Uniform
 
@@ -27,15 +31,51 @@ class Planar(Model):
     _size = 300
 
     def angles(self) -> Law:
-        """The law of the arguments of the eigenvalues."""
+        """The law of the arguments of the eigenvalues.
+
+        Returns
+        -------
+        Law
+            The uniform law from −π to π.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CircularLaw
+        >>> CircularLaw().angles().support()
+        ((-pi, pi),)
+        """
         return Uniform(-sp.pi, sp.pi)
 
     @abstractmethod
-    def spectral_radius(self) -> Any:
+    def spectral_radius(self) -> Result:
         """The limit of the largest modulus."""
 
-    def measure(self, matrix: Any) -> dict[str, Any]:
-        """What `simulate` gives, for a square matrix of your own or for its eigenvalues."""
+    def measure(self, matrix: ArrayLike) -> Measurements:
+        """Measure on a matrix of your own what `simulate` measures on a random one.
+
+        Parameters
+        ----------
+        matrix : array_like
+            A square matrix, real or complex, or the vector of its eigenvalues.
+
+        Returns
+        -------
+        dict
+            "eigenvalues" and "spectral_radius". `CircularLaw` adds the quartiles of the squared
+            moduli, and the fractions of the eigenvalues with Re λ > 0 and with Re λ² > 0.
+            `UnitCircleLaw` adds the sorted "angles" and the "least modulus".
+
+        Raises
+        ------
+        ValueError
+            If ``matrix`` is empty, not finite, or neither square nor a vector.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CircularLaw
+        >>> print(CircularLaw().measure([[0, -2], [2, 0]])["spectral_radius"].round(12))
+        2.0
+        """
         array = complex_array(matrix, "matrix")
         if not array.size or array.ndim not in (1, 2) or len(array) != array.shape[-1]:
             raise InvalidValueError(
@@ -51,14 +91,39 @@ class Planar(Model):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CircularLaw(Planar):
-    """The eigenvalues of radius · `ginibre`, which fill a disc evenly (Ginibre 1965; Girko 1984).
+    r"""The eigenvalues of a matrix with independent entries, which fill a disc evenly.
 
-    The entries are independent, real or complex, with the variance radius²/n. Their distribution
-    does not matter (Tao & Vu 2010).
+    The matrix is ``radius`` times `rmtsym.ensembles.ginibre`: at the side n, its entries have mean
+    0 and variance radius²/n. In ``simulate(n)``, n is that side.
 
+    Parameters
+    ----------
+    radius : float, array_like or sympy.Expr, default 1
+        The radius r of the disc, above 0.
+    complex : bool, default False
+        Whether the simulated entries are complex.
+    entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
+        The distribution of the simulated entries.
+
+    Raises
+    ------
+    ValueError
+        If ``radius`` is not positive, or ``entries`` is unknown.
+
+    Notes
+    -----
+    The limiting density with respect to area is (Ginibre 1965; Girko 1984)
+
+    .. math:: \rho(z) = \frac{1}{\pi r^2} \quad \text{for } |z| \le r.
+
+    It does not depend on the distribution of the entries (Tao & Vu 2010).
+
+    Examples
+    --------
+    >>> from rmtsym.models import CircularLaw
     >>> disc = CircularLaw(radius=2)
-    >>> disc.pdf(sp.Rational(1, 2) + sp.I * sp.Symbol("y", real=True)).args[0].expr
-    1/(4*pi)
+    >>> disc.pdf([0, 1 + 1j, 3]).round(4)
+    array([0.0796, 0.0796, 0.    ])
     >>> float(disc.squared_moduli().cdf(1).round(12))
     0.25
     """
@@ -68,6 +133,7 @@ class CircularLaw(Planar):
     complex: bool = False
     entries: str = "gaussian"
 
+    _notation: ClassVar = {"radius": "r"}
     _rules: ClassVar[Mapping[str, Rule]] = {"radius": positive}
     _predictions = _plotted = ("spectral_radius",)
     _bias = 4.0  # a real matrix has some √n real eigenvalues
@@ -76,21 +142,79 @@ class CircularLaw(Planar):
         checked_entries(self.entries)
         super().__post_init__()
 
-    def pdf(self, z: Any) -> Any:
-        """The density with respect to area."""
+    def pdf(self, z: Argument) -> Result:
+        """The density with respect to area: 1/(π·radius²) on the disc, and 0 outside it.
+
+        Parameters
+        ----------
+        z : complex, array_like or sympy.Expr
+            Points of the complex plane. An array broadcasts with ``radius``.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The density. It is a ``Piecewise`` formula if z is a sympy expression, and it or the
+            radius has symbols.
+
+        Raises
+        ------
+        ValueError
+            If z does not broadcast with ``radius``, or numbers meet a symbolic radius.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> from rmtsym.models import CircularLaw
+        >>> CircularLaw(radius=2).pdf([1j, 3]).round(4)
+        array([0.0796, 0.    ])
+        >>> CircularLaw(radius=2).pdf(sp.Symbol("z"))
+        Piecewise((1/(4*pi), Abs(z) <= 2), (0, True))
+        """
         if not self.shape and (is_formula(z) or (isinstance(z, sp.Expr) and self.free_symbols)):
-            return sp.Piecewise((1 / (sp.pi * self.radius**2), abs(z) <= self.radius), (0, True))
+            inside = sp.Abs(z) <= self.radius
+            return sp.Piecewise((1 / (sp.pi * self.radius**2), inside), (0, True))
         (radius,), moduli = self._doubles("pdf", "radius"), abs(complex_array(z, "z", finite=False))
         with np.errstate(over="ignore"):
             return np.where(self._broadcast(moduli, "z") <= radius, radius**-2 / np.pi, 0)[()]
 
     def squared_moduli(self) -> Law:
-        """The law of |λ|², which is uniform since area is."""
+        """The law of the squared moduli of the eigenvalues.
+
+        Returns
+        -------
+        Law
+            The uniform law from 0 to radius², since the eigenvalues are uniform in area.
+
+        Raises
+        ------
+        ValueError
+            If ``radius`` is an array.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CircularLaw
+        >>> CircularLaw(radius=2).squared_moduli().mean()
+        2
+        """
         self._require_scalars("a law")
         return Uniform(0, self.radius**2)
 
-    def spectral_radius(self) -> Any:
-        """The limit of the largest modulus. At the side n it is about 1/√n larger, relatively."""
+    def spectral_radius(self) -> Result:
+        """The limit of the largest modulus of an eigenvalue.
+
+        At the side n, the largest modulus is larger by a relative amount of about 1/√n.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The model's ``radius``.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CircularLaw
+        >>> CircularLaw(radius=[1, 2]).spectral_radius()
+        array([1., 2.])
+        """
         return self.radius if self.free_symbols else self._doubles("radius", "radius")[0][()]
 
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
@@ -117,9 +241,19 @@ class CircularLaw(Planar):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class UnitCircleLaw(Planar):
-    """The eigenvalues of a `haar` matrix, orthogonal or unitary, which cover the unit circle evenly
-    (Diaconis & Shahshahani 1994).
+    """The eigenvalues of a Haar matrix, which cover the unit circle evenly.
 
+    The matrix is `rmtsym.ensembles.haar`. Each eigenvalue has modulus 1, and the arguments tend to
+    the uniform law (Diaconis & Shahshahani 1994). In ``simulate(n)``, n is the side of the matrix.
+
+    Parameters
+    ----------
+    unitary : bool, default False
+        Whether the simulated matrix is unitary, and not orthogonal.
+
+    Examples
+    --------
+    >>> from rmtsym.models import UnitCircleLaw
     >>> UnitCircleLaw().angles().var()
     pi**2/3
     """
@@ -131,8 +265,20 @@ class UnitCircleLaw(Planar):
     _predictions = _plotted = ("angles", "spectral_radius")
     _size = 200
 
-    def spectral_radius(self) -> Any:
-        """1, as is every modulus."""
+    def spectral_radius(self) -> float:
+        """The largest modulus of an eigenvalue.
+
+        Returns
+        -------
+        float
+            1, as is every modulus at every size.
+
+        Examples
+        --------
+        >>> from rmtsym.models import UnitCircleLaw
+        >>> UnitCircleLaw().spectral_radius()
+        1.0
+        """
         return 1.0
 
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:

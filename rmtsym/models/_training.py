@@ -1,5 +1,7 @@
 """What the models of a training run share: predictions that depend on a time."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,8 +10,9 @@ import numpy as np
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.exact import is_formula
-from rmtsym._core.model import Model, Parameter
+from rmtsym._core.model import Measurements, Model, Parameter
 from rmtsym._core.sampling import checked_side
+from rmtsym._core.types import Seed
 
 MAX_TIME = 1e30
 _MAX_STEPS = 10**6
@@ -27,10 +30,38 @@ class Training(Model):
         """With the time last."""
         return dict(sorted(super()._fields.items(), key=lambda item: item[0] == "t"))
 
-    def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
-        """Train on random data of dimension n, and measure at the time ``t``.
+    def simulate(self, n: int, rng: Seed = None) -> Measurements:
+        """Train on one random data set, and measure the predictions at the model's time ``t``.
 
-        If ``t`` is the only array, the measurements follow one run.
+        If ``t`` is the only array, the measurements follow one run. Otherwise each case has a run
+        of its own.
+
+        Parameters
+        ----------
+        n : int
+            The dimension of the data. There are n/ratio samples.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+
+        Returns
+        -------
+        dict
+            Each prediction's name, with its measured value in the model's shape.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, n leaves no samples, or the steps of a `GradientFlow` diverge.
+        TooLargeError
+            If the data have more than 10⁸ entries, or the run more than 10⁶ steps.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SGD
+        >>> model = SGD(rmt.MarchenkoPastur(0.5), 0.5, step=1, noise_variance=0.5, t=[1, 5])
+        >>> model.simulate(200, rng=0)["loss"].round(1), model.loss().round(1)
+        (array([0.3, 0.2]), array([0.3, 0.2]))
         """
         if self._arrays != ["t"]:
             return super().simulate(n, rng)

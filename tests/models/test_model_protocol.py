@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from matplotlib.figure import Figure
-from matplotlib.mathtext import MathTextParser
 
 import rmtsym as rmt
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError
@@ -205,8 +204,7 @@ def test_copies_stay_frozen():
 def test_printing():
     model = Sample(np.zeros((2, 3)), 0.5)
     assert repr(model) == "Sample(shift=[2 × 3 array], scale=1/2, source=Atoms([-1, 1]))"
-    assert r"\text{scale} = \frac{1}{2}" in model._repr_latex_()
-    assert MathTextParser("path").parse(model._repr_latex_()).width > 0
+    assert r"\text{scale} & \frac{1}{2}" in model._repr_latex_()
 
 
 def test_verify_checks_each_case_and_finds_the_wrong_one():

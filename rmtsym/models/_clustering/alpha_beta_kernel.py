@@ -1,14 +1,18 @@
 """Spectral clustering with an inner-product kernel that weighs means against covariances."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import exact, is_formula
+from rmtsym._core.types import Numbers
 from rmtsym.laws import Law, Semicircle
 from rmtsym.models._clustering import kernels
 from rmtsym.models._clustering.base import Clustering
@@ -20,26 +24,60 @@ _SCAN = np.log(10) * np.r_[-13:-1, -1:1:0.125, 1:14]
 
 
 class AlphaBeta(NamedTuple):
-    alpha: Any
-    beta: Any
+    alpha: float | sp.Expr
+    beta: float | sp.Expr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AlphaBetaKernel(Clustering):
-    """The α-β kernel of Tiomoko Ali, Kammoun and Couillet (2018).
+    r"""Spectral clustering with an inner-product kernel that weighs means against covariances.
 
-    For centred data, K = f(xᵢᵀxⱼ/p) has zeros on its diagonal. The matrix is
-    √p·(PKP + (f(0) + τf′(0))·P), where P centres and τ = tr C°/p. Only α = √p·f′(0) and
-    β = f″(0)/2 matter: α weighs means that differ by order 1, and β covariances whose
-    tr (Cₐ − C_b)² is of order √p. The bulk is the free sum of α times the spectrum of XXᵀ/p and a
+    Only α = √p·f′(0) and β = f″(0)/2 matter, in dimension p. α weighs means that differ by order 1,
+    and β covariances whose difference Δ has tr Δ² of order √p.
+
+    Parameters
+    ----------
+    kernel : sympy.Expr or sympy.Lambda
+        f, as an expression in one symbol, or a Lambda that may have parameters. An example is
+        αu/√p + βu².
+    mixture : GaussianMixture
+        The classes, with covariances close to their pooled covariance C°.
+    ratio : float, array_like or sympy.Expr
+        The dimension over the number of samples.
+
+    Raises
+    ------
+    TypeError
+        If ``kernel`` is not a sympy expression, or ``mixture`` is not a `GaussianMixture`.
+    ValueError
+        If α and β are both 0, the classes are too far apart for the expansion, or the variance is
+        spread over fewer than 10 dimensions.
+
+    See Also
+    --------
+    rmtsym.estimators.AlphaBetaClustering : The method itself, for your data.
+
+    Notes
+    -----
+    For centred data, the matrix is (Tiomoko Ali, Kammoun and Couillet 2018)
+
+    .. math::
+
+        \sqrt{p} \, \big( P K P + (f(0) + \tau f'(0)) \, P \big), \qquad
+        K_{ij} = f(x_i^\top x_j / p), \quad K_{ii} = 0,
+
+    where P centres and τ = tr C°/p. The bulk is the free sum of α times the spectrum of XXᵀ/p and a
     semicircle of variance 2β²(tr C°²/p)²/ratio.
 
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sympy as sp
     >>> import rmtsym as rmt
+    >>> from rmtsym.models import AlphaBetaKernel
     >>> contrast, u = np.resize([1, -1], 100) * 0.2**0.5, sp.Symbol("u")
     >>> mixture = rmt.GaussianMixture([[0] * 100, [0.08**0.5] * 100], [1 + contrast, 1 - contrast])
     >>> model = AlphaBetaKernel(u / 10 + u**2, mixture, ratio=2)
-    >>> model.coefficients()
-    AlphaBeta(alpha=1.0, beta=1.0)
     >>> print(f"{model.outliers()[0].location:.3f} {model.error():.3f}")
     4.000 0.129
     """
@@ -56,21 +94,97 @@ class AlphaBetaKernel(Clustering):
             )
 
     def coefficients(self) -> AlphaBeta:
-        """``alpha`` = √p·f′(0) and ``beta`` = f″(0)/2."""
+        """The weights that the kernel gives to means and to covariances.
+
+        Returns
+        -------
+        AlphaBeta
+            A named tuple of ``alpha`` = √p·f′(0) and ``beta`` = f″(0)/2. They are floats, or
+            formulas if the kernel has parameters.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import AlphaBetaKernel
+        >>> u = sp.Symbol("u")
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> model = AlphaBetaKernel(u / 10 + u**2, mixture, ratio=2)
+        >>> model.coefficients()
+        AlphaBeta(alpha=1.0, beta=1.0)
+        """
         return AlphaBeta(*self._expansion[1:])
 
-    def optimal_alpha_over_beta(self) -> Any:
-        """The α/β ≥ 0 that gives the greatest `alignment`. It is inf if β = 0 is best."""
+    def optimal_alpha_over_beta(self) -> Numbers:
+        """The α/β ≥ 0 that gives the greatest `alignment`, whatever the model's own kernel is.
+
+        Returns
+        -------
+        float or ndarray
+            The best α/β for each ratio. It is inf if β = 0 is best.
+
+        Raises
+        ------
+        ValueError
+            If ``ratio`` has symbols, or no α/β gives an informative outlier.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import AlphaBetaKernel
+        >>> contrast, u = np.resize([0.5, -0.5], 100), sp.Symbol("u")
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.3] * 100], [1 + contrast, 1 - contrast])
+        >>> print(AlphaBetaKernel(u, mixture, ratio=2).optimal_alpha_over_beta().round(3))
+        0.847
+        """
         if is_formula(self.ratio):
             self._require_numbers("optimal_alpha_over_beta")
         ratios = np.broadcast_to(np.asarray(self.ratio, float), self.shape)
         return np.reshape([self._optimum(ratio) for ratio in ratios.flat], self.shape)[()]
 
-    def equivalent(self, X: Any, labels: Any) -> np.ndarray:
-        """P(α·XXᵀ/p + β·Φ + β·T/p)P, which is within order 1/√p of `matrix` in norm.
+    def equivalent(self, X: ArrayLike, labels: ArrayLike) -> np.ndarray:
+        """The expansion of `matrix` around 0, which is within order 1/√p of it in norm.
 
-        For samples of the classes a and b, less their means, Φ = √p·((wᵢᵀwⱼ/p)² − tr CₐC_b/p²) off
-        the diagonal and 0 on it, and T = tr (Cₐ − C°)(C_b − C°)/√p.
+        Parameters
+        ----------
+        X : array_like, shape (samples, p)
+            The data, with at least two rows, in the mixture's dimension p.
+        labels : array_like of int, shape (samples,)
+            The class of each row, counted from 0.
+
+        Returns
+        -------
+        ndarray, shape (samples, samples)
+            P(α·XXᵀ/p + β·Φ + β·T/p)P, where P centres.
+
+        Raises
+        ------
+        ValueError
+            If X or the labels do not fit the mixture, or the kernel has symbols.
+        TooLargeError
+            If X has more than 20 000 rows.
+
+        Notes
+        -----
+        Let wᵢ be sample i less its class's mean, and Cᵢ that class's covariance. Then
+        Φᵢⱼ = √p·((wᵢᵀwⱼ/p)² − tr CᵢCⱼ/p²) off the diagonal and 0 on it, and
+        Tᵢⱼ = tr (Cᵢ − C°)(Cⱼ − C°)/√p.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import AlphaBetaKernel
+        >>> u = sp.Symbol("u")
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> model = AlphaBetaKernel(u / 10 + u**2, mixture, ratio=2)
+        >>> X, labels = mixture.sample(50, rng=0)
+        >>> difference = model.matrix(X) - model.equivalent(X, labels)
+        >>> print(f"{np.linalg.norm(difference, 2):.1f}")  # it halves when p and n quadruple
+        2.0
         """
         X = self._checked_data(X)
         labels, (alpha, beta), p = self._checked_labels(labels, X), self.coefficients(), self._size

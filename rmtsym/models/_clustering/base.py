@@ -10,13 +10,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import positive
-from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.model import Measurements, Model, Parameter, Rule
 from rmtsym._core.sampling import MAX_SIDE, checked_side
+from rmtsym._core.types import Result, Seed
 from rmtsym.activations import GaussianMixture
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits
@@ -31,7 +33,7 @@ _WORK_OF_AN_ENTRY = 200  # of drawing one entry of the data, in the units of `_w
 class Clustering(Model):
     """A kernel matrix of a Gaussian mixture, with ``ratio`` dimensions for each sample."""
 
-    kernel: Any
+    kernel: sp.Expr | sp.Lambda
     mixture: GaussianMixture
     ratio: Parameter
 
@@ -47,26 +49,118 @@ class Clustering(Model):
     # ---- Predictions
 
     def bulk(self) -> Law:
-        """The limiting spectrum of `matrix`, without its outliers."""
+        """The limiting spectrum of `matrix`, without its outliers.
+
+        Returns
+        -------
+        Law
+            The law that the model's class describes, as a new matrix at each call.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import AlphaBetaKernel
+        >>> u = sp.Symbol("u")
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> model = AlphaBetaKernel(u / 10 + u**2, mixture, ratio=2)
+        >>> model.bulk().var()
+        3/2
+        """
         self._require_scalars("bulk")
         return self._bulk()
 
     def outliers(self) -> tuple[Outlier, ...]:
         """The isolated eigenvalues of `matrix` and their eigenvectors, from the top down.
 
-        Each has a ``location``; an ``alignment``, the squared length of the unit eigenvector's
-        projection on the class indicators; and for each class the ``means`` and ``spreads`` of the
-        eigenvector's entries, times √samples. It is ``informative`` if it has any alignment.
+        Returns
+        -------
+        tuple of Outlier
+            Each has these attributes:
+
+            - ``location``, the eigenvalue;
+            - ``alignment``, the squared length of the unit eigenvector's projection on the class
+              indicators;
+            - ``means`` and ``spreads``, for each class the mean and the standard deviation of the
+              eigenvector's entries, times √samples;
+            - ``informative``, whether it has any alignment.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array, or the kernel is too flat or too narrow for the dimension.
+            Also if the model has symbols, except in `SubspaceClustering`.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> (outlier,) = LaplacianClustering(kernel, mixture, ratio=2).outliers()
+        >>> print(f"{outlier.location:.3f} {outlier.alignment:.3f}")
+        4.076 0.593
         """
         self._require_scalars("outliers")
         return self._found
 
-    def alignment(self) -> Any:
-        """The greatest alignment of an outlier, and 0 if there is none."""
+    def alignment(self) -> Result:
+        """How well the best eigenvector of `matrix` lines up with the classes.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The greatest ``alignment`` among the `outliers`, from 0 to 1. It is 0 if there are none.
+
+        Raises
+        ------
+        ValueError
+            If the kernel is too flat or too narrow for the dimension. Also if the model has
+            symbols, except in `SubspaceClustering`.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> LaplacianClustering(kernel, mixture, ratio=[0.5, 2, 10]).alignment().round(3)
+        array([0.714, 0.593, 0.   ])
+        """
         return self._over_cases(lambda case: case._best.alignment if case._found else 0.0)
 
-    def error(self) -> Any:
-        """The share of two classes' samples that the sign of the best eigenvector gets wrong."""
+    def error(self) -> Result:
+        """The fraction of two classes' samples that the sign of the best eigenvector gets wrong.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The mean over the classes, weighted by their shares, of the standard normal tail at
+            ``abs(mean)/spread`` for the outlier with the greatest `alignment`. It is 1/2 if there
+            is no outlier.
+
+        Raises
+        ------
+        ValueError
+            If the mixture does not have two classes, or `alignment` raises.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> LaplacianClustering(kernel, mixture, ratio=[0.5, 2, 10]).error().round(3)
+        array([0.057, 0.114, 0.5  ])
+        """
         if (count := len(self.mixture.shares)) != 2:
             raise InvalidValueError(
                 f"error needs a mixture of two classes, got {count}. Use the means and spreads of "
@@ -74,8 +168,40 @@ class Clustering(Model):
             )
         return self._over_cases(Clustering._error)
 
-    def matrix(self, X: Any) -> np.ndarray:
-        """The matrix whose spectrum is predicted, for data with one row for each sample."""
+    def matrix(self, X: ArrayLike) -> np.ndarray:
+        """The matrix whose spectrum the model predicts, built from your data.
+
+        Parameters
+        ----------
+        X : array_like, shape (samples, p)
+            The data, with at least two rows, in the mixture's dimension p.
+
+        Returns
+        -------
+        ndarray, shape (samples, samples)
+            The symmetric matrix that the model's class describes.
+
+        Raises
+        ------
+        ValueError
+            If X has the wrong shape, or the kernel has symbols or is not finite on the data.
+        TooLargeError
+            If X has more than 20 000 rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> model = LaplacianClustering(kernel, mixture, ratio=0.5)
+        >>> X, labels = mixture.sample(200, rng=0)
+        >>> top = np.linalg.eigvalsh(model.matrix(X))[-1]
+        >>> print(f"{top:.0f} {model.outliers()[0].location:.0f}")
+        10 10
+        """
         return self._matrix(self._checked_data(X))
 
     def _error(self) -> Any:
@@ -164,12 +290,45 @@ class Clustering(Model):
         numbers = ("alignment", "error") if len(self.mixture.shares) == 2 else ("alignment",)
         return numbers if self.shape else ("bulk",)
 
-    def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
-        """One data set in dimension n, with n/ratio samples, and what is measured on its matrix.
+    def simulate(self, n: int, rng: Seed = None) -> Measurements:
+        """Draw one data set, and measure the spectrum and the eigenvectors of its `matrix`.
 
-        n is the mixture's dimension, or a multiple of it. Then the mixture is repeated, with the
-        differences between its classes shrunk so that all predictions stay the same. A model with
-        arrays gives no eigenvalues, and masks the outliers that some of its cases lack.
+        Parameters
+        ----------
+        n : int
+            The dimension, which gives n/ratio samples. It is the mixture's dimension, or a multiple
+            of it. Then the mixture is repeated, with the differences between its classes shrunk so
+            that all predictions stay the same.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+
+        Returns
+        -------
+        dict
+            The "eigenvalues"; the "bulk" with its mean, deviation and skewness; the best
+            "alignment"; and "location 0", "alignment 0" and so on for the predicted outliers. Two
+            classes add the "error", and the best eigenvector's mean and spread in each class. A
+            model with arrays gives no eigenvalues, and masks the outliers that some of its cases
+            lack.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or n is not such a multiple or gives a class fewer than 4
+            independent samples or sources.
+        TooLargeError
+            If n or n/ratio is above 20 000.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> model = LaplacianClustering(kernel, mixture, ratio=0.5)
+        >>> print(f"{model.simulate(100, rng=0)['alignment']:.2f} {model.alignment():.2f}")
+        0.71 0.71
         """
         if not self.shape:
             return super().simulate(n, rng)

@@ -1,11 +1,14 @@
 """Spectral clustering with the normalised Laplacian of a distance kernel."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from rmtsym import covariance
@@ -28,26 +31,62 @@ _TILT_OF_ENTRIES, _TILT_OF_ERROR = 1 / 2, 1 / 3
 class Expansion(NamedTuple):
     """The coefficients of the Laplacian's equivalent. See `LaplacianClustering.coefficients`."""
 
-    distance: Any
-    scale: Any
-    trace_weight: Any
-    shape_weight: Any
-    shift: Any
+    distance: float | sp.Expr
+    scale: float | sp.Expr
+    trace_weight: float | sp.Expr
+    shape_weight: float | sp.Expr
+    shift: float | sp.Expr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LaplacianClustering(Clustering):
-    """The spectrum of L = n·D^(−½)(K − ddᵀ/dᵀ1)D^(−½), after Couillet and Benaych-Georges (2016).
+    r"""Spectral clustering of a Gaussian mixture by the normalised Laplacian of a distance kernel.
 
-    K = f(‖xᵢ − xⱼ‖²/p) keeps its diagonal, d = K1 and D = diag(d). The n samples come from
-    ``mixture``, whose dimension is p = ratio·n. Its means differ by order 1 and its traces by order
-    √p, so all ‖xᵢ − xⱼ‖²/p are near τ = 2 tr C°/p, with C° the pooled covariance. The ``kernel`` f
-    is a sympy expression or Lambda with f(τ) > 0 and f′(τ) ≠ 0. Errors are of order 1/√p,
-    or 1/p if the traces are equal.
+    The n samples have the dimension p = ratio·n. All ‖xᵢ − xⱼ‖²/p are near τ = 2 tr C°/p, where C°
+    is the pooled covariance, so only the kernel's expansion at τ matters.
 
+    Parameters
+    ----------
+    kernel : sympy.Expr or sympy.Lambda
+        f, as an expression in one symbol, or a Lambda that may have parameters. It needs f(τ) > 0
+        and f′(τ) ≠ 0.
+    mixture : GaussianMixture
+        The classes, whose means differ by order 1 and traces by order √p.
+    ratio : float, array_like or sympy.Expr
+        The dimension over the number of samples.
+
+    Raises
+    ------
+    TypeError
+        If ``kernel`` is not a sympy expression, or ``mixture`` is not a `GaussianMixture`.
+    ValueError
+        If the kernel is not as above, the classes are too far apart for the expansion, or the
+        variance is spread over fewer than 10 dimensions.
+
+    See Also
+    --------
+    rmtsym.estimators.KernelSpectralClustering : The method itself, for your data.
+
+    Notes
+    -----
+    The matrix is (Couillet and Benaych-Georges 2016)
+
+    .. math::
+
+        L = n \, D^{-1/2} \Big( K - \frac{d d^\top}{d^\top 1} \Big) D^{-1/2}, \qquad
+        K_{ij} = f(\|x_i - x_j\|^2 / p),
+
+    where K keeps its diagonal, d = K1 and D = diag(d). Errors are of order 1/√p, or 1/p if the
+    traces are equal.
+
+    Examples
+    --------
+    >>> import sympy as sp
     >>> import rmtsym as rmt
+    >>> from rmtsym.models import LaplacianClustering
     >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
-    >>> model = LaplacianClustering(sp.exp(-sp.Symbol("u") / 2), mixture, ratio=2)
+    >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+    >>> model = LaplacianClustering(kernel, mixture, ratio=2)
     >>> print(f"{model.alignment():.3f} {model.error():.3f}")
     0.593 0.114
     """
@@ -57,10 +96,29 @@ class LaplacianClustering(Clustering):
         self.coefficients()
 
     def coefficients(self) -> Expansion:
-        """The ``distance`` τ, and the weights in `equivalent`, from f, f′ and f″ at τ.
+        """The mean squared distance τ, and the weights in `equivalent`, from f, f′ and f″ at τ.
 
-        ``scale`` is κ = −2f′/f, ``trace_weight`` is a = f′/(2f) − f″/(2f′), ``shape_weight`` is
-        b = −f″/f′, and ``shift`` is F = (f(0) − f + τf′)/f. A Gaussian kernel has a = 0.
+        Returns
+        -------
+        Expansion
+            A named tuple of floats, or of formulas if the kernel has parameters:
+
+            - ``distance``, τ;
+            - ``scale``, κ = −2f′/f;
+            - ``trace_weight``, a = f′/(2f) − f″/(2f′), which is 0 for a Gaussian kernel;
+            - ``shape_weight``, b = −f″/f′;
+            - ``shift``, F = (f(0) − f + τf′)/f.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> np.round(LaplacianClustering(kernel, mixture, ratio=2).coefficients(), 3)
+        array([2.   , 1.   , 0.   , 0.5  , 0.718])
         """
         return self._expansion
 
@@ -83,7 +141,34 @@ class LaplacianClustering(Clustering):
         return Expansion(*kernels.numbers_or_formulas(tau, *weights))
 
     def bulk(self) -> Law:
-        """The spectrum of `matrix` without its outliers: κ times that of XXᵀ/p, plus F."""
+        """The limiting spectrum of `matrix`, without its outliers.
+
+        Returns
+        -------
+        Law
+            κ times the spectrum of XXᵀ/p, plus F, with the `coefficients` κ and F.
+
+        Raises
+        ------
+        ValueError
+            If ``ratio`` is an array, or the kernel is too flat or too narrow for the dimension.
+            Also if the model has symbols and the covariances are not multiples of one matrix.
+        TooLargeError
+            If the covariances do not commute, or have too many distinct eigenvalues. The other
+            predictions have no such limit.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> bulk = LaplacianClustering(kernel, mixture, ratio=2).bulk()
+        >>> np.array(bulk.support(), float).round(3)
+        array([[0.804, 3.632]])
+        """
         law = super().bulk()
         if not self._classes.alike:
             try:
@@ -97,10 +182,44 @@ class LaplacianClustering(Clustering):
                 ) from error
         return law
 
-    def equivalent(self, X: Any, labels: Any) -> np.ndarray:
-        """P(κ·(XXᵀ/p + a·ssᵀ + b·T/p) + F)P, which is within order 1/√p of `matrix` in norm.
+    def equivalent(self, X: ArrayLike, labels: ArrayLike) -> np.ndarray:
+        """The expansion of `matrix` around τ, which is within order 1/√p of it in norm.
 
-        P centres, sᵢ = ‖xᵢ − x̄‖²/p, and Tᵢⱼ = tr (Cₐ − C°)(C_b − C°)/p for the classes of i and j.
+        Parameters
+        ----------
+        X : array_like, shape (samples, p)
+            The data, with at least two rows, in the mixture's dimension p.
+        labels : array_like of int, shape (samples,)
+            The class of each row, counted from 0.
+
+        Returns
+        -------
+        ndarray, shape (samples, samples)
+            P(κ·(XXᵀ/p + a·ssᵀ + b·T/p) + F)P, with the `coefficients` κ, a, b and F. P centres,
+            sᵢ = ‖xᵢ − x̄‖²/p, and Tᵢⱼ = tr (Cᵢ − C°)(Cⱼ − C°)/p, where Cᵢ is the covariance of the
+            class of sample i, scaled to the trace of C°.
+
+        Raises
+        ------
+        ValueError
+            If X or the labels do not fit the mixture, or the kernel has symbols.
+        TooLargeError
+            If X has more than 20 000 rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianClustering
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.35] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> model = LaplacianClustering(kernel, mixture, ratio=2)
+        >>> X, labels = mixture.sample(50, rng=0)
+        >>> L = model.matrix(X)
+        >>> difference = L - model.equivalent(X, labels)
+        >>> print(f"{np.linalg.norm(difference, 2) / np.linalg.norm(L, 2):.2f}")
+        0.08
         """
         X = self._checked_data(X)
         labels, (_, scale, a, b, shift) = self._checked_labels(labels, X), self._expansion

@@ -19,15 +19,15 @@ class Outlier:
     In class a, the entries of u·√samples are about N(means[a], spreads[a]²).
     """
 
-    location: Any
-    alignment: Any
-    means: tuple[Any, ...]
-    spreads: tuple[Any, ...]
+    location: float | sp.Expr
+    alignment: float | sp.Expr
+    means: tuple[float | sp.Expr, ...]
+    spreads: tuple[float | sp.Expr, ...]
     _level: float = field(repr=False, compare=False)  # the share of the bulk above it
     _offset: int = field(repr=False, compare=False)
 
     @property
-    def informative(self) -> Any:
+    def informative(self) -> bool | sp.Basic:
         """Whether the eigenvector tells anything about the classes."""
         return self.alignment > ROUNDOFF
 

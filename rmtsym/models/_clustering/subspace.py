@@ -1,5 +1,7 @@
 """Spectral clustering of directions, with a kernel that is flat at the typical distance."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym import spikes
 from rmtsym._core.errors import InvalidValueError
@@ -21,17 +24,50 @@ from rmtsym.models._clustering.outliers import ROUNDOFF, Outlier
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SubspaceClustering(Clustering):
-    """The rescaled Laplacian of a kernel with f′(2) = 0, after Couillet and Kammoun (2016).
+    r"""Spectral clustering of directions, with a kernel that is flat at the typical distance.
 
-    Each sample is scaled to length 1, K = f(‖xᵢ − xⱼ‖²), and L is as in `LaplacianClustering`. The
-    matrix is √p·f(2)/(2f″(2))·(L − (f(0)/f(2) − 1)·P), where P centres. Its bulk is a semicircle of
-    variance 2(tr C°²/p)²/ratio, for covariances scaled to the trace p. It tells classes apart when
-    tr (Cₐ − C_b)² is only of order √p, where a kernel with a slope needs order p.
+    Each sample is scaled to length 1, so squared distances are near 2. In dimension p, a kernel
+    with f′(2) = 0 tells classes apart when the difference Δ of their covariances has tr Δ² of order
+    only √p. A kernel with a slope needs order p.
 
-    Each source gives ``observations`` independent samples of its class, and `error` is that of the
-    eigenvector's mean over a source. ``ratio`` is p over the number of all samples.
+    Parameters
+    ----------
+    kernel : sympy.Expr or sympy.Lambda
+        f, as an expression in one symbol, or a Lambda that may have parameters. It needs f(2) > 0,
+        f′(2) = 0 and f″(2) ≠ 0.
+    mixture : GaussianMixture
+        The classes. Only their second moments E xxᵀ matter, scaled to the trace p.
+    ratio : float, array_like or sympy.Expr
+        The dimension over the number of all samples.
+    observations : int, array_like or sympy.Expr, default 1
+        How many independent samples of its class each source gives. `error` is that of the
+        eigenvector's mean over a source.
 
+    Raises
+    ------
+    TypeError
+        If ``kernel`` is not a sympy expression, or ``mixture`` is not a `GaussianMixture`.
+    ValueError
+        If the kernel is not as above, ``observations`` is not whole, the classes are too far apart
+        for the expansion, or the variance is spread over fewer than 10 dimensions.
+
+    Notes
+    -----
+    With K = f(‖xᵢ − xⱼ‖²), L as in `LaplacianClustering`, and P the centring matrix, the matrix is
+    (Couillet and Kammoun 2016)
+
+    .. math::
+
+        \sqrt{p} \, \frac{f(2)}{2 f''(2)} \Big( L - \Big( \frac{f(0)}{f(2)} - 1 \Big) P \Big).
+
+    Its bulk is a semicircle of variance 2(tr C°²/p)²/ratio, where C° pools the scaled covariances.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sympy as sp
     >>> import rmtsym as rmt
+    >>> from rmtsym.models import SubspaceClustering
     >>> contrast = np.resize([1, -1], 100) * 0.2**0.5
     >>> mixture = rmt.GaussianMixture(np.zeros((2, 100)), [1 + contrast, 1 - contrast])
     >>> kernel = sp.exp(-((sp.Symbol("u") - 2) ** 2))
@@ -51,10 +87,41 @@ class SubspaceClustering(Clustering):
             raise InvalidValueError(f"observations must be whole numbers, got {count}.")
         self._rescaling, self._classes  # noqa: B018 (each checks its hypotheses)
 
-    def equivalent(self, X: Any) -> np.ndarray:
-        """√p times the centred matrix of squared cosines, with zeros on its diagonal.
+    def equivalent(self, X: ArrayLike) -> np.ndarray:
+        """The expansion of `matrix`, which is within order 1/√p of it in norm for any kernel.
 
-        It is within order 1/√p of `matrix` in norm, whatever the kernel.
+        Parameters
+        ----------
+        X : array_like, shape (samples, p)
+            The data, with at least two rows, in the mixture's dimension p.
+
+        Returns
+        -------
+        ndarray, shape (samples, samples)
+            √p·PSP, where P centres, and S has the squared cosines between the rows of X off its
+            diagonal and zeros on it.
+
+        Raises
+        ------
+        ValueError
+            If X has the wrong shape or a row of zeros, or the kernel has symbols.
+        TooLargeError
+            If X has more than 20 000 rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SubspaceClustering
+        >>> contrast = np.resize([1, -1], 100) * 0.2**0.5
+        >>> mixture = rmt.GaussianMixture(np.zeros((2, 100)), [1 + contrast, 1 - contrast])
+        >>> kernel = sp.exp(-((sp.Symbol("u") - 2) ** 2))
+        >>> model = SubspaceClustering(kernel, mixture, ratio=0.5)
+        >>> X, labels = mixture.sample(200, rng=0)
+        >>> top = np.linalg.eigvalsh(model.equivalent(X))[-1]
+        >>> print(f"{top:.1f} {model.outliers()[0].location:.1f}")
+        5.2 5.0
         """
         directions = _directions(self._checked_data(X))
         squares = (directions @ directions.T) ** 2 - np.eye(len(directions))

@@ -1,8 +1,11 @@
 """The exact Hessian of a real network, to hold the Hessian model against."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError, TooLargeError
@@ -12,16 +15,48 @@ _MAX_PARAMETERS = 10_000
 _BLOCK = 1024  # samples worked on at once
 
 
-def relu_network_hessian(W1: Any, W2: Any, X: Any, Y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The parts (H₀, H₁) of the Hessian of ‖relu(X W₁ᵀ) W₂ᵀ − Y‖²/(2·samples), exactly.
+def relu_network_hessian(
+    W1: ArrayLike, W2: ArrayLike, X: ArrayLike, Y: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exact Hessian of a two-layer ReLU network's squared loss, in two parts.
 
-    W1 is hidden × inputs and W2 is outputs × hidden. X and Y have one row for each sample. The
-    parameters are ordered as ``W1.ravel()`` and then ``W2.ravel()``. H₀ = JᵀJ/samples, for the
-    Jacobian J of all the outputs, and H₁ is the rest, which is linear in the residuals.
+    The loss is ‖relu(X W₁ᵀ) W₂ᵀ − Y‖²/(2·samples), and its Hessian is H₀ + H₁. The parameters are
+    ordered as ``W1.ravel()`` and then ``W2.ravel()``.
 
-    `Hessian` models the case of n inputs, hidden units and outputs, with N(0, 2/n) weights, N(0, 1)
-    inputs, N(0, 2·energy) residuals, and ratio = 2n/samples.
+    Parameters
+    ----------
+    W1 : array_like, shape (hidden, inputs)
+        The weights of the first layer.
+    W2 : array_like, shape (outputs, hidden)
+        The weights of the second layer.
+    X : array_like, shape (samples, inputs)
+        The inputs.
+    Y : array_like, shape (samples, outputs)
+        The targets.
 
+    Returns
+    -------
+    h0 : ndarray
+        The Gauss–Newton part H₀ = JᵀJ/samples, where J is the Jacobian of all the outputs.
+    h1 : ndarray
+        The rest, H₁, which is linear in the residuals.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match, a sample is on the kink of a hidden unit, or the result
+        overflows.
+    TooLargeError
+        If the network has more than 10 000 weights.
+
+    Notes
+    -----
+    `Hessian` (Pennington and Bahri 2017) models the case of n inputs, hidden units and outputs,
+    with N(0, 2/n) weights, N(0, 1) inputs, N(0, 2·energy) residuals, and ratio = 2n/samples.
+
+    Examples
+    --------
+    >>> from rmtsym.models import relu_network_hessian
     >>> h0, h1 = relu_network_hessian([[2]], [[3]], X=[[1]], Y=[[5]])  # the loss is (ab − 5)²/2
     >>> h0 + h1
     array([[9., 7.],

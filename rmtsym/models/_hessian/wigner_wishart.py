@@ -1,5 +1,7 @@
 """The spectrum of a neural network's loss Hessian, as a free sum."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,6 +16,7 @@ from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.precision import precision
+from rmtsym._core.types import Numbers, Result
 from rmtsym.laws import Law, MarchenkoPastur, Semicircle
 
 _ENERGY, _RATIO = sp.Dummy("energy", positive=True), sp.Dummy("ratio", positive=True)
@@ -39,17 +42,49 @@ _KINDS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hessian(Model):
-    """The Hessian H₀ + H₁ of a squared loss, after Pennington and Bahri (2017).
+    r"""The spectrum of the Hessian H₀ + H₁ of a neural network's squared loss.
 
-    ``ratio`` (φ) counts parameters for each scalar residual, and ``energy`` (ε) is the loss for
-    each output, so a residual has the variance 2ε. The Gauss–Newton part H₀ is taken to be
-    MarchenkoPastur(φ), and free from the part H₁ that the residuals multiply. H₁ is
+    H₀ is the Gauss–Newton part, and H₁ the part that the residuals multiply. The model takes them
+    to be free (Pennington and Bahri 2017). In ``simulate(n)``, n is the side of the Hessian.
 
-    - for "product_wishart", √(ε/8) times the difference of two MarchenkoPastur(2φ);
-    - for "wigner", Semicircle(2ε).
+    Parameters
+    ----------
+    energy : float, array_like or sympy.Expr
+        ε ≥ 0, the loss for each output, so a residual has the variance 2ε.
+    ratio : float, array_like or sympy.Expr
+        φ > 0, the number of parameters for each scalar residual.
+    kind : {"product_wishart", "wigner"}, default "product_wishart"
+        The model of H₁.
 
-    The first H₁ fits a real ReLU network, but H₀ does not: see `relu_network_hessian`.
+    Raises
+    ------
+    ValueError
+        If a parameter is out of its range, or ``kind`` is unknown.
 
+    See Also
+    --------
+    relu_network_hessian : The exact H₀ and H₁ of a real network.
+
+    Notes
+    -----
+    H₀ is ``MarchenkoPastur(φ)``, and H₁ is
+
+    - for "product_wishart", √(ε/8) times the difference of two ``MarchenkoPastur(2φ)``;
+    - for "wigner", ``Semicircle(2ε)``.
+
+    So the R-transforms of H₀ + H₁ are, in that order,
+
+    .. math::
+
+        R(w) = \frac{1}{1 - \phi w} + \frac{\epsilon \phi w}{2 - \epsilon \phi^2 w^2}, \qquad
+        R(w) = \frac{1}{1 - \phi w} + 2 \epsilon w.
+
+    The first H₁ fits a real ReLU network, but H₀ does not.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> from rmtsym.models import Hessian, positive
     >>> energy, ratio, w = sp.symbols("epsilon phi w", positive=True)
     >>> sp.cancel(Hessian(energy, ratio).h1().r_transform(w))
     -epsilon*phi*w/(epsilon*phi**2*w**2 - 2)
@@ -61,6 +96,7 @@ class Hessian(Model):
     ratio: Parameter
     kind: str = "product_wishart"
 
+    _notation: ClassVar = {"energy": r"\epsilon", "ratio": r"\phi"}
     _rules: ClassVar[Mapping[str, Rule]] = {"energy": non_negative, "ratio": positive}
     _predictions = ("law", "h0", "h1", "critical_energy", "index")
     _plotted = ("law", "index")
@@ -71,23 +107,84 @@ class Hessian(Model):
         super().__post_init__()
 
     def law(self) -> Law:
-        """The spectrum of H₀ + H₁. Its equation is a quartic, or a cubic for "wigner".
+        """The spectrum of H₀ + H₁.
 
-        For densities over arrays of parameters, pass symbols and use the law's `lambdify`.
+        For densities over arrays of parameters, pass symbols and use the law's ``lambdify``.
+
+        Returns
+        -------
+        Law
+            The free sum ``h0() + h1()``. Its equation is a quartic, or a cubic for "wigner".
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array.
+
+        Examples
+        --------
+        >>> from rmtsym.models import Hessian
+        >>> Hessian(energy=1, ratio=0.5, kind="wigner").law().var()
+        5/2
         """
         return self._laws[2]
 
     def h0(self) -> Law:
-        """The spectrum of H₀, the same matrix that is in `law`."""
+        """The spectrum of the Gauss–Newton part H₀.
+
+        Returns
+        -------
+        Law
+            ``MarchenkoPastur(ratio)``. Every call gives the same matrix, the one that is in `law`.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array.
+
+        Examples
+        --------
+        >>> from rmtsym.models import Hessian
+        >>> Hessian(energy=1, ratio=0.5).h0()
+        MarchenkoPastur(1/2)
+        """
         return self._laws[0]
 
     def h1(self) -> Law:
-        """The spectrum of H₁, the same matrix that is in `law`."""
+        """The spectrum of H₁, the part of the Hessian that the residuals multiply.
+
+        Returns
+        -------
+        Law
+            A symmetric law of variance εφ/2, or 2ε for "wigner". Every call gives the same matrix,
+            the one that is in `law`.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array.
+
+        Examples
+        --------
+        >>> from rmtsym.models import Hessian
+        >>> Hessian(energy=1, ratio=0.5).h1().var()
+        1/4
+        """
         return self._laws[1]
 
-    def critical_energy(self) -> Any:
-        """The greatest energy with no negative eigenvalues. It is 0 from ratio 1 on.
+    def critical_energy(self) -> Result:
+        """The greatest energy at which the Hessian has no negative eigenvalues.
 
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The energy that puts the lower edge of `law` at 0. It is 0 from ratio 1 on, and does not
+            depend on the model's own energy.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> from rmtsym.models import Hessian
         >>> Hessian(sp.Symbol("energy"), sp.Rational(3, 8), "wigner").critical_energy()
         3/128
         """
@@ -104,8 +201,27 @@ class Hessian(Model):
         )
         return vectorised([_RATIO], stable)(*self._doubles("critical_energy", "ratio"))[()]
 
-    def index(self) -> Any:
-        """The share of eigenvalues below 0. It sets in as (energy − critical)^(3/2)."""
+    def index(self) -> Numbers:
+        """The fraction of the Hessian's eigenvalues that are below 0.
+
+        Returns
+        -------
+        float or ndarray
+            0 up to the `critical_energy`, past which it sets in as (energy − critical)^(3/2).
+
+        Raises
+        ------
+        NoClosedFormError
+            If the model has symbols.
+        ValueError
+            If a positive energy is outside 1e-100 to 1e100.
+
+        Examples
+        --------
+        >>> from rmtsym.models import Hessian
+        >>> Hessian([0.08, 0.1, 1], ratio=0.5).index().round(6)
+        array([0.      , 0.003012, 0.124481])
+        """
         if self.free_symbols:
             raise NoClosedFormError(
                 "the index has no closed form: it comes from a root of law().equation(). Give the "

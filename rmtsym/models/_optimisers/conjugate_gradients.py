@@ -1,5 +1,7 @@
 """Conjugate gradients at finite size: the worst case, and the exact law on Wishart matrices."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +16,7 @@ from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeErr
 from rmtsym._core.exact import integer, is_formula, positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sampling import checked_entries, checked_side
+from rmtsym._core.types import Argument, Numbers, Result, Scalar, Seed
 from rmtsym.models._optimisers.halting_time import first_passage
 from rmtsym.models._optimisers.krylov import conjugate_gradients
 from rmtsym.models._optimisers.methods import whole_numbers
@@ -22,14 +25,38 @@ _MAX_DRAWS = 10**8
 _MAX_STEPS = 10**6
 
 
-def cg_worst_case(n: int, ratio: Any) -> Any:
-    """A positive definite n × n matrix T on which the residual of CG grows until the last step.
+def cg_worst_case(n: int, ratio: Scalar) -> np.ndarray | sp.Matrix:
+    """A positive definite matrix on which the residual of CG grows until the last step.
 
-    T is tridiagonal, with (r, 1 + r, …, 1 + r) on the diagonal and √r beside it. For Tx = e₁ from
-    0, the squared residual is exactly r⁻ᵏ for k < n, and then 0. With 1 as its first entry, T gives
-    rᵏ instead, which is the average case. Its least eigenvalue is of order rⁿ, so a large T is
-    singular in doubles. A sympy ratio gives a sympy matrix.
+    Parameters
+    ----------
+    n : int
+        The side of the matrix.
+    ratio : float or sympy.Expr
+        r, strictly between 0 and 1.
 
+    Returns
+    -------
+    ndarray or sympy.Matrix
+        The tridiagonal matrix T with (r, 1 + r, …, 1 + r) on the diagonal and √r beside it. A sympy
+        ratio gives a sympy matrix.
+
+    Raises
+    ------
+    ValueError
+        If n is below 1, or ``ratio`` is not between 0 and 1.
+    TooLargeError
+        If n is above 20 000, or 1000 for a sympy matrix.
+
+    Notes
+    -----
+    For Tx = e₁ from 0, the squared residual of conjugate gradients is exactly r⁻ᵏ for k < n, and
+    then 0. With 1 as its first entry, T gives rᵏ instead, which is the average case. The least
+    eigenvalue of T is of order rⁿ, so a large T is singular in float64.
+
+    Examples
+    --------
+    >>> from rmtsym.models import cg_worst_case
     >>> cg_worst_case(3, 0.25)
     array([[0.25, 0.5 , 0.  ],
            [0.5 , 1.25, 0.5 ],
@@ -54,17 +81,43 @@ def _fraction(value: Any, name: str) -> sp.Expr:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConjugateGradients(Model):
-    """CG from 0 on Wx = b, in exact arithmetic. W = AᵀA/d, and b is a random unit vector.
+    r"""The exact law of conjugate gradients (CG) on a Wishart matrix of finite size.
 
-    A has d = ``samples`` rows and n = ``unknowns`` columns. If it is Gaussian, then jointly in k,
-    with independent χ variables (Paquette and Trogdon, 2020),
+    CG solves Wx = b from 0, in exact arithmetic. W = AᵀA/d for a d × n matrix A, and b is a random
+    unit vector. The halting time is the first k with ‖b − Wxₖ‖ < tolerance.
 
-        ‖b − Wxₖ‖ = ∏ χ(n − j − 1)/χ(d − j),    over j < k.
+    Parameters
+    ----------
+    unknowns : int, array_like or sympy.Expr
+        n, the number of columns of A.
+    samples : int, array_like or sympy.Expr
+        d ≥ n, the number of rows of A.
+    tolerance : float, array_like or sympy.Expr, default 1e-6
+        The norm of the residual at which CG halts, strictly between 0 and 1.
+    entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
+        The distribution of the entries of A in a simulation.
 
-    The halting time is the first k at which this is below ``tolerance``. Predictions come from
-    that law alone. ``simulate(runs)`` runs CG on matrices with the given ``entries``, so it also
-    tests that their distribution does not matter.
+    Raises
+    ------
+    ValueError
+        If a size is not a positive whole number, d < n, the tolerance is out of its range, or
+        ``entries`` is unknown.
+    TooLargeError
+        If n is above 10⁹, or d above 10¹⁵.
 
+    Notes
+    -----
+    If A is Gaussian then, jointly in k and with independent χ variables (Paquette and Trogdon
+    2020),
+
+    .. math:: \|b - W x_k\| = \prod_{j=0}^{k-1} \frac{\chi_{n-j-1}}{\chi_{d-j}}.
+
+    Predictions come from that law alone. ``simulate(runs)`` runs CG at least twice on matrices with
+    the given ``entries``, so it also tests that their distribution does not matter.
+
+    Examples
+    --------
+    >>> from rmtsym.models import ConjugateGradients
     >>> model = ConjugateGradients(400, 436, tolerance=1e-3)
     >>> print(f"{model.halting_mean():.1f} ± {model.halting_std():.1f}")
     130.5 ± 9.5
@@ -75,6 +128,7 @@ class ConjugateGradients(Model):
     tolerance: Parameter = 1e-6
     entries: str = "gaussian"
 
+    _notation: ClassVar = {"unknowns": "n", "samples": "d"}
     _rules: ClassVar[Mapping[str, Rule]] = {
         "unknowns": positive,
         "samples": positive,
@@ -97,8 +151,34 @@ class ConjugateGradients(Model):
                 f"{shown(n)}. For fewer samples see LeastSquares."
             )
 
-    def mean_residual_squared(self, k: Any) -> Any:
-        """E‖b − Wxₖ‖² = ∏ (n − j − 1)/(d − j − 2). It is 0 from k = n on, and inf at k = d − 1."""
+    def mean_residual_squared(self, k: Argument) -> Result:
+        """The mean of the squared residual ‖b − Wxₖ‖² after k steps.
+
+        Parameters
+        ----------
+        k : int, array_like or sympy.Expr
+            The number of steps. A model with symbols takes one integer or a formula, and any other
+            takes numbers.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The product of (n − j − 1)/(d − j − 2) over j < k. It is 0 from k = n on, and otherwise
+            inf at k = d − 1.
+
+        Raises
+        ------
+        ValueError
+            If k is not a whole number ≥ 0, or a parameter is an array.
+        TooLargeError
+            If k is above 10⁶.
+
+        Examples
+        --------
+        >>> from rmtsym.models import ConjugateGradients
+        >>> ConjugateGradients(3, 6).mean_residual_squared([0, 1, 2, 3]).round(4)
+        array([1.    , 0.5   , 0.1667, 0.    ])
+        """
         if self.free_symbols:
             k = k if is_formula(k) else integer(k, "k", least=0)
             return sp.ff(self.unknowns - 1, k) / sp.ff(self.samples - 2, k)
@@ -110,24 +190,102 @@ class ConjugateGradients(Model):
         return np.append(products, 0)[np.minimum(k, n)][()]
 
     def halting_probabilities(self) -> np.ndarray:
-        """Entry k is the chance that the halting time is k, to within about 1e-8."""
+        """The distribution of the halting time.
+
+        Returns
+        -------
+        ndarray
+            Entry k is the probability that the halting time is k, to within about 1e-8. Times past
+            the end of the array have a negligible probability.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array or has symbols.
+        TooLargeError
+            If the halting time is above about 8500 steps. See `asymptotic_halting`.
+
+        Examples
+        --------
+        >>> from rmtsym.models import ConjugateGradients
+        >>> ConjugateGradients(4, 8, tolerance=0.3).halting_probabilities().round(3)
+        array([0.   , 0.134, 0.454, 0.318, 0.094])
+        """
         self._scalars("halting_probabilities")
         return self._probabilities.copy()
 
-    def halting_mean(self) -> Any:
-        """The mean of the halting time at this size."""
+    def halting_mean(self) -> Numbers:
+        """The mean of the halting time at this size.
+
+        Returns
+        -------
+        float or ndarray
+            The mean of `halting_probabilities`, in the model's shape.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols.
+        TooLargeError
+            If the halting time is above about 8500 steps. See `asymptotic_halting`.
+
+        Examples
+        --------
+        >>> from rmtsym.models import ConjugateGradients
+        >>> ConjugateGradients(100, [200, 400], tolerance=1e-3).halting_mean().round(2)
+        array([18.76, 10.09])
+        """
         return self._statistics[0]
 
-    def halting_std(self) -> Any:
-        """The standard deviation of the halting time at this size."""
+    def halting_std(self) -> Numbers:
+        """The standard deviation of the halting time at this size.
+
+        Returns
+        -------
+        float or ndarray
+            The standard deviation of `halting_probabilities`, in the model's shape.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols.
+        TooLargeError
+            If the halting time is above about 8500 steps. See `asymptotic_halting`.
+
+        Examples
+        --------
+        >>> from rmtsym.models import ConjugateGradients
+        >>> ConjugateGradients(100, [200, 400], tolerance=1e-3).halting_std().round(2)
+        array([1.  , 0.39])
+        """
         return self._statistics[1]
 
-    def asymptotic_halting(self) -> tuple[Any, Any]:
-        """The mean and standard deviation to leading order, for d = n + c·nᵅ with ½ < α < 1.
+    def asymptotic_halting(self) -> tuple[Result, Result]:
+        """The halting time's mean and standard deviation, to leading order.
 
-        Each step moves the logarithm of the squared residual by −(d − n)/n, with a variance of
-        4/n (after Deift and Trogdon, 2019). For α > ⅔, rounding to an integer outweighs the spread.
+        They hold for d = n + c·nᵅ with ½ < α < 1. Below, L = −log(tolerance).
 
+        Returns
+        -------
+        mean : float, ndarray or sympy.Expr
+            2Ln/(d − n).
+        std : float, ndarray or sympy.Expr
+            √(8L)·n/(d − n)^(3/2). For α > ⅔, rounding to an integer outweighs this spread.
+
+        Raises
+        ------
+        ValueError
+            If there are as many samples as unknowns.
+
+        Notes
+        -----
+        Each step moves the logarithm of the squared residual by −(d − n)/n, with a variance of 4/n
+        (after Deift and Trogdon 2019).
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> from rmtsym.models import ConjugateGradients, positive
         >>> n, c, alpha, L = sp.symbols("n c alpha L", positive=True)
         >>> ConjugateGradients(n, n + c * n**alpha, sp.exp(-L)).asymptotic_halting()
         (2*L*n**(1 - alpha)/c, 2*sqrt(2)*sqrt(L)*n**(1 - 3*alpha/2)/c**(3/2))
@@ -146,16 +304,73 @@ class ConjugateGradients(Model):
         std = (-8 * log(tolerance)) ** half * n / (d - n) ** (3 * half)
         return (sp.powsimp(mean), sp.powsimp(std)) if self.free_symbols else (mean, std)
 
-    def sample_residuals(self, k: int, size: int = 1, rng: Any = None) -> np.ndarray:
-        """The residual's norms after 0, …, k steps, from the χ law: one row for each draw."""
+    def sample_residuals(self, k: int, size: int = 1, rng: Seed = None) -> np.ndarray:
+        """Draw the norms of the residual along a run from the χ law, without any matrix.
+
+        Parameters
+        ----------
+        k : int
+            The number of steps.
+        size : int, default 1
+            The number of runs.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+
+        Returns
+        -------
+        ndarray, shape (size, k + 1)
+            For each run, the norms after 0, …, k steps. The first is 1.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array or has symbols.
+        TooLargeError
+            If the result has more than 10⁸ entries.
+
+        Examples
+        --------
+        >>> from rmtsym.models import ConjugateGradients
+        >>> ConjugateGradients(100, 400).sample_residuals(3, size=2, rng=0).round(2)
+        array([[1.  , 0.54, 0.29, 0.14],
+               [1.  , 0.54, 0.25, 0.12]])
+        """
         n, d, _ = self._scalars("sample_residuals")
         k, size = integer(k, "k", least=0), integer(size, "size", least=1)
         _require_few_draws(size, k + 1)
         logs = np.cumsum(_log_ratios(n, d, np.arange(k), size, generator(rng)), axis=1)
         return np.exp(np.pad(logs, ((0, 0), (1, 0))))
 
-    def sample_halting_times(self, size: int = 1, rng: Any = None) -> np.ndarray:
-        """Draws of the halting time from the χ law, at a cost that does not grow with a matrix."""
+    def sample_halting_times(self, size: int = 1, rng: Seed = None) -> np.ndarray:
+        """Draw halting times from the χ law, without any matrix.
+
+        The cost grows with the number of steps, and not with the sizes.
+
+        Parameters
+        ----------
+        size : int, default 1
+            The number of runs.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+
+        Returns
+        -------
+        ndarray of int, shape (size,)
+            The halting time of each run.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is an array or has symbols.
+        TooLargeError
+            If the runs take more than about 10⁸ steps in all.
+
+        Examples
+        --------
+        >>> from rmtsym.models import ConjugateGradients
+        >>> ConjugateGradients(400, 436, tolerance=1e-3).sample_halting_times(4, rng=0)
+        array([119, 124, 110, 121])
+        """
         n, d, tolerance = self._scalars("sample_halting_times")
         size, rng = integer(size, "size", least=1), generator(rng)
         # The drift, which only grows, bounds the steps to expect.

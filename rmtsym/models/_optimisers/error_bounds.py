@@ -1,5 +1,7 @@
 """The power method and randomised Kaczmarz on a given matrix: bounds, and exact mean errors."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +15,7 @@ from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import is_formula, non_negative
 from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.types import Numbers, Result
 from rmtsym.models._optimisers.methods import whole_numbers
 
 _MAX_STEPS = 10**5
@@ -34,10 +37,10 @@ class _Bounded(Model):
             whole_numbers(k, "k", self._first, _MAX_STEPS)
 
     @abstractmethod
-    def error_bound(self) -> Any: ...
+    def error_bound(self) -> Result: ...
 
     @abstractmethod
-    def mean_error(self) -> Any: ...
+    def mean_error(self) -> Result: ...
 
     def _theory(self) -> dict[str, Any]:
         # A false bound lies below the mean, and so fails the verification.
@@ -72,12 +75,37 @@ class _Bounded(Model):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PowerMethod(_Bounded):
-    """The Rayleigh quotient ξ of Wᵏ⁻¹x, for x uniform on the sphere and any ``matrix`` W ⪰ 0.
+    r"""The error of the power method on a given matrix, from a random start.
 
-    The error is (λ − ξ)/λ, where λ is the largest eigenvalue. For a side n ≥ 8 and k ≥ 2, its mean
-    is at most 0.871·ln(n)/(k − 1), whatever the gaps (Kuczyński and Woźniakowski, 1992). The bound
-    is false for the error relative to the width of the spectrum.
+    The estimate ξ is the Rayleigh quotient of Wᵏ⁻¹x, for x uniform on the sphere. Its error is
+    (λ − ξ)/λ, where λ is the largest eigenvalue. ``simulate(runs)`` averages it over random starts.
 
+    Parameters
+    ----------
+    matrix : array_like, shape (n, n)
+        W, symmetric and positive semidefinite, with n ≥ 8.
+    k : int, array_like or sympy.Expr
+        The number of steps, at least 2.
+
+    Raises
+    ------
+    ValueError
+        If the matrix is 0 or not as above, or k is not a whole number ≥ 2.
+    TooLargeError
+        If k is above 10⁵.
+
+    Notes
+    -----
+    Whatever the gaps between the eigenvalues (Kuczyński and Woźniakowski 1992),
+
+    .. math:: \mathrm{E} \, \frac{\lambda - \xi}{\lambda} \le 0.871 \, \frac{\ln n}{k - 1}.
+
+    The bound is false for the error relative to the width of the spectrum.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from rmtsym.models import PowerMethod
     >>> model = PowerMethod(np.diag(np.linspace(0, 1, 100)), k=20)
     >>> print(f"{model.mean_error():.4f} ≤ {model.error_bound():.4f}")
     0.0245 ≤ 0.2111
@@ -107,16 +135,54 @@ class PowerMethod(_Bounded):
             )
         super().__post_init__()
 
-    def error_bound(self) -> Any:
-        """0.871·ln(n)/(k − 1)."""
+    def error_bound(self) -> Result:
+        """The bound of Kuczyński and Woźniakowski (1992) on the mean relative error.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            0.871·ln(n)/(k − 1), for a matrix of side n.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.models import PowerMethod
+        >>> PowerMethod(np.diag(np.arange(10)), k=[2, 11, 101]).error_bound().round(4)
+        array([2.0056, 0.2006, 0.0201])
+        """
         if self.free_symbols:
             return sp.Rational(871, 1000) * sp.log(len(self.matrix)) / (self.k - 1)
         return 0.871 * np.log(len(self.matrix)) / (self._steps("error_bound") - 1)
 
-    def mean_error(self) -> Any:
-        """The exact mean, which is that of a ratio of two Gaussian quadratic forms.
+    def mean_error(self) -> Numbers:
+        r"""The exact mean of the relative error (λ − ξ)/λ over the random start.
 
-        With λ = 1 and wᵢ = λᵢ²ᵏ⁻², it is ∫ Σ (1 − λᵢ)·wᵢ/(1 + 2t·wᵢ) · ∏ (1 + 2t·wⱼ)^(−½) dt.
+        Returns
+        -------
+        float or ndarray
+            The mean, in the shape of k.
+
+        Raises
+        ------
+        ValueError
+            If k has symbols.
+
+        Notes
+        -----
+        The error is a ratio of two Gaussian quadratic forms. With the eigenvalues λᵢ scaled to
+        λ = 1, its mean is
+
+        .. math::
+
+            \int_0^\infty \sum_i \frac{(1 - \lambda_i) \, w_i}{1 + 2 t w_i}
+            \prod_j (1 + 2 t w_j)^{-1/2} \, dt, \qquad w_i = \lambda_i^{2k - 2}.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.models import PowerMethod
+        >>> PowerMethod(np.diag(np.arange(10)), k=[2, 11]).mean_error().round(4)
+        array([0.2382, 0.0325])
         """
         values = self._values[self._values > 0] / self._values[-1]
 
@@ -145,13 +211,43 @@ class PowerMethod(_Bounded):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Kaczmarz(_Bounded):
-    """Randomised Kaczmarz from 0, on the system Ax = A·solution with A of full column rank.
+    r"""The error of the randomised Kaczmarz method on a given linear system.
 
-    Each step projects onto one equation, drawn in proportion to its row's squared norm. The error
-    is ‖xₖ − solution‖²/‖solution‖², and its mean is at most (1 − σ²/‖A‖²)ᵏ, with the least singular
-    value and the Frobenius norm (Strohmer and Vershynin, 2009). The bound is false with the
-    spectral norm.
+    The method solves Ax = A·solution from 0. Each step projects onto one equation, drawn in
+    proportion to its row's squared norm. The error is ‖xₖ − solution‖²/‖solution‖², and
+    ``simulate(runs)`` averages it over random runs.
 
+    Parameters
+    ----------
+    A : array_like, shape (rows, columns)
+        A matrix of full column rank.
+    solution : array_like, shape (columns,)
+        The solution :math:`x^*`, not 0.
+    k : int, array_like or sympy.Expr
+        The number of steps.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match, A lacks full column rank, the solution is 0, or k is not a whole
+        number ≥ 0.
+    TooLargeError
+        If k is above 10⁵.
+
+    Notes
+    -----
+    With σ the least singular value of A (Strohmer and Vershynin 2009),
+
+    .. math::
+
+        \mathrm{E} \, \frac{\|x_k - x^*\|^2}{\|x^*\|^2}
+        \le \Big( 1 - \frac{\sigma^2}{\|A\|_F^2} \Big)^k.
+
+    The bound is false with the spectral norm in the place of the Frobenius norm.
+
+    Examples
+    --------
+    >>> from rmtsym.models import Kaczmarz
     >>> model = Kaczmarz([[1, 0], [0, 1], [1, 1]], solution=[1, 2], k=4)
     >>> print(f"{model.mean_error():.4f} ≤ {model.error_bound():.4f}")
     0.0672 ≤ 0.3164
@@ -177,14 +273,47 @@ class Kaczmarz(_Bounded):
             )
         super().__post_init__()
 
-    def error_bound(self) -> Any:
-        """(1 − σ²/‖A‖²)ᵏ."""
+    def error_bound(self) -> Result:
+        """The bound of Strohmer and Vershynin (2009) on the mean relative squared error.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            (1 − σ²/‖A‖²)ᵏ, with the least singular value σ and the Frobenius norm of A.
+
+        Examples
+        --------
+        >>> from rmtsym.models import Kaczmarz
+        >>> Kaczmarz([[1, 0], [0, 1], [1, 1]], [1, 2], k=[0, 1, 2]).error_bound().round(4)
+        array([1.    , 0.75  , 0.5625])
+        """
         squares = np.linalg.svd(self.A / np.abs(self.A).max(), compute_uv=False) ** 2
         k = self.k if self.free_symbols else self._steps("error_bound")
         return (1 - squares[-1] / squares.sum()) ** k
 
-    def mean_error(self) -> Any:
-        """The exact mean: the trace of the error's second moment, which each step maps linearly."""
+    def mean_error(self) -> Numbers:
+        """The exact mean of the error ‖xₖ − solution‖²/‖solution‖² over the random rows.
+
+        It is the trace of the error's second moment, which each step maps linearly.
+
+        Returns
+        -------
+        float or ndarray
+            The mean, in the shape of k.
+
+        Raises
+        ------
+        ValueError
+            If k has symbols.
+        TooLargeError
+            If k·rows·columns² is above 10¹¹.
+
+        Examples
+        --------
+        >>> from rmtsym.models import Kaczmarz
+        >>> Kaczmarz([[1, 0], [0, 1], [1, 1]], [1, 2], k=[0, 1, 2]).mean_error().round(4)
+        array([1.    , 0.3   , 0.1625])
+        """
         k, (rows, chances, error) = self._steps("mean_error"), self._problem
         if (work := k.max() * rows.size * len(error)) > _MAX_WORK:
             raise TooLargeError(

@@ -1,17 +1,21 @@
 """A linear classifier that learns a mixture of two Gaussians by gradient descent."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
 from rmtsym._core.sizes import slices
+from rmtsym._core.types import Numbers, Result
 from rmtsym.models._optimisers.flow_integrals import Flow, Moments, whole_steps
 from rmtsym.models._training import Training, stops, stored_rows
 from rmtsym.spikes import signal_plus_noise
@@ -22,21 +26,57 @@ _BLOCK = 64  # times that are integrated together
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GradientFlow(Training):
-    """Least-squares training of a linear classifier (Liao and Couillet, 2018).
+    r"""A linear classifier that learns two Gaussian classes by gradient descent on least squares.
 
-    A sample is y·μ + N(0, I), with y = ±1 in any proportion and ‖μ‖² = ``signal``. ``ratio`` is the
-    dimension over the samples. The weights start at random with ‖w‖² = ``init_variance``, and
+    A sample is y·μ + N(0, I), with y = ±1 in any proportion. The weights w start at random, and
     descend ‖y − Xw‖²/(2·samples) + weight_decay·‖w‖²/2. The time t is the learning rate times the
-    elapsed time. A positive ``step`` is the learning rate of discrete steps: k of them end at
-    t = k·step. With c the ratio, s the signal, f = e^(−tx), h = (1 − f)/x and ν Marchenko–Pastur,
-    the test error is the normal tail at E/√V:
+    elapsed time. Weights that start at 0 have no direction at t = 0, so the errors there are those
+    of the next instant.
 
-        E = ∫ h dη,       V = (1 + c/s)·∫ h² dη + init_variance·∫ f² dν,
-        η = c·x·ν/(λ − x) + max(s − c/s, 0)·δ at λ,       λ = 1 + c + s + c/s.
+    Parameters
+    ----------
+    ratio : float, array_like or sympy.Expr
+        c > 0, the dimension over the number of samples.
+    signal : float, array_like or sympy.Expr
+        s = ‖μ‖² > 0.
+    init_variance : float, array_like or sympy.Expr, default 0
+        σ² = ‖w‖² at the start.
+    t : float, array_like or sympy.Expr, default 1
+        The time that is simulated, and predicted by default.
+    weight_decay : float, array_like or sympy.Expr, default 0
+        The weight of the penalty, 0 or more.
+    step : float, array_like or sympy.Expr, default 0
+        The learning rate of discrete steps, of which k end at t = k·step. 0 is the continuous flow.
 
-    Each prediction takes any times, inf included, and by default the model's ``t``. Weights that
-    start at 0 have no direction at t = 0, so the errors there are those of the next instant.
+    Raises
+    ------
+    ValueError
+        If a parameter is out of its range, or ``step`` is at least 2/(weight_decay + outlier()), at
+        which training diverges.
+    TooLargeError
+        If a parameter other than t is above 1e12, or is positive and below 1e-24. For ``ratio`` and
+        ``signal`` the lower limit is 1e-12.
 
+    Notes
+    -----
+    For the flow without weight decay, let f = exp(−tx), h = (1 − f)/x, and ν be the
+    Marchenko–Pastur law of ratio c. The test error is the standard normal tail at E/√V, where
+    (Liao and Couillet 2018)
+
+    .. math::
+
+        E = \int h \, d\eta, \qquad
+        V = \Big( 1 + \frac{c}{s} \Big) \int h^2 \, d\eta + \sigma^2 \int f^2 \, d\nu,
+
+        \eta = \frac{c x}{\lambda - x} \, \nu + \max(s - c/s, 0) \, \delta_\lambda,
+        \qquad \lambda = 1 + c + s + c/s.
+
+    Examples
+    --------
+    Stopping early nearly halves the error:
+
+    >>> import numpy as np
+    >>> from rmtsym.models import GradientFlow
     >>> model = GradientFlow(0.5, 4, init_variance=0.1)
     >>> model.test_error([0, 1, 10, np.inf]).round(4)
     array([0.5   , 0.0484, 0.0804, 0.0912])
@@ -50,6 +90,7 @@ class GradientFlow(Training):
     weight_decay: Parameter = field(default=0, kw_only=True)
     step: Parameter = field(default=0, kw_only=True)
 
+    _notation: ClassVar = {"ratio": "c", "signal": "s", "init_variance": r"\sigma^2"}
     _rules: ClassVar[Mapping[str, Rule]] = {
         "ratio": positive,
         "signal": positive,
@@ -82,34 +123,159 @@ class GradientFlow(Training):
                     f", got {step[diverges][0]:g}, at which training diverges. Use a smaller step."
                 )
 
-    def test_error(self, t: Any = None) -> Any:
-        """The share of new samples that the sign of wᵀx gets wrong."""
+    def test_error(self, t: ArrayLike | None = None) -> Result:
+        """The fraction of new samples that the sign of wᵀx gets wrong, at the time t.
+
+        Parameters
+        ----------
+        t : float or array_like, optional
+            Times from 0 to 1e30, or inf. An array broadcasts with the parameters. By default it is
+            the model's ``t``.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The normal tail at E/√V, in the notation of `GradientFlow`. A model with symbols has a
+            formula at t = inf only.
+
+        Raises
+        ------
+        ValueError
+            If t is negative, or is finite while the model has symbols.
+        NoClosedFormError
+            If t has symbols, or a formula is asked for with a weight decay or discrete steps.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.models import GradientFlow
+        >>> GradientFlow(0.5, 4, init_variance=0.1).test_error([0, 1, np.inf]).round(4)
+        array([0.5   , 0.0484, 0.0912])
+        """
         return self._predicted("test_error", t, lambda m: _tail(m.test_mean, m.test_variance))
 
-    def train_error(self, t: Any = None) -> Any:
-        """The share of the training samples that it gets wrong."""
+    def train_error(self, t: ArrayLike | None = None) -> Result:
+        """The fraction of the training samples that the sign of wᵀx gets wrong, at the time t.
+
+        Parameters
+        ----------
+        t : float or array_like, optional
+            Times from 0 to 1e30, or inf. An array broadcasts with the parameters. By default it is
+            the model's ``t``.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The error. A model with symbols has a formula at t = inf only.
+
+        Raises
+        ------
+        ValueError
+            If t is negative, or is finite while the model has symbols.
+        NoClosedFormError
+            If t has symbols, or a formula is asked for with a weight decay or discrete steps.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.models import GradientFlow
+        >>> GradientFlow(0.5, 4, init_variance=0.1).train_error([0, 1, np.inf]).round(4)
+        array([0.5   , 0.0068, 0.0013])
+        """
         return self._predicted("train_error", t, lambda m: _tail(m.train_mean, m.train_variance))
 
-    def train_loss(self, t: Any = None) -> Any:
-        """‖y − Xw‖²/(2·samples), without the penalty."""
+    def train_loss(self, t: ArrayLike | None = None) -> Result:
+        """The training loss ‖y − Xw‖²/(2·samples), without the penalty, at the time t.
+
+        Parameters
+        ----------
+        t : float or array_like, optional
+            Times from 0 to 1e30, or inf. An array broadcasts with the parameters. By default it is
+            the model's ``t``.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The loss. A model with symbols has a formula at t = inf only.
+
+        Raises
+        ------
+        ValueError
+            If t is negative, or is finite while the model has symbols.
+        NoClosedFormError
+            If t has symbols, or a formula is asked for with a weight decay or discrete steps.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> from rmtsym.models import GradientFlow, positive
+        >>> GradientFlow(0.5, 4).train_loss([0, 1, np.inf]).round(4)
+        array([0.5   , 0.0646, 0.05  ])
+        >>> c, s = sp.symbols("c s", positive=True)
+        >>> GradientFlow(c, s).train_loss(np.inf)
+        Piecewise(((1 - c)/(2*s + 2), c < 1), (0, True))
+        """
         return self._predicted("train_loss", t, lambda m: m.train_loss)
 
-    def outlier(self) -> Any:
-        """The top eigenvalue of XᵀX/samples. It is the bulk's edge if signal² ≤ ratio."""
+    def outlier(self) -> Result:
+        """The largest eigenvalue of XᵀX/samples.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            1 + c + s + c/s, for the ratio c and the signal s. If s² ≤ c it is the bulk's edge,
+            (1 + √c)².
+
+        Examples
+        --------
+        >>> from rmtsym.models import GradientFlow
+        >>> GradientFlow(ratio=1, signal=[0.5, 4]).outlier()
+        array([4.  , 6.25])
+        """
         return self._shaped(signal_plus_noise(self.ratio, self.signal).location())
 
-    def best_error(self) -> Any:
-        """The normal tail at signal/√(signal + ratio), which no time or start can beat.
+    def best_error(self) -> Result:
+        """The least test error that any time or start can give.
 
         Only weights that start at 0 reach it, and only in their first instant or step.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The standard normal tail at signal/√(signal + ratio).
+
+        Examples
+        --------
+        >>> from rmtsym.models import GradientFlow
+        >>> print(GradientFlow(ratio=0.5, signal=4).best_error().round(4))
+        0.0297
         """
         if self.free_symbols:
             return _symbolic_tail(self.signal**2 / (self.signal + self.ratio))
         ratio, signal = self._doubles("best_error", "ratio", "signal")
         return _tail(signal, signal + ratio)
 
-    def optimal_time(self) -> Any:
-        """The t with the least test error. It is inf if stopping early gains nothing."""
+    def optimal_time(self) -> Numbers:
+        """The time at which the test error is least.
+
+        Returns
+        -------
+        float or ndarray
+            The time, a multiple of ``step`` if that is positive. It is inf if stopping early gains
+            nothing.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols.
+
+        Examples
+        --------
+        >>> from rmtsym.models import GradientFlow
+        >>> GradientFlow(0.5, 4, init_variance=[0, 0.1, 1]).optimal_time().round(4)
+        array([0.    , 0.9691, 5.1474])
+        """
         return np.reshape([f.optimal_time() for f in self._flows("optimal_time")], self.shape)[()]
 
     def _shaped(self, value: Any) -> Any:

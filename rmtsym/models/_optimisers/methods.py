@@ -1,8 +1,8 @@
 """First-order methods for least squares: what a user may name, and the steps that it means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -10,12 +10,14 @@ import sympy as sp
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeError, shown
 from rmtsym._core.exact import is_formula, non_negative, positive
+from rmtsym._core.types import Scalar
 from rmtsym.laws import Law
 from rmtsym.models._optimisers.residuals import Step
 
 SCHEDULED = ("gd", "polyak", "nesterov", "nesterov_convex")
 ORTHOGONAL = ("optimal", "cg", "minres")
 
+MethodLike: TypeAlias = str | Scalar | Sequence[Scalar] | np.ndarray  # as a user gives a method
 Method = Any  # a name, one exact step size, or several: an array, or a tuple if they have symbols
 
 

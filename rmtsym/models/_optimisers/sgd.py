@@ -1,5 +1,7 @@
 """Stochastic gradient descent on least squares, for any spectrum."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,10 +9,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.errors import NoClosedFormError, shown
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
+from rmtsym._core.types import Numbers, Result
 from rmtsym.laws import Law
 from rmtsym.models._optimisers.spectrum import SAME, check_spectrum, eigenvalues, rank
 from rmtsym.models._optimisers.volterra import Volterra, positive_part
@@ -19,24 +23,59 @@ from rmtsym.models._training import Training, stops, stored_rows
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SGD(Training):
-    """SGD with one row a step (Paquette, Lee, Pedregosa and Paquette, 2021).
+    r"""Stochastic gradient descent on least squares, with one row a step.
 
     The loss is L(x) = ‖Ax − b‖²/(2·samples), where b = Aa + noise, and a points in a uniformly
-    random direction with ‖a‖² = ``signal``. ``spectrum`` is the Law μ of AᵀA/samples, and ``ratio``
-    is the unknowns over the samples. The rows must be alike, as independent Gaussian ones are.
-    From x = 0, each step draws a row with replacement and subtracts (step/samples)·(aᵢ·x − bᵢ)·aᵢ.
-    After t·samples steps, which is t epochs, the loss tends to the solution of
+    random direction. The rows aᵢ of A must be alike, as independent Gaussian ones are. From x = 0,
+    each step draws a row with replacement and subtracts (step/samples)·(aᵢ·x − bᵢ)·aᵢ.
 
-        Ψ(t) = signal·h₁(t)/2 + noise_variance·(ratio·h₀(t) + 1 − ratio)/2
-               + step²·ratio·∫₀ᵗ h₂(t − s)·Ψ(s) ds,       hⱼ(t) = ∫ xʲ·e^(−2·step·t·x) μ(dx).
+    Parameters
+    ----------
+    spectrum : Law
+        μ, the law of the Hessian AᵀA/samples. It must be bounded, with no negative eigenvalues.
+    ratio : float, array_like or sympy.Expr
+        r > 0, the number of unknowns over the number of samples.
+    step : float, array_like or sympy.Expr
+        γ > 0, the step size.
+    noise_variance : float, array_like or sympy.Expr, default 0
+        σ² ≥ 0, the variance of the noise in an entry of b.
+    signal : float, array_like or sympy.Expr, default 1
+        R = ‖a‖².
+    t : float, array_like or sympy.Expr, default 1
+        The time that is simulated, and predicted by default. It counts epochs of ``samples`` steps.
 
+    Raises
+    ------
+    TypeError
+        If ``spectrum`` is not a `Law`.
+    ValueError
+        If a parameter is out of its range, or the spectrum is 0, unbounded, partly negative, or of
+        a higher rank than the samples allow.
+
+    See Also
+    --------
+    LeastSquares : Full-batch methods on the same problem.
+
+    Notes
+    -----
+    After t epochs the loss tends to the solution of a Volterra equation (Paquette, Lee, Pedregosa
+    and Paquette 2021):
+
+    .. math::
+
+        \Psi(t) = \frac{R}{2} h_1(t) + \frac{\sigma^2}{2} \big( r h_0(t) + 1 - r \big)
+        + \gamma^2 r \int_0^t h_2(t - s) \, \Psi(s) \, ds,
+
+        h_j(t) = \int x^j e^{-2 \gamma t x} \, d\mu(x).
+
+    Examples
+    --------
+    >>> import numpy as np
     >>> import rmtsym as rmt
+    >>> from rmtsym.models import SGD
     >>> model = SGD(rmt.MarchenkoPastur(0.5), 0.5, step=1, noise_variance=0.5)
     >>> model.loss([0, 1, 5, np.inf]).round(4)
     array([0.75  , 0.2991, 0.1773, 0.1667])
-    >>> r = sp.Symbol("r", positive=True)
-    >>> SGD(rmt.MarchenkoPastur(r), r, step=1).critical_step()
-    2/(r**(3/2) + sqrt(r) - r)
     """
 
     spectrum: Law
@@ -45,6 +84,13 @@ class SGD(Training):
     noise_variance: Parameter = 0
     signal: Parameter = 1
 
+    _notation: ClassVar = {
+        "spectrum": r"\mu",
+        "ratio": "r",
+        "step": r"\gamma",
+        "noise_variance": r"\sigma^2",
+        "signal": "R",
+    }
     _rules: ClassVar[Mapping[str, Rule]] = {
         "ratio": positive,
         "step": positive,
@@ -59,8 +105,39 @@ class SGD(Training):
         super().__post_init__()
         check_spectrum(self.spectrum, self.ratio)
 
-    def loss(self, t: Any = None) -> Any:
-        """Ψ after t epochs, by default the model's ``t``. Past the range of a double it is inf."""
+    def loss(self, t: ArrayLike | None = None) -> Result:
+        """The loss after t epochs, which is Ψ(t) in the Volterra equation of `SGD`.
+
+        Parameters
+        ----------
+        t : float or array_like, optional
+            Times from 0 to 1e30, or inf. An array broadcasts with the parameters. By default it is
+            the model's ``t``.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The loss, or inf past the range of float64. A model with symbols has a formula at
+            t = inf only.
+
+        Raises
+        ------
+        ValueError
+            If t is negative, or is finite while the model has symbols.
+        NoClosedFormError
+            If t has symbols.
+        ConvergenceError
+            If the loss has fallen so far that round-off may exceed 1e-9 of it.
+        TooLargeError
+            If a finite t is above 1e30.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SGD
+        >>> SGD(rmt.MarchenkoPastur(0.5), 0.5, step=[0.5, 1, 3]).loss(2).round(4)
+        array([0.0739, 0.0329, 0.0328])
+        """
         model, times = self._at(t)
         if model.free_symbols and not times.ndim and np.isinf(times):
             return model.limit_loss()
@@ -68,11 +145,22 @@ class SGD(Training):
         tau = model._speed() * times
         return _each(Volterra.at, equations, tau)
 
-    def limit_loss(self) -> Any:
-        """The loss of the best fit, over 1 − step/max_step(). It is inf if the run diverges.
+    def limit_loss(self) -> Result:
+        """The loss after infinitely many epochs.
 
-        At the largest step the limit is finite if the data can be fitted exactly. A formula leaves
-        that one case undefined.
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The loss of the best fit, over 1 − step/max_step(). It is inf if the run diverges. At
+            the largest step the limit is finite if the data can be fitted exactly, and a formula
+            leaves that one case undefined.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SGD
+        >>> SGD(rmt.MarchenkoPastur(0.5), 0.5, [1, 2, 5], noise_variance=0.5).limit_loss().round(4)
+        array([0.1667, 0.25  ,    inf])
         """
         if not self.free_symbols:
             return _each(Volterra.limit, self._equations("limit_loss"))
@@ -83,27 +171,76 @@ class SGD(Training):
             (0, at_rest), (best / (1 - kappa), kappa < 1), (sp.oo, (kappa > 1) | (best > 0))
         )
 
-    def max_step(self) -> Any:
-        """2/(ratio·mean): the loss is bounded below this step, and grows exponentially above."""
+    def max_step(self) -> Result:
+        """The step below which the loss is bounded, and above which it grows exponentially.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            2/(ratio·mean), with the mean of the spectrum.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SGD
+        >>> print(SGD(rmt.MarchenkoPastur(0.5), 0.5, step=1).max_step())
+        4.0
+        """
         if self.free_symbols:
             return 2 / (self.ratio * self.spectrum.mean())
         return 2 / (self._doubles("max_step", "ratio")[0] * float(self.spectrum.mean()))
 
-    def critical_step(self) -> Any:
-        """2/(ratio·∫ x²/(x − λ) dμ), where λ is the least positive eigenvalue.
+    def critical_step(self) -> Result:
+        """The step past which the noise of the steps sets the `decay_rate`.
 
-        Up to this step λ sets the `decay_rate`, and past it the noise of the steps does. It is 0
-        if the spectrum begins with an atom or a jump, and `max_step` if it reaches down to 0.
+        Up to this step, the least positive eigenvalue λ sets it.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            2/(ratio·∫ x²/(x − λ) dμ). It is 0 if the spectrum begins with an atom or a jump, and
+            `max_step` if it reaches down to 0.
+
+        Raises
+        ------
+        NoClosedFormError
+            If the model has symbols, and the spectrum has a positive atom or an equation that is
+            not quadratic.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SGD, positive
+        >>> r = sp.Symbol("r", positive=True)
+        >>> SGD(rmt.MarchenkoPastur(r), r, step=1).critical_step()
+        2/(r**(3/2) + sqrt(r) - r)
         """
         if self.free_symbols:
             return 2 / sp.factor_terms(sp.expand(self.ratio * _edge_integral(self.spectrum)))
         spectrum = positive_part(self.spectrum)
         return self.max_step() / spectrum.at_edge(spectrum.x**2)
 
-    def decay_rate(self) -> Any:
-        """ρ, where the loss nears its limit as e^(−ρt), up to a power of t.
+    def decay_rate(self) -> Numbers:
+        """The rate ρ at which the loss nears its limit: as exp(−ρt), up to a power of t.
 
-        It is 2·step·λ up to the critical step, and negative if the run diverges.
+        Returns
+        -------
+        float or ndarray
+            ρ, for each epoch. Up to the `critical_step` it is 2·step·λ, with λ the least positive
+            eigenvalue. It is negative if the run diverges.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import SGD
+        >>> SGD(rmt.MarchenkoPastur(0.25), 0.25, step=[1, 2, 9]).decay_rate().round(4)
+        array([ 0.5   ,  1.    , -2.3296])
         """
         rates = _each(lambda equation: equation.rate, self._equations("decay_rate"))
         return self._speed() * rates

@@ -1,35 +1,67 @@
 """The test error of ridge regression, estimated from its training data alone."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._core.types import Numbers
 
 _EPS = np.finfo(float).eps
 
 
-def gcv(X: Any, y: Any, ridge: Any, *, kernel: bool = False) -> Any:
-    """Generalised cross-validation (Golub, Heath & Wahba 1979): (‖Qy‖²/n)/(tr Q/n)².
+def gcv(X: ArrayLike, y: ArrayLike, ridge: ArrayLike, *, kernel: bool = False) -> Numbers:
+    r"""Estimate the test error of ridge regression by generalised cross-validation.
 
-    The fit minimises ‖y − Xw‖² + ridge·‖w‖², with no intercept, and Q = (XXᵀ + ridge)⁻¹. For the
-    models here it tends to the test error, noise included. All ridges share one decomposition.
+    The fit minimises ‖y − Xw‖² + λ‖w‖², with no intercept. All ridges share one decomposition.
 
     Parameters
     ----------
-    X
-        One row of features for each sample. For `RandomFeatures` that is F/√m.
-    y
+    X : array_like, shape (n, features) or (n, n)
+        One row of features for each sample, or a kernel matrix. For `RandomFeatures` the features
+        are F/√m.
+    y : array_like, shape (n,) or (n, outputs)
         One label for each sample, or one row of them. Errors are averaged over the columns.
-    ridge
-        A number or an array, whose shape the result takes. 0 is the limit from above.
-    kernel
-        Whether X is an n × n kernel matrix, to stand in the place of XXᵀ.
+    ridge : float or array_like
+        The penalty λ ≥ 0. A ridge of 0 is the limit from above.
+    kernel : bool, default False
+        Whether X is a kernel matrix, to stand in the place of XXᵀ.
+
+    Returns
+    -------
+    float or ndarray
+        The estimated mean squared error, in the shape of ``ridge``.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match, a ridge is negative, or a kernel matrix is not symmetric and
+        positive semidefinite.
+    TooLargeError
+        If both sides of X are above 20 000.
+
+    See Also
+    --------
+    leave_one_out : The exact error of leaving out one sample at a time.
+
+    Notes
+    -----
+    The estimate is (Golub, Heath & Wahba 1979)
+
+    .. math::
+
+        \frac{\|Qy\|^2 / n}{(\operatorname{tr} Q / n)^2}, \qquad Q = (XX^\top + \lambda)^{-1}.
+
+    For the regressions in `rmtsym.models` it tends to the test error, noise included.
 
     Examples
     --------
+    >>> from rmtsym.models import gcv
     >>> gcv([[1], [2], [3]], [1, 2, 4], ridge=[0, 1]).round(4)
     array([0.2679, 0.3153])
     """
@@ -38,11 +70,52 @@ def gcv(X: Any, y: Any, ridge: Any, *, kernel: bool = False) -> Any:
     return np.reshape(errors, ridges.shape)[()]
 
 
-def leave_one_out(X: Any, y: Any, ridge: Any, *, kernel: bool = False) -> Any:
-    """The mean squared error on each sample of the fit to all the others: the mean of (Qy)ᵢ²/Qᵢᵢ².
+def leave_one_out(X: ArrayLike, y: ArrayLike, ridge: ArrayLike, *, kernel: bool = False) -> Numbers:
+    r"""The mean squared error on each sample of the ridge regression on all the others.
 
-    It is exact, and nothing is refitted. The arguments and Q are those of `gcv`.
+    The fit minimises ‖y − Xw‖² + λ‖w‖², with no intercept. The result is exact, and nothing is
+    refitted. All ridges share one decomposition.
 
+    Parameters
+    ----------
+    X : array_like, shape (n, features) or (n, n)
+        One row of features for each sample, or a kernel matrix. For `RandomFeatures` the features
+        are F/√m.
+    y : array_like, shape (n,) or (n, outputs)
+        One label for each sample, or one row of them. Errors are averaged over the columns.
+    ridge : float or array_like
+        The penalty λ ≥ 0. A ridge of 0 is the limit from above.
+    kernel : bool, default False
+        Whether X is a kernel matrix, to stand in the place of XXᵀ.
+
+    Returns
+    -------
+    float or ndarray
+        The mean squared error, in the shape of ``ridge``.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match, a ridge is negative, or a kernel matrix is not symmetric and
+        positive semidefinite.
+    TooLargeError
+        If both sides of X are above 20 000.
+
+    See Also
+    --------
+    gcv : The same, with each Qᵢᵢ replaced by their mean.
+
+    Notes
+    -----
+    The error is
+
+    .. math::
+
+        \frac{1}{n} \sum_i \frac{(Qy)_i^2}{Q_{ii}^2}, \qquad Q = (XX^\top + \lambda)^{-1}.
+
+    Examples
+    --------
+    >>> from rmtsym.models import leave_one_out
     >>> leave_one_out([[1], [2], [3]], [1, 2, 4], ridge=[0, 1]).round(4)
     array([0.4711, 0.8009])
     """

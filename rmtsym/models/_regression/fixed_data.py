@@ -1,11 +1,14 @@
 """Random-feature ridge regression on a given data set."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import (
@@ -16,8 +19,9 @@ from rmtsym._core.errors import (
     shown,
 )
 from rmtsym._core.exact import integer, non_negative, positive
-from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.model import Measurements, Model, Parameter, Rule
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._core.types import Numbers, Seed
 from rmtsym.activations import Activation
 from rmtsym.models._regression.effective_ridge import EffectiveRidge, quotient
 
@@ -37,30 +41,68 @@ class _Kernel(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FixedDataFeatures(Model):
-    """Ridge regression on random features of your own data (Louart, Liao and Couillet, 2018).
+    r"""Ridge regression on random features of your own data.
 
-    X has T rows, each of norm about 1, and y has their targets. The features are F = f(XWᵀ), where
-    W has N = ``n_features`` rows of N(0, 1) entries, and β minimises ‖y − Fβ‖²/T + ridge·‖β‖².
-    The errors are mean squares, averaged over W. With the kernel Φ of the activation,
+    The features are F = f(XWᵀ), where W has N rows of N(0, 1) entries, and β minimises
+    ‖y − Fβ‖²/T + λ‖β‖². The errors are mean squares, averaged over W. All values of N and λ share
+    one eigendecomposition.
 
-        G = (Φ + κ)⁻¹,    κ·(N − tr ΦG) = T·ridge,    v = yᵀGΦGy / (N − tr ΦGΦG),
-        train error = κ² (yᵀG²y + v tr ΦG²) / T.
+    Parameters
+    ----------
+    activation : Activation
+        The function f.
+    X : array_like, shape (T, dimension)
+        The training samples, as rows of norm about 1.
+    y : array_like, shape (T,)
+        Their targets.
+    n_features : int, array_like or sympy.Expr
+        N, the number of random features.
+    ridge : float, array_like or sympy.Expr
+        λ ≥ 0. A ridge of 0 is the limit from above.
 
-    They hold when N, T and the dimension are all large. ``n_features`` and ``ridge`` may be arrays,
-    and all their values share one eigendecomposition of Φ. A ridge of 0 means the limit.
+    Raises
+    ------
+    TypeError
+        If ``activation`` is not an `Activation`.
+    ValueError
+        If the shapes of X and y do not match, N is not a positive whole number, or λ is negative.
+    TooLargeError
+        If X has more than 20 000 rows.
 
+    See Also
+    --------
+    RandomFeatures : The same regression on Gaussian data.
+
+    Notes
+    -----
+    With Φ = ``activation.kernel(X)`` (Louart, Liao and Couillet 2018),
+
+    .. math::
+
+        G = (\Phi + \kappa)^{-1}, \qquad \kappa \, (N - \operatorname{tr} \Phi G) = T \lambda,
+        \qquad v = \frac{y^\top G \Phi G y}{N - \operatorname{tr} \Phi G \Phi G},
+
+        E_\text{train} = \frac{\kappa^2}{T} (y^\top G^2 y + v \operatorname{tr} \Phi G^2).
+
+    The predictions hold when N, T and the dimension are all large.
+
+    Examples
+    --------
+    >>> import numpy as np
     >>> from rmtsym.activations import relu
+    >>> from rmtsym.models import FixedDataFeatures
     >>> X = np.random.default_rng(0).normal(size=(200, 50)) / 50**0.5
     >>> FixedDataFeatures(relu, X, np.sign(X[:, 0]), 100, [0, 0.1, 10]).train_error().round(3)
     array([0.252, 0.334, 0.906])
     """
 
     activation: Activation
-    X: Any
-    y: Any
+    X: np.ndarray
+    y: np.ndarray
     n_features: Parameter
     ridge: Parameter
 
+    _notation: ClassVar = {"n_features": "N", "ridge": r"\lambda"}
     _rules: ClassVar[Mapping[str, Rule]] = {"n_features": positive, "ridge": non_negative}
     _predictions = _plotted = ("train_error",)
     _size = 4
@@ -80,21 +122,78 @@ class FixedDataFeatures(Model):
             if (broken := counts[counts % 1 != 0]).size:
                 raise InvalidValueError(f"n_features must be whole, got {broken[0]}. Round it.")
 
-    def train_error(self) -> Any:
-        """‖y − Fβ‖²/T."""
+    def train_error(self) -> Numbers:
+        """The mean squared error on the training samples, ‖y − Fβ‖²/T.
+
+        Returns
+        -------
+        float or ndarray
+            κ²(yᵀG²y + v tr ΦG²)/T, in the notation of `FixedDataFeatures`.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or every feature is 0.
+        ConvergenceError
+            If the eigenvalues of Φ fade into round-off, and the ridge is too small to hide that.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import FixedDataFeatures
+        >>> X = np.random.default_rng(0).normal(size=(200, 50)) / 50**0.5
+        >>> FixedDataFeatures(relu, X, np.sign(X[:, 0]), [50, 400], 0.01).train_error().round(3)
+        array([0.485, 0.005])
+        """
         fit, kernel = self._fit("train_error"), self._kernel
         missed = fit.each(lambda _, lost: lost**2 @ kernel.targets**2) + kernel.unreachable
         exposure = fit.each(lambda _, lost: lost**2 @ kernel.values)
         return ((missed + self._scatter(fit, exposure)) / len(self.y))[()]
 
-    def test_error(self, X: Any, y: Any) -> Any:
-        """The mean squared error on other samples, with the targets ŷ.
+    def test_error(self, X: ArrayLike, y: ArrayLike) -> Numbers:
+        r"""The mean squared error on other samples.
 
-        If K is their kernel with the training samples, and Φ̂ with themselves, it is
+        Parameters
+        ----------
+        X : array_like, shape (samples, dimension)
+            The test samples, with the columns of the training data.
+        y : array_like, shape (samples,)
+            Their targets, ŷ.
 
-            (‖ŷ − KGy‖² + v (tr Φ̂ − tr K(G + κG²)Kᵀ)) / len(ŷ).
+        Returns
+        -------
+        float or ndarray
+            The error, in the model's shape. It is inf with no ridge and N = rank Φ.
 
-        Its authors state it as a conjecture. It is inf with no ridge and N = rank Φ.
+        Raises
+        ------
+        ValueError
+            If the shapes do not match, or the model has symbols.
+        ConvergenceError
+            If the eigenvalues of Φ fade into round-off, and the ridge is too small to hide that.
+
+        Notes
+        -----
+        Let K be the kernel of the M test samples with the training samples, and Φ̂ their kernel with
+        themselves. In the notation of `FixedDataFeatures`, the error is
+
+        .. math::
+
+            \frac{1}{M} \left( \|\hat y - K G y\|^2 + v \operatorname{tr}
+            \big[ \hat\Phi - K (G + \kappa G^2) K^\top \big] \right).
+
+        Louart, Liao and Couillet (2018) state it as a conjecture.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import FixedDataFeatures
+        >>> X, new = np.random.default_rng(0).normal(size=(2, 200, 50)) / 50**0.5
+        >>> model = FixedDataFeatures(relu, X, np.sign(X[:, 0]), [50, 400], ridge=0.01)
+        >>> model.test_error(new, np.sign(new[:, 0])).round(3)
+        array([0.895, 0.867])
         """
         X, y = self._test_samples(X, y)
         fit, kernel = self._fit("test_error"), self._kernel
@@ -111,11 +210,41 @@ class FixedDataFeatures(Model):
         exposure = fit.each(lambda _, lost: lost**2 @ seen) + unseen
         return ((missed + self._scatter(fit, exposure)) / len(y))[()]
 
-    def simulate(self, n: int = 1, rng: Any = None, *, test: Any = None) -> dict[str, Any]:
-        """The errors of the real regression, averaged over n draws of the weights.
+    def simulate(
+        self, n: int = 1, rng: Seed = None, *, test: tuple[ArrayLike, ArrayLike] | None = None
+    ) -> Measurements:
+        """Run the real regression, and average its errors over draws of the weights.
 
-        The sizes are those of the data, so n is a number of draws here. One draw serves all
-        ridges. With ``test=(X, y)`` the test error is measured too.
+        Parameters
+        ----------
+        n : int, default 1
+            The number of draws, as the data fix the sizes. One draw serves all ridges.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+        test : tuple of array_like, optional
+            A pair ``(X, y)`` on which to measure the test error too.
+
+        Returns
+        -------
+        dict
+            "train_error", and with ``test`` also "test_error", each in the model's shape.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or the shapes in ``test`` do not match.
+        TooLargeError
+            If the weights or the features have more than 10⁸ entries.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import FixedDataFeatures
+        >>> X = np.random.default_rng(0).normal(size=(200, 50)) / 50**0.5
+        >>> model = FixedDataFeatures(relu, X, np.sign(X[:, 0]), 100, ridge=0.1)
+        >>> print(f"{model.simulate(10, rng=0)['train_error']:.2f} {model.train_error():.2f}")
+        0.32 0.33
         """
         n, rng = integer(n, "n", least=1), generator(rng)
         counts, ridges = self._doubles("simulate", "n_features", "ridge")

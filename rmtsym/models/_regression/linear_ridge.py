@@ -1,5 +1,7 @@
 """Linear ridge regression with any population covariance."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +14,7 @@ from rmtsym import ensembles
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.types import Result, Values
 from rmtsym._numerics.density.rules import resolvent_rule
 from rmtsym.laws import Atoms, Law
 from rmtsym.laws._internal import Traits, as_covariance, solver
@@ -21,21 +24,48 @@ from rmtsym.models._training import sample_count
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearRidge(Model):
-    """Ridge regression on Gaussian rows of covariance Σ (Dobriban and Wager, 2018).
+    r"""The risk of ridge regression on Gaussian rows with any covariance Σ.
 
-    ``population`` is Σ, its eigenvalues or their law, and by default the identity. ``ratio`` is the
-    dimension over the samples. The targets are xᵀβ plus noise, where β points in a uniformly random
-    direction and ‖β‖² = ``signal``. The estimate b minimises ‖y − Xb‖²/samples + ridge·‖b‖², and
-    its risk is (b − β)ᵀΣ(b − β): the error of a new prediction, without the new noise. With t of
-    Σ's law,
+    The targets are xᵀβ plus noise, where β points in a uniformly random direction. The estimate b
+    minimises ‖y − Xb‖²/samples + λ‖b‖², and its risk is (b − β)ᵀΣ(b − β): the error of a new
+    prediction, without the new noise. ``simulate(n)`` draws data of dimension n, and averages over
+    β and the noise exactly.
 
-        κ − ridge = ratio·κ·E[t/(t + κ)],       Δ = 1 − ratio·E[t²/(t + κ)²],
-        bias = signal·κ²·E[t/(t + κ)²]/Δ,       variance = noise_variance·(1 − Δ)/Δ.
+    Parameters
+    ----------
+    ratio : float, array_like or sympy.Expr
+        c > 0, the dimension over the number of samples.
+    ridge : float, array_like or sympy.Expr
+        λ ≥ 0. A ridge of 0 is the limit from above: the least-squares solution of least norm.
+    noise_variance : float, array_like or sympy.Expr, default 0
+        σ² ≥ 0, the variance of the noise in a target.
+    signal : float, array_like or sympy.Expr, default 1
+        R = ‖β‖².
+    population : Law or array_like, optional
+        Σ, its eigenvalues or their law. By default Σ is the identity.
 
-    A ridge of 0 means the limit, which is the least-squares solution of least norm (Hastie,
-    Montanari, Rosset and Tibshirani, 2019). ``simulate(n)`` draws data of dimension n, and averages
-    over β and the noise exactly.
+    Raises
+    ------
+    ValueError
+        If a parameter is out of its range, or Σ is 0 or has a negative eigenvalue.
 
+    Notes
+    -----
+    With E the mean over the eigenvalues t of Σ (Dobriban and Wager 2018; without a ridge, Hastie,
+    Montanari, Rosset and Tibshirani 2019),
+
+    .. math::
+
+        \kappa - \lambda = c \kappa \, \mathrm{E} \frac{t}{t + \kappa}, \qquad
+        \Delta = 1 - c \, \mathrm{E} \frac{t^2}{(t + \kappa)^2},
+
+        \text{bias} = \frac{R \kappa^2}{\Delta} \, \mathrm{E} \frac{t}{(t + \kappa)^2}, \qquad
+        \text{variance} = \sigma^2 \, \frac{1 - \Delta}{\Delta}.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> from rmtsym.models import LinearRidge, positive
     >>> LinearRidge([0.5, 1, 2], ridge=0, noise_variance=0.25).risk()
     array([0.25,  inf, 0.75])
     >>> c, noise = sp.symbols("c noise", positive=True)
@@ -47,8 +77,14 @@ class LinearRidge(Model):
     ridge: Parameter
     noise_variance: Parameter = 0
     signal: Parameter = 1
-    population: Any = None
+    population: Law | Values | None = None
 
+    _notation: ClassVar = {
+        "ratio": "c",
+        "ridge": r"\lambda",
+        "noise_variance": r"\sigma^2",
+        "signal": "R",
+    }
     _rules: ClassVar[Mapping[str, Rule]] = {
         "ratio": positive,
         "ridge": non_negative,
@@ -68,22 +104,91 @@ class LinearRidge(Model):
             )
         super().__post_init__()
 
-    def bias(self) -> Any:
-        """The squared bias: the risk without noise."""
+    def bias(self) -> Result:
+        """The squared bias, which is the risk without noise.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            Rκ²·E[t/(t + κ)²]/Δ, in the notation of `LinearRidge`.
+
+        Raises
+        ------
+        NoClosedFormError
+            If the model has symbols, and Σ has more than one distinct positive eigenvalue.
+        ValueError
+            If the population's mean is infinite.
+
+        Examples
+        --------
+        >>> from rmtsym.models import LinearRidge
+        >>> LinearRidge(ratio=[0.5, 2, 4], ridge=0).bias()
+        array([0.  , 0.5 , 0.75])
+        """
         return self._scaled(self.signal, self._unit_errors[0])
 
-    def variance(self) -> Any:
-        """What the noise adds. It is inf with no ridge, when Σ's rank equals the samples."""
+    def variance(self) -> Result:
+        """The part of the risk that the noise in the targets adds.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            σ²(1 − Δ)/Δ, in the notation of `LinearRidge`. With noise and no ridge, it is inf where
+            the rank of Σ equals the number of samples.
+
+        Raises
+        ------
+        NoClosedFormError
+            If the model has symbols, and Σ has more than one distinct positive eigenvalue.
+        ValueError
+            If the population's mean is infinite.
+
+        Examples
+        --------
+        >>> from rmtsym.models import LinearRidge
+        >>> LinearRidge(ratio=[0.5, 1, 2], ridge=0, noise_variance=0.25).variance()
+        array([0.25,  inf, 0.25])
+        """
         return self._scaled(self.noise_variance, self._unit_errors[1])
 
-    def risk(self) -> Any:
-        """The bias plus the variance."""
+    def risk(self) -> Result:
+        """The squared error of a new prediction without the new noise, (b − β)ᵀΣ(b − β).
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The sum of `bias` and `variance`.
+
+        Raises
+        ------
+        NoClosedFormError
+            If the model has symbols, and Σ has more than one distinct positive eigenvalue.
+        ValueError
+            If the population's mean is infinite.
+
+        Examples
+        --------
+        >>> from rmtsym.models import LinearRidge
+        >>> model = LinearRidge(2, ridge=[0, 0.5, 5], noise_variance=0.25, population=[1, 3])
+        >>> model.risk().round(4)
+        array([1.1547, 1.0618, 1.3284])
+        """
         return self.bias() + self.variance()
 
-    def optimal_ridge(self) -> Any:
-        """ratio·noise_variance/signal for every population, as b is then the posterior mean.
+    def optimal_ridge(self) -> Result:
+        """The ridge with the least risk, whatever the model's own ridge is.
 
-        It is 0 without noise, and otherwise inf without signal.
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            ratio·noise_variance/signal for every population, as b is then the posterior mean. It is
+            0 without noise, and otherwise inf without signal.
+
+        Examples
+        --------
+        >>> from rmtsym.models import LinearRidge
+        >>> print(LinearRidge(ratio=2, ridge=0, noise_variance=0.25).optimal_ridge())
+        0.5
         """
         if self.free_symbols:
             gain = sp.oo if self.signal.is_zero else 1 / self.signal
@@ -100,7 +205,7 @@ class LinearRidge(Model):
 
     @cached_property
     def _law(self) -> Law:
-        return Atoms([1]) if self.population is None else self.population
+        return self.population if isinstance(self.population, Law) else Atoms([1])
 
     @cached_property
     def _unit_errors(self) -> tuple[Any, Any]:

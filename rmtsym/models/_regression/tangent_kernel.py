@@ -15,19 +15,53 @@ from rmtsym.models._regression.two_layers import TwoLayers
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NeuralTangentKernel(TwoLayers):
-    """Both layers of the network f(xW/√d)v/√m trained, to first order about their random start.
+    r"""Ridge regression with the tangent kernel of a two-layer network.
 
-    The data and the first six parameters are those of `RandomFeatures`. The second layer starts at
-    v ~ N(0, ω·I), where ω is ``weight_variance``, and the starting output is subtracted. With
-    F′ = f′(XW/√d), that is kernel ridge regression with (Adlam & Pennington 2020)
+    Both layers of the network f(xW/√d)v/√m are trained, to first order about their random start,
+    and the starting output is subtracted. As in `RandomFeatures`, there are n Gaussian samples in d
+    dimensions with noisy linear labels, and m features. In ``simulate(n)``, n counts the samples.
 
-        K = FFᵀ/m + (XXᵀ/d) ⊙ (F′ diag(v²) F′ᵀ/m).
+    Parameters
+    ----------
+    activation : Activation, callable or sympy.Expr
+        The function f, or anything that makes an `Activation`.
+    phi : float, array_like or sympy.Expr
+        φ = d/n, the dimension over the number of samples.
+    psi : float, array_like or sympy.Expr
+        ψ = d/m, the dimension over the number of features.
+    ridge : float, array_like or sympy.Expr
+        λ ≥ 0. A ridge of 0 is the limit from above: the least-squares fit of least norm.
+    noise_variance : float, array_like or sympy.Expr, default 0
+        σ² ≥ 0, the variance of the noise in a label.
+    signal : float, array_like or sympy.Expr, default 1
+        R ≥ 0, the variance of the rest of a label.
+    weight_variance : float, array_like or sympy.Expr, default 1
+        ω ≥ 0. The second layer starts at v ~ N(0, ω·I), and ω = 0 gives `RandomFeatures` back.
 
-    The second term acts as ω Var f′ + ωζXXᵀ/d, and ω = 0 gives random features back. For small ω
-    and ridge, a simulation's test error has two peaks, at m(d + 1) ≈ n and at m ≈ n. Predictions
-    are for m of the order of n, so they show the second peak only.
+    Raises
+    ------
+    TypeError
+        If ``activation`` is neither callable nor an expression.
+    ValueError
+        If φ or ψ is not positive, or another parameter is negative.
 
+    Notes
+    -----
+    With F = f(XW/√d) and F′ = f′(XW/√d), the kernel is (Adlam & Pennington 2020)
+
+    .. math::
+
+        K = \frac{F F^\top}{m}
+        + \frac{X X^\top}{d} \odot \frac{F' \operatorname{diag}(v^2) F'^\top}{m}.
+
+    The second term acts as ω Var f′ + ωζXXᵀ/d, where ζ = (E g f(g))² for a standard normal g. For
+    small ω and ridge, a simulation's test error has two peaks, at m(d + 1) ≈ n and at m ≈ n.
+    Predictions are for m of the order of n, so they show the second peak only.
+
+    Examples
+    --------
     >>> from rmtsym.activations import tanh
+    >>> from rmtsym.models import NeuralTangentKernel
     >>> model = NeuralTangentKernel(tanh, 0.5, 0.25, ridge=0.01, noise_variance=0.25)
     >>> print(model.test_error().round(6))
     0.439448
@@ -35,6 +69,7 @@ class NeuralTangentKernel(TwoLayers):
 
     weight_variance: Parameter = 1
 
+    _notation: ClassVar = {**TwoLayers._notation, "weight_variance": r"\omega"}
     _rules: ClassVar[Mapping[str, Rule]] = {**TwoLayers._rules, "weight_variance": non_negative}
 
     def _first_layer(self, method: str) -> tuple[Any, Any]:

@@ -13,6 +13,7 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeErr
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Model, Parameter, Rule
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._core.types import Numbers, Result
 from rmtsym.activations import Activation
 from rmtsym.models._regression import tau_system
 from rmtsym.models._regression.tau_system import LEAST_RIDGE, MOST_RIDGE, TauProblem
@@ -35,6 +36,13 @@ class TwoLayers(Model):
     noise_variance: Parameter = 0
     signal: Parameter = 1
 
+    _notation: ClassVar = {
+        "phi": r"\phi",
+        "psi": r"\psi",
+        "ridge": r"\lambda",
+        "noise_variance": r"\sigma^2",
+        "signal": "R",
+    }
     _rules: ClassVar[Mapping[str, Rule]] = {
         "phi": positive,
         "psi": positive,
@@ -55,20 +63,102 @@ class TwoLayers(Model):
             object.__setattr__(self, "activation", Activation(self.activation))
         super().__post_init__()
 
-    def tau1(self) -> Any:
-        """τ₁ = tr Q/n, where Q = (K + ridge)⁻¹. With no ridge it is inf unless K is invertible."""
+    def tau1(self) -> Numbers:
+        """The normalised trace of the kernel's resolvent, τ₁ = tr (K + λ)⁻¹/n.
+
+        Returns
+        -------
+        float or ndarray
+            The limit of τ₁. With no ridge it is inf unless K is invertible.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or the activation is constant.
+        TooLargeError
+            If a parameter is extreme, such as φ or ψ outside 1e-15 to 1e15.
+
+        Examples
+        --------
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import RandomFeatures
+        >>> RandomFeatures(relu, phi=0.5, psi=0.25, ridge=[0.1, 1]).tau1().round(4)
+        array([4.2445, 0.8017])
+        """
         return self._solution("tau1")["tau1"]
 
-    def tau2(self) -> Any:
-        """τ₂ = tr XXᵀQ/(nd), which weighs Q by the linear kernel of the data."""
+    def tau2(self) -> Numbers:
+        """The resolvent's trace against the linear kernel of the data, τ₂ = tr XXᵀ(K + λ)⁻¹/(nd).
+
+        Returns
+        -------
+        float or ndarray
+            The limit of τ₂.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or the activation is constant.
+        TooLargeError
+            If a parameter is extreme, such as φ or ψ outside 1e-15 to 1e15.
+
+        Examples
+        --------
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import RandomFeatures
+        >>> RandomFeatures(relu, phi=0.5, psi=0.25, ridge=[0.1, 1]).tau2().round(4)
+        array([1.69 , 0.589])
+        """
         return self._solution("tau2")["tau2"]
 
-    def train_error(self) -> Any:
-        """The mean squared residual, −λ²(σ²τ₁′ + Rτ₂′), where primes are derivatives in λ."""
+    def train_error(self) -> Result:
+        """The mean squared residual on the training samples.
+
+        Returns
+        -------
+        float or ndarray
+            −λ²(σ²τ₁′ + Rτ₂′), where primes are derivatives in the ridge λ.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or the activation is constant.
+        TooLargeError
+            If a parameter is extreme, such as φ or ψ outside 1e-15 to 1e15.
+
+        Examples
+        --------
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import NeuralTangentKernel
+        >>> model = NeuralTangentKernel(relu, 0.5, 0.25, ridge=[0, 1], noise_variance=0.25)
+        >>> model.train_error().round(4)
+        array([0.    , 0.2626])
+        """
         return self._solution("train_error")["train_error"]
 
-    def test_error(self) -> Any:
-        """The squared error on a fresh label, noise included: −(σ²τ₁′ + Rτ₂′)/τ₁²."""
+    def test_error(self) -> Result:
+        """The squared error on a fresh label, noise included.
+
+        Returns
+        -------
+        float or ndarray
+            −(σ²τ₁′ + Rτ₂′)/τ₁², where primes are derivatives in the ridge λ.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, or the activation is constant.
+        TooLargeError
+            If a parameter is extreme, such as φ or ψ outside 1e-15 to 1e15.
+
+        Examples
+        --------
+        >>> from rmtsym.activations import relu
+        >>> from rmtsym.models import NeuralTangentKernel
+        >>> model = NeuralTangentKernel(relu, 0.5, 0.25, ridge=[0, 1], noise_variance=0.25)
+        >>> model.test_error().round(4)
+        array([0.4982, 0.7047])
+        """
         return self._solution("test_error")["test_error"]
 
     def _solution(self, method: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from rmtsym._core.errors import InvalidValueError, TooLargeError
 from rmtsym._core.exact import positive
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._core.types import Numbers
 from rmtsym.activations import GaussianMixture
 from rmtsym.models._clustering import graph
 from rmtsym.models._clustering.classes import copies_of, for_distances, require_mixture
@@ -18,8 +19,8 @@ from rmtsym.models._clustering.classes import copies_of, for_distances, require_
 class Scores(NamedTuple):
     """The Gaussian law of an unlabelled sample's score, for each of the two classes."""
 
-    means: tuple[Any, Any]
-    variances: tuple[Any, Any]
+    means: tuple[Numbers | sp.Expr, Numbers | sp.Expr]
+    variances: tuple[Numbers | sp.Expr, Numbers | sp.Expr]
 
 
 def moderate(value: Any, name: str, decades: int = 50) -> sp.Expr:

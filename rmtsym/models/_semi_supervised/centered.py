@@ -1,5 +1,7 @@
 """Centred-kernel regularisation: its predictions and simulation, whatever describes the data."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +12,8 @@ import sympy as sp
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError
-from rmtsym._core.model import Model
+from rmtsym._core.model import Measurements, Model
+from rmtsym._core.types import Argument, Result, Seed
 from rmtsym.models._clustering import graph
 from rmtsym.models._semi_supervised.base import Scores, Trial, counts_in, sign_accuracy
 
@@ -30,31 +33,178 @@ class Centered(Model):
 
     _plotted = ("accuracy", "laplacian_accuracy")
 
-    def accuracy(self, g: Any = None) -> Any:
-        """The share of unlabelled samples whose score has the right sign. None is the best g."""
+    def accuracy(self, g: Argument | None = None) -> Result:
+        """The fraction of the unlabelled samples whose score has the right sign.
+
+        Parameters
+        ----------
+        g : float, array_like or sympy.Expr, optional
+            The setting, from near 0 for Laplacian regularisation up to a bound of at most 1: see
+            the model's class. An array broadcasts with the parameters. By default it is
+            `optimal_g`.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The probability that the Gaussian `scores` are negative in the first class and positive
+            in the second, weighted by the classes' shares.
+
+        Raises
+        ------
+        ValueError
+            If g is out of its range, or a `CenteredMixtureRegularization` has symbols.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CenteredKernelRegularization
+        >>> model = CenteredKernelRegularization(signal=1.5, labelled=0.5, unlabelled=2)
+        >>> model.accuracy([0.01, 0.5, 0.99]).round(3)
+        array([0.79 , 0.841, 0.826])
+        """
         return self._accuracy(self._setting(g).noise)
 
-    def optimal_g(self) -> Any:
-        """The g with the highest accuracy."""
+    def optimal_g(self) -> Result:
+        """The setting g with the highest `accuracy`.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The g that minimises the scores' variance over their squared separation. For a
+            `CenteredMixtureRegularization` it may be the limit 0.
+
+        Raises
+        ------
+        ValueError
+            If a `CenteredMixtureRegularization` has symbols.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CenteredKernelRegularization
+        >>> CenteredKernelRegularization(1.5, 0.5, unlabelled=[0.1, 2, 100]).optimal_g().round(3)
+        array([0.074, 0.671, 0.992])
+        """
         return self._setting(None).g
 
-    def laplacian_accuracy(self) -> Any:
-        """That of Laplacian regularisation, the limit as g → 0. Unlabelled data do not help it."""
+    def laplacian_accuracy(self) -> Result:
+        """The accuracy of Laplacian regularisation, which is the limit of `accuracy` as g → 0.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The accuracy. It does not depend on the number of unlabelled samples.
+
+        Raises
+        ------
+        ValueError
+            If a `CenteredMixtureRegularization` has symbols.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CenteredKernelRegularization
+        >>> CenteredKernelRegularization(1.5, 0.5, [0.1, 100]).laplacian_accuracy().round(3)
+        array([0.789, 0.789])
+        """
         return self._accuracy(self._laplacian_noise())
 
-    def scores(self, g: Any = None) -> Scores:
-        """The ``means`` and ``variances`` of the two classes' scores, which are Gaussian."""
+    def scores(self, g: Argument | None = None) -> Scores:
+        """The Gaussian law of an unlabelled sample's score, in each of the two classes.
+
+        Parameters
+        ----------
+        g : float, array_like or sympy.Expr, optional
+            The setting, from near 0 for Laplacian regularisation up to a bound of at most 1: see
+            the model's class. An array broadcasts with the parameters. By default it is
+            `optimal_g`.
+
+        Returns
+        -------
+        Scores
+            A named tuple of ``means`` and ``variances``, each a pair. The model's class has their
+            formulas.
+
+        Raises
+        ------
+        ValueError
+            If g is out of its range, or a `CenteredMixtureRegularization` has symbols.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from rmtsym.models import CenteredKernelRegularization
+        >>> model = CenteredKernelRegularization(signal=1.5, labelled=0.5, unlabelled=2)
+        >>> means, variances = model.scores(0.5)
+        >>> np.round(means, 4), np.round(variances, 4)
+        (array([-0.25,  0.25]), array([0.0625, 0.0625]))
+        """
         setting = self._setting(g)
         return self._scores(setting.separation, setting.noise)
 
-    def multiplier(self, g: Any = None) -> Any:
-        """The α that gives g for K = XXᵀ/p. A distance kernel needs −2f′α + f(0) − f + τf′."""
+    def multiplier(self, g: Argument | None = None) -> Result:
+        """The Lagrange multiplier α that gives the setting g, for the kernel K = XXᵀ/p.
+
+        A distance kernel needs −2f′α + f(0) − f + τf′ instead, with f and f′ taken at the mean
+        squared distance τ.
+
+        Parameters
+        ----------
+        g : float, array_like or sympy.Expr, optional
+            The setting, from near 0 for Laplacian regularisation up to a bound of at most 1: see
+            the model's class. An array broadcasts with the parameters. By default it is
+            `optimal_g`.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            α. For `CenteredKernelRegularization` it is (1 + g/S)(1 + cᵤS/g).
+
+        Raises
+        ------
+        ValueError
+            If g is out of its range, or a `CenteredMixtureRegularization` has symbols.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CenteredKernelRegularization
+        >>> model = CenteredKernelRegularization(signal=1.5, labelled=0.5, unlabelled=2)
+        >>> model.multiplier([0.1, 0.5]).round(3)
+        array([33.067,  9.333])
+        """
         return self._setting(g).multiplier
 
-    def simulate(self, n: int, rng: Any = None, *, g: Any = None) -> dict[str, Any]:
-        """One data set in dimension n, classified with the kernel exp(−u/τ) at one value of g.
+    def simulate(self, n: int, rng: Seed = None, *, g: float | None = None) -> Measurements:
+        """Classify one random data set with the kernel exp(−u/τ), at one setting g.
 
         The norm of the scores is held at its predicted value, and the multiplier is measured.
+
+        Parameters
+        ----------
+        n : int
+            The dimension. With a mixture, it is a multiple of the mixture's dimension.
+        rng : int or numpy.random.Generator, optional
+            The seed or generator. By default the draw is fresh.
+        g : float, optional
+            The setting. By default it is `optimal_g`.
+
+        Returns
+        -------
+        dict
+            "accuracy", "laplacian_accuracy", "multiplier", and the "separation" of the two classes'
+            mean scores.
+
+        Raises
+        ------
+        ValueError
+            If the model has symbols, g is an array or out of its range, the best g is 0, or n gives
+            a class fewer than 2 labelled or 2 unlabelled samples.
+        TooLargeError
+            If there are more than 20 000 samples.
+
+        Examples
+        --------
+        >>> from rmtsym.models import CenteredKernelRegularization
+        >>> model = CenteredKernelRegularization(signal=1.5, labelled=0.5, unlabelled=2)
+        >>> print(f"{model.simulate(100, rng=0)['accuracy']:.2f} {model.accuracy():.2f}")
+        0.88 0.85
         """
         if g is not None and real_array(g, "g").ndim:
             raise InvalidValueError(f"simulate takes one g, got the shape {np.shape(g)}.")

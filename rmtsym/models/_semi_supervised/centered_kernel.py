@@ -1,5 +1,7 @@
 """Centred-kernel regularisation on two classes N(∓μ, I)."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -17,16 +19,47 @@ from rmtsym.models._semi_supervised.centered import Centered, Setting
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CenteredKernelRegularization(Centered):
-    """Semi-supervised learning with a centred kernel (Mai and Couillet, 2018 and 2021).
+    r"""Semi-supervised learning with a centred kernel, on two balanced classes N(∓μ, I).
 
-    Two balanced classes are N(∓μ, I) in dimension p, with ``signal`` S = ‖μ‖². There are cₗ·p
-    ``labelled`` samples, with the labels ∓1, and cᵤ·p ``unlabelled`` ones. These get the scores
-    (αI − K̃ᵤᵤ)⁻¹ K̃ᵤₗ y, where K̃ is a centred distance kernel with f′(τ) < 0. In place of α stands
-    g, between 0 and min(1, S√cᵤ): near 0 the method is the Laplacian's, and near 1 it is spectral
-    clustering. The scores are N(∓m, σ²) up to errors of order 1/√p, with
+    The labels y are ∓1. The unlabelled samples get the scores (αI − K̃ᵤᵤ)⁻¹ K̃ᵤₗ y, where K̃ is a
+    centred distance kernel with f′(τ) < 0 at the mean squared distance τ. In place of α, the
+    predictions take a setting g between 0 and min(1, S√cᵤ). Near 0 the method is Laplacian
+    regularisation, and near 1 it is spectral clustering.
 
-        m = cₗg/(cᵤ(1 − g)),     σ²/m² = [1/S + g²/(S²cᵤ) + (1 − g)²/(S²cₗ)] / [1 − g²/(S²cᵤ)].
+    Parameters
+    ----------
+    signal : float, array_like or sympy.Expr
+        S = ‖μ‖² > 0.
+    labelled : float, array_like or sympy.Expr
+        cₗ > 0, the number of labelled samples over the dimension p.
+    unlabelled : float, array_like or sympy.Expr
+        cᵤ > 0, the number of unlabelled samples over p.
 
+    Raises
+    ------
+    ValueError
+        If a parameter is outside 1e-50 to 1e50.
+
+    See Also
+    --------
+    CenteredMixtureRegularization : Classes of any shares, with any common covariance.
+    rmtsym.estimators.CenteredKernelClassifier : The method itself, for your data.
+
+    Notes
+    -----
+    The scores are N(∓m, σ²) up to errors of order 1/√p (Mai and Couillet 2018, 2021), with
+
+    .. math::
+
+        m = \frac{c_l \, g}{c_u (1 - g)}, \qquad
+        \frac{\sigma^2}{m^2} = \frac{S + g^2 / c_u + (1 - g)^2 / c_l}{S^2 - g^2 / c_u}.
+
+    Examples
+    --------
+    Unlabelled samples help this method, and not the Laplacian's:
+
+    >>> import sympy as sp
+    >>> from rmtsym.models import CenteredKernelRegularization
     >>> model = CenteredKernelRegularization(signal=1.5, labelled=0.5, unlabelled=[0.1, 2, 100])
     >>> model.accuracy().round(3), model.laplacian_accuracy().round(3)
     (array([0.794, 0.846, 0.888]), array([0.789, 0.789, 0.789]))
@@ -38,6 +71,7 @@ class CenteredKernelRegularization(Centered):
     labelled: Parameter
     unlabelled: Parameter
 
+    _notation: ClassVar = {"signal": "S", "labelled": "c_l", "unlabelled": "c_u"}
     _rules: ClassVar[Mapping[str, Rule]] = dict.fromkeys(
         ("signal", "labelled", "unlabelled"), moderate
     )

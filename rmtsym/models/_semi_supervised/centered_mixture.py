@@ -1,5 +1,7 @@
 """Centred-kernel regularisation on two classes of any shares, with any common covariance."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,18 +21,52 @@ _SCAN = np.arange(-70, 60, 0.25)  # logarithms of h, over its scale, where minim
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CenteredMixtureRegularization(Centered):
-    """`CenteredKernelRegularization` for two classes with a common covariance C, in numbers only.
+    r"""Semi-supervised learning with a centred kernel, on two classes with a common covariance.
 
-    The classes have the mixture's shares c₁ and c₂ among the labelled and the unlabelled samples
-    alike, and the labels are ∓1 less their mean. With R = (I − ξC)⁻¹, the multiplier is
-    cᵤ/ξ + tr CR/p, and the mean scores are −c₂E and c₁E, where
+    This is the method of `CenteredKernelRegularization`, with predictions in numbers only. The
+    labels are ∓1 less their mean.
 
-        g = c₁c₂ξ ΔμᵀRΔμ,     ζ = c₁c₂ξ² ΔμᵀRCRΔμ,     η = ξ² tr CRCR/p,     E = 2cₗg/(cᵤ(1 − g)),
-        σ² = c₁c₂E² [ζ/g² + η/cᵤ + η(1 − g)²/(g²cₗ)] / (1 − η/cᵤ),     while g < 1 and η < cᵤ.
+    Parameters
+    ----------
+    mixture : GaussianMixture
+        Two classes in dimension p, with means Δμ apart and the covariance C. Its shares c₁ and c₂
+        hold among the labelled and the unlabelled samples alike.
+    labelled : float, array_like or sympy.Expr
+        cₗ > 0, the number of labelled samples over the dimension p.
+    unlabelled : float, array_like or sympy.Expr
+        cᵤ > 0, the number of unlabelled samples over p.
 
-    If the unlabelled data mostly show directions that are not Δμ, the best g is the limit 0.
+    Raises
+    ------
+    TypeError
+        If ``mixture`` is not a `GaussianMixture`.
+    ValueError
+        If the mixture does not have two classes with different means and equal covariances, its
+        distances do not concentrate, or a parameter is outside 1e-9 to 1e9.
 
-    >>> mixture = GaussianMixture([[0] * 100, [0.25] * 100], [[0.5, 1.5] * 50] * 2, [3, 7])
+    Notes
+    -----
+    With R = (I − ξC)⁻¹, the multiplier is cᵤ/ξ + tr CR/p. The scores have the means −c₂E and c₁E
+    and the variance σ², where (Mai and Couillet 2021)
+
+    .. math::
+
+        g = c_1 c_2 \, \xi \, \Delta\mu^\top R \, \Delta\mu, \qquad
+        \zeta = c_1 c_2 \, \xi^2 \Delta\mu^\top R C R \, \Delta\mu, \qquad
+        \eta = \xi^2 \operatorname{tr} C R C R / p,
+
+        E = \frac{2 c_l \, g}{c_u (1 - g)}, \qquad
+        \sigma^2 = \frac{c_1 c_2 E^2}{1 - \eta / c_u}
+        \Big( \frac{\zeta}{g^2} + \frac{\eta}{c_u} + \frac{\eta (1 - g)^2}{g^2 c_l} \Big),
+
+    while g < 1 and η < cᵤ. If the unlabelled data mostly show directions that are not Δμ, the best
+    g is the limit 0.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> from rmtsym.models import CenteredMixtureRegularization
+    >>> mixture = rmt.GaussianMixture([[0] * 100, [0.25] * 100], [[0.5, 1.5] * 50] * 2, [3, 7])
     >>> model = CenteredMixtureRegularization(mixture, labelled=0.5, unlabelled=2)
     >>> print(f"{model.accuracy():.3f} {model.laplacian_accuracy():.3f}")
     0.746 0.723
@@ -40,6 +76,7 @@ class CenteredMixtureRegularization(Centered):
     labelled: Parameter
     unlabelled: Parameter
 
+    _notation: ClassVar = {"labelled": "c_l", "unlabelled": "c_u"}
     _rules: ClassVar[Mapping[str, Rule]] = dict.fromkeys(
         ("labelled", "unlabelled"), partial(moderate, decades=9)
     )

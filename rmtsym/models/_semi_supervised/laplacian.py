@@ -1,6 +1,8 @@
 """Semi-supervised learning by Laplacian regularisation."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,6 +14,7 @@ from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import InvalidValueError, shown
 from rmtsym._core.exact import exact
 from rmtsym._core.model import Model, Parameter, Rule
+from rmtsym._core.types import Result
 from rmtsym.activations import GaussianMixture
 from rmtsym.models._clustering import graph
 from rmtsym.models._clustering.kernels import as_kernel
@@ -41,41 +44,70 @@ class _Contrast(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LaplacianRegularization(Model):
-    """The scores that Laplacian regularisation gives two Gaussian classes (Mai and Couillet, 2018).
+    r"""The scores that Laplacian regularisation gives two Gaussian classes.
 
-    The method minimises Σ Kᵢⱼ (dᵢ^α φᵢ − dⱼ^α φⱼ)², where Kᵢⱼ = f(‖xᵢ − xⱼ‖²/p) and d = K1. It
-    holds φ at −1/nₗ₁ and 1/nₗ₂ on the labelled samples of the two classes, and takes α = −1 + β/√p.
-    Any other choice meets `label_bias` or `trace_bias`. Errors are of order 1/√p.
+    In ``simulate(n)``, n is the dimension: the mixture's, or a multiple of it if the two traces are
+    equal.
 
     Parameters
     ----------
-    kernel
-        f, as a sympy expression in one symbol, or a Lambda that may have parameters. It needs
+    kernel : sympy.Expr or sympy.Lambda
+        f, as an expression in one symbol, or a Lambda that may have parameters. It needs
         f(τ) > 0 and f′(τ) ≠ 0 at the mean squared distance τ.
-    mixture
+    mixture : GaussianMixture
         Two classes in dimension p, whose means differ by order 1 and traces by order √p.
-    labelled, unlabelled
-        The numbers of samples, over p.
-    beta
-        β, which moves the scores of both classes alike.
-    label_shares
+    labelled : float, array_like or sympy.Expr
+        cₗ > 0, the number of labelled samples over the dimension p.
+    unlabelled : float, array_like or sympy.Expr
+        cᵤ > 0, the number of unlabelled samples over p.
+    beta : float, array_like or sympy.Expr, default 0
+        β in the exponent α = −1 + β/√p. It moves the scores of both classes alike.
+    label_shares : pair of float, optional
         The classes' shares or numbers among the labelled samples, if not those of the mixture.
+
+    Raises
+    ------
+    TypeError
+        If ``kernel`` is not a sympy expression, or ``mixture`` is not a `GaussianMixture`.
+    ValueError
+        If the kernel or the mixture is not as above, or a number of samples or a share is not
+        positive.
+
+    See Also
+    --------
+    rmtsym.estimators.LaplacianClassifier : The method itself, for your data.
+
+    Notes
+    -----
+    The scores φ minimise (Mai and Couillet 2018)
+
+    .. math::
+
+        \sum_{i, j} K_{ij} \, (d_i^\alpha \varphi_i - d_j^\alpha \varphi_j)^2, \qquad
+        K_{ij} = f(\|x_i - x_j\|^2 / p), \qquad d = K 1.
+
+    They are held at −1/nₗ₁ and 1/nₗ₂ on the nₗ₁ and nₗ₂ labelled samples of the two classes. Other
+    labels or exponents meet `label_bias` or `trace_bias`. Errors are of order 1/√p.
 
     Examples
     --------
-    >>> mixture = GaussianMixture([[0] * 100, [0.3] * 100], [1, 1])
-    >>> model = LaplacianRegularization(sp.exp(-sp.Symbol("u") / 2), mixture, 0.2, [0.3, 30])
-    >>> model.accuracy().round(4)
+    >>> import sympy as sp
+    >>> import rmtsym as rmt
+    >>> from rmtsym.models import LaplacianRegularization
+    >>> mixture = rmt.GaussianMixture([[0] * 100, [0.3] * 100], [1, 1])
+    >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+    >>> LaplacianRegularization(kernel, mixture, 0.2, unlabelled=[0.3, 30]).accuracy().round(4)
     array([0.7983, 0.7983])
     """
 
-    kernel: Any
+    kernel: sp.Expr | sp.Lambda
     mixture: GaussianMixture
     labelled: Parameter
     unlabelled: Parameter
     beta: Parameter = 0
-    label_shares: Any = None
+    label_shares: Sequence[float] | None = None
 
+    _notation: ClassVar = {"labelled": "c_l", "unlabelled": "c_u", "beta": r"\beta"}
     _rules: ClassVar[Mapping[str, Rule]] = {
         "labelled": moderate,
         "unlabelled": moderate,
@@ -98,13 +130,38 @@ class LaplacianRegularization(Model):
         self._terms  # noqa: B018 (it checks the kernel)
 
     def scores(self) -> Scores:
-        """The ``means`` and ``variances`` of n·p·φ in the two classes, where it is Gaussian.
+        r"""The Gaussian law of an unlabelled sample's score n·p·φ, in each of the two classes.
 
+        Returns
+        -------
+        Scores
+            A named tuple of the ``means`` (m₁, m₂) and the ``variances`` (σ₁², σ₂²).
+
+        Notes
+        -----
         With r = f′/f and q = f″/f − r² at τ, Δt = tr ΔC/√p, and nₗ labels among n samples:
 
-            Δ = −2r‖Δμ‖² + qΔt² + 2(f″/f) tr ΔC²/p,
-            m₁ = −(nₗ₂/nₗ)Δ + β(n/nₗ)rΔt,        m₂ = m₁ + Δ,
-            σₖ² = 2q²Δt² tr Cₖ²/p + 4r²(ΔμᵀCₖΔμ + tr CₖC₁/nₗ₁ + tr CₖC₂/nₗ₂).
+        .. math::
+
+            \Delta &= -2 r \|\Delta\mu\|^2 + q \, \Delta t^2
+            + 2 \frac{f''}{f} \frac{\operatorname{tr} \Delta C^2}{p}, \\
+            m_1 &= -\frac{n_{l2}}{n_l} \Delta + \beta \frac{n}{n_l} r \, \Delta t,
+            \qquad m_2 = m_1 + \Delta, \\
+            \sigma_k^2 &= 2 q^2 \Delta t^2 \frac{\operatorname{tr} C_k^2}{p}
+            + 4 r^2 \Big( \Delta\mu^\top C_k \Delta\mu + \frac{\operatorname{tr} C_k C_1}{n_{l1}}
+            + \frac{\operatorname{tr} C_k C_2}{n_{l2}} \Big).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianRegularization
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.3] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> means, variances = LaplacianRegularization(kernel, mixture, 0.2, 2).scores()
+        >>> np.round(means, 3), np.round(variances, 3)
+        (array([-4.5,  4.5]), array([29., 29.]))
         """
         c, r, curvature, labelled, unlabelled, beta = self._terms
         q = curvature - r**2
@@ -118,21 +175,73 @@ class LaplacianRegularization(Model):
         means = shift - c.label_shares[1] * gap, shift + c.label_shares[0] * gap
         return Scores(means, (variance(0), variance(1)))
 
-    def accuracy(self) -> Any:
-        """The share of the unlabelled samples whose score has the right sign.
+    def accuracy(self) -> Result:
+        """The fraction of the unlabelled samples whose score has the right sign.
 
         It is above 1/2 for balanced classes and β = 0 if f′ < 0 and f″f ≥ f′². At β = 0 the number
         of unlabelled samples enters only through τ, so they do not help.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            The probability that the Gaussian `scores` are negative in the first class and positive
+            in the second, weighted by the classes' shares.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianRegularization
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.3] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> LaplacianRegularization(kernel, mixture, [0.2, 2], unlabelled=2).accuracy().round(4)
+        array([0.7983, 0.9126])
         """
         return sign_accuracy(self.scores(), self.mixture.shares)
 
-    def label_bias(self) -> Any:
-        """With the labels ∓1, every score tends to this: (nₗ₂ − nₗ₁)/nₗ."""
+    def label_bias(self) -> Result:
+        """The value to which every score tends if the labels are ∓1, and not balanced.
+
+        Unless it is 0, the class with more labels then takes all the unlabelled samples.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            (nₗ₂ − nₗ₁)/nₗ, for nₗ₁ and nₗ₂ labels of the two classes and nₗ in all.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianRegularization
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.3] * 100], [1, 1])
+        >>> kernel = sp.exp(-sp.Symbol("u") / 2)
+        >>> print(LaplacianRegularization(kernel, mixture, 1, 2, label_shares=[1, 3]).label_bias())
+        0.5
+        """
         c, r, *_ = self._terms
         return c.label_shares[1] - c.label_shares[0] + 0 * r
 
-    def trace_bias(self) -> Any:
-        """With a fixed exponent α, every nₗ·√p·φ tends to 1 + α times this: Δt·f′/f."""
+    def trace_bias(self) -> Result:
+        """The shift that unequal traces give every score if the exponent α is not near −1.
+
+        With a fixed α, every nₗ·√p·φ tends to 1 + α times this value.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            Δt·f′/f at τ, where Δt = tr (C₂ − C₁)/√p.
+
+        Examples
+        --------
+        >>> import sympy as sp
+        >>> import rmtsym as rmt
+        >>> from rmtsym.models import LaplacianRegularization
+        >>> mixture = rmt.GaussianMixture([[0] * 100, [0.3] * 100], [1, 1.2])
+        >>> model = LaplacianRegularization(sp.exp(-sp.Symbol("u") / 2), mixture, 0.2, 2)
+        >>> print(model.trace_bias().round(6))
+        -1.0
+        """
         c, r, *_ = self._terms
         return r * c.trace
 

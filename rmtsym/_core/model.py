@@ -64,6 +64,8 @@ class Model(ABC):
     - ``_plotted`` names those that share a plot;
     - ``_simulate(n, rng)`` measures them on one instance, at scalar parameters.
 
+    It may add ``_notation``, which maps fields to the LaTeX letters that a notebook shows for them.
+
     Examples
     --------
     >>> from rmtsym.models import LinearRidge, Model
@@ -179,7 +181,7 @@ class Model(ABC):
         Examples
         --------
         >>> import sympy as sp
-        >>> from rmtsym.models import LinearRidge, positive
+        >>> from rmtsym.models import LinearRidge
         >>> ratio = sp.Symbol("ratio", positive=True)
         >>> risk = LinearRidge(ratio, ridge=0, noise_variance=0.25).lambdify("risk", [ratio])
         >>> risk([0.5, 2])
@@ -415,7 +417,7 @@ def _latex(value: Any) -> str:
             return r"\left[" + r",\ ".join(entries) + r"\right]"
         sides = r" \times ".join(map(str, value.shape))
         return rf"\left[{sides}\text{{ array}}\right]"
-    if isinstance(value, sp.Basic):
+    if isinstance(value, sp.Basic | int | float) and not isinstance(value, bool):
         return latex(value)
     if own := getattr(value, "_repr_latex_", lambda: None)():
         return own.strip("$").removeprefix(r"\displaystyle ")

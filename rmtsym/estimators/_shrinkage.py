@@ -76,7 +76,7 @@ class NonlinearShrinkage(EmpiricalCovariance):
         Raises
         ------
         ValueError
-            If X is not a matrix of finite numbers, or a parameter is invalid.
+            If X is not a matrix of finite numbers, its rows do not vary, or a parameter is invalid.
 
         Warns
         -----

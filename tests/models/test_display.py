@@ -90,6 +90,11 @@ def test_a_short_array_is_listed_and_any_other_gives_its_shape():
     )
 
 
+@pytest.mark.parametrize(("option", "cell"), [(2, "2"), (True, r"\text{True}"), ("a", r"\text{a}")])
+def test_an_option_is_a_number_or_a_word(option, cell):
+    assert table(Named_Model(1, option))[1][1] == (r"\text{label}", cell)
+
+
 def test_a_users_text_stays_text():
     text = r"<b>50% & $x_1$}\\end{array}"
     safe = r"\text{\textless{}b>50\% \& \$x\_1\$\}\textbackslash{}\textbackslash{}end\{array\}}"

@@ -84,7 +84,7 @@ class Hessian(Model):
     Examples
     --------
     >>> import sympy as sp
-    >>> from rmtsym.models import Hessian, positive
+    >>> from rmtsym.models import Hessian
     >>> energy, ratio, w = sp.symbols("epsilon phi w", positive=True)
     >>> sp.cancel(Hessian(energy, ratio).h1().r_transform(w))
     -epsilon*phi*w/(epsilon*phi**2*w**2 - 2)

@@ -285,7 +285,7 @@ class ConjugateGradients(Model):
         Examples
         --------
         >>> import sympy as sp
-        >>> from rmtsym.models import ConjugateGradients, positive
+        >>> from rmtsym.models import ConjugateGradients
         >>> n, c, alpha, L = sp.symbols("n c alpha L", positive=True)
         >>> ConjugateGradients(n, n + c * n**alpha, sp.exp(-L)).asymptotic_halting()
         (2*L*n**(1 - alpha)/c, 2*sqrt(2)*sqrt(L)*n**(1 - 3*alpha/2)/c**(3/2))

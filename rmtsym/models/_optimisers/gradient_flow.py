@@ -209,7 +209,7 @@ class GradientFlow(Training):
         --------
         >>> import numpy as np
         >>> import sympy as sp
-        >>> from rmtsym.models import GradientFlow, positive
+        >>> from rmtsym.models import GradientFlow
         >>> GradientFlow(0.5, 4).train_loss([0, 1, np.inf]).round(4)
         array([0.5   , 0.0646, 0.05  ])
         >>> c, s = sp.symbols("c s", positive=True)

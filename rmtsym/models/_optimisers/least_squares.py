@@ -231,7 +231,7 @@ class LeastSquares(Model):
         --------
         >>> import sympy as sp
         >>> import rmtsym as rmt
-        >>> from rmtsym.models import LeastSquares, positive
+        >>> from rmtsym.models import LeastSquares
         >>> r = sp.Symbol("r", positive=True)
         >>> LeastSquares(rmt.MarchenkoPastur(r), r).distance_squared("optimal", 2)
         r**2/(r**2 + r + 1)
@@ -318,7 +318,7 @@ class LeastSquares(Model):
         --------
         >>> import sympy as sp
         >>> import rmtsym as rmt
-        >>> from rmtsym.models import LeastSquares, positive
+        >>> from rmtsym.models import LeastSquares
         >>> r, x = sp.symbols("r x", positive=True)
         >>> LeastSquares(rmt.MarchenkoPastur(r), r).residual_polynomial("optimal", 1, x)
         -x/(r + 1) + 1
@@ -375,7 +375,7 @@ class LeastSquares(Model):
         --------
         >>> import sympy as sp
         >>> import rmtsym as rmt
-        >>> from rmtsym.models import LeastSquares, positive
+        >>> from rmtsym.models import LeastSquares
         >>> r = sp.Symbol("r", positive=True)
         >>> family = LeastSquares(rmt.MarchenkoPastur(r), r)
         >>> family.lambdify("halting_time", [r], "optimal", 1e-6)([0.25, 0.5])

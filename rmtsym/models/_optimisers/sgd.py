@@ -211,7 +211,7 @@ class SGD(Training):
         --------
         >>> import sympy as sp
         >>> import rmtsym as rmt
-        >>> from rmtsym.models import SGD, positive
+        >>> from rmtsym.models import SGD
         >>> r = sp.Symbol("r", positive=True)
         >>> SGD(rmt.MarchenkoPastur(r), r, step=1).critical_step()
         2/(r**(3/2) + sqrt(r) - r)

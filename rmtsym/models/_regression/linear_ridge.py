@@ -65,7 +65,7 @@ class LinearRidge(Model):
     Examples
     --------
     >>> import sympy as sp
-    >>> from rmtsym.models import LinearRidge, positive
+    >>> from rmtsym.models import LinearRidge
     >>> LinearRidge([0.5, 1, 2], ridge=0, noise_variance=0.25).risk()
     array([0.25,  inf, 0.75])
     >>> c, noise = sp.symbols("c noise", positive=True)

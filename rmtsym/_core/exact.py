@@ -12,6 +12,7 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.precision import MPMATH_LOCK
+from rmtsym._core.types import Scalar
 
 _DOUBLE_DIGITS = 17
 
@@ -95,7 +96,7 @@ def _exact_float(value: sp.Float) -> sp.Expr:
     return exact(double, "a float") if sp.Float(double) == value else _fraction(Decimal(str(value)))
 
 
-def real(value: Any, name: str) -> sp.Expr:
+def real(value: Scalar, name: str) -> sp.Expr:
     """Check that a parameter is a real number, of either sign.
 
     Parameters
@@ -123,7 +124,7 @@ def real(value: Any, name: str) -> sp.Expr:
     return exact(value, name)
 
 
-def positive(value: Any, name: str) -> sp.Expr:
+def positive(value: Scalar, name: str) -> sp.Expr:
     """Check that a parameter is above 0.
 
     Parameters
@@ -154,7 +155,7 @@ def positive(value: Any, name: str) -> sp.Expr:
     return result
 
 
-def non_negative(value: Any, name: str) -> sp.Expr:
+def non_negative(value: Scalar, name: str) -> sp.Expr:
     """Check that a parameter is 0 or more.
 
     Parameters

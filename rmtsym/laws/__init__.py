@@ -12,11 +12,10 @@ from rmtsym.laws._catalogue import (
     Semicircle,
     Uniform,
     Wachter,
-    free_product,
-    free_sum,
 )
 from rmtsym.laws._distributions import from_density, from_distribution
 from rmtsym.laws._equations import from_equation, from_r_transform, from_s_transform
+from rmtsym.laws._free import free_product, free_sum
 from rmtsym.laws._law import Law
 
 __all__ = [

@@ -1,7 +1,8 @@
 """The named laws."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from functools import reduce
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Number
 from typing import Any
 
@@ -10,9 +11,8 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact
-from rmtsym._nodes import convolutions
+from rmtsym._core.types import Argument, Result, Scalar, Values
 from rmtsym._nodes.convolutions import MAX_LEAVES
-from rmtsym._nodes.copies import ProductOfCopies, SumOfCopies
 from rmtsym._nodes.leaves import Atomic, RankOneNode, UniformNode, Wigner, Wishart
 from rmtsym._nodes.mixtures import mixture
 from rmtsym._nodes.named import (
@@ -22,54 +22,115 @@ from rmtsym._nodes.named import (
     KestenMcKayNode,
     WachterNode,
 )
-from rmtsym._nodes.node import Node
 from rmtsym._numerics.roundoff import listed_zeros
 from rmtsym.laws._distributions import from_distribution, is_distribution
 from rmtsym.laws._law import Law
 
 
 class Semicircle(Law):
-    """The spectrum of √variance · GOE (Wigner 1955), on [−2√variance, 2√variance].
+    r"""The semicircle law: the spectrum of a symmetric matrix of independent entries (Wigner 1955).
 
-    It is defined by m = 1/(−z − variance·m). A variance of 0 gives the zero matrix.
+    The n × n matrix has entries of mean 0 and variance v/n, as √v times the Gaussian orthogonal
+    ensemble does. The Stieltjes transform solves m = 1/(−z − v·m), and the density is
 
-    >>> Semicircle(4).support()
-    ((-4, 4),)
+    .. math:: \rho(x) = \frac{\sqrt{4v - x^2}}{2 \pi v}, \qquad x^2 \le 4v.
+
+    Parameters
+    ----------
+    variance : number or sympy.Expr, default 1
+        The variance v of the eigenvalues. A variance of 0 gives the zero matrix.
+
+    Raises
+    ------
+    ValueError
+        If ``variance`` is negative.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> law = rmt.Semicircle(4)
+    >>> law.support(), law.moment(4)
+    (((-4, 4),), 32)
     """
 
-    def __init__(self, variance: Any = 1) -> None:
+    def __init__(self, variance: Scalar = 1) -> None:
         vars(self)["_node"] = Wigner.checked(variance)
 
 
 class MarchenkoPastur(Law):
-    """The spectrum of scale · XᵀX/samples (Marchenko & Pastur 1967).
+    r"""The spectrum of the sample covariance of white noise (Marchenko & Pastur 1967).
 
-    X has one row of unit-variance entries for each sample, and ``ratio`` is the side of the matrix
-    over the number of samples. It is defined by m = 1/(−z + scale/(1 + ratio·scale·m)).
+    The matrix is s·XᵀX/samples, where X has one row of independent entries of variance 1 for each
+    sample. With the ratio c, the Stieltjes transform solves m = 1/(−z + s/(1 + c·s·m)), and the
+    density is
 
-    >>> MarchenkoPastur(2).atoms()
+    .. math::
+
+        \rho(x) = \frac{\sqrt{(x_+ - x)(x - x_-)}}{2 \pi c s x},
+        \qquad x_- < x < x_+, \qquad x_\pm = s (1 \pm \sqrt{c})^2.
+
+    For c > 1 there is also an atom of mass 1 − 1/c at 0.
+
+    Parameters
+    ----------
+    ratio : number or sympy.Expr
+        c, the side of the matrix over the number of samples.
+    scale : number or sympy.Expr, default 1
+        s, the mean of the eigenvalues.
+
+    Raises
+    ------
+    ValueError
+        If ``ratio`` or ``scale`` is not positive.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.MarchenkoPastur(0.25).support()
+    ((1/4, 9/4),)
+    >>> rmt.MarchenkoPastur(2).atoms()
     {0: 1/2}
     """
 
-    def __init__(self, ratio: Any, scale: Any = 1) -> None:
+    def __init__(self, ratio: Scalar, scale: Scalar = 1) -> None:
         vars(self)["_node"] = Wishart.checked(ratio, scale)
 
 
 class Atoms(Law):
-    """The spectrum of a matrix with the given eigenvalues, in equal shares or with weights.
+    """The spectrum Σ wₖ·δ(x − xₖ) of a matrix with given eigenvalues.
 
+    Parameters
+    ----------
+    values : array_like
+        The eigenvalues xₖ, as real numbers or sympy expressions. They may repeat.
+    weights : array_like, optional
+        The fraction wₖ of the eigenvalues at each value. They are equal by default.
+
+    Raises
+    ------
+    ValueError
+        If ``values`` is empty or a matrix, or the weights are negative, do not add up to 1, or
+        differ from the values in number.
+
+    Notes
+    -----
     The computed eigenvalues of a singular matrix have round-off in place of 0. Among n values, the
     floats below 4·√n·2⁻⁵² times the largest count as 0 if a gap of a factor 1000 parts them from
     the rest. So do those that a negative one among them shows to be round-off. Small positive
     values are kept if they continue a decay, or have at most 6 digits. Exact values always are.
 
-    >>> Atoms([3, 1, -2e-17, 1]).atoms()
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.Atoms([1, 3], [0.25, 0.75]).mean()
+    5/2
+    >>> rmt.Atoms([3, 1, -2e-17, 1]).atoms()
     {0: 1/4, 1: 1/2, 3: 1/4}
-    >>> Atoms([1, 1e-20]).atoms()
+    >>> rmt.Atoms([1, 1e-20]).atoms()
     {1/100000000000000000000: 1/2, 1: 1/2}
     """
 
-    def __init__(self, values: Any, weights: Any = None) -> None:
+    def __init__(self, values: Values, weights: Values | None = None) -> None:
         given = _entries(values, "values")
         points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
         floats = np.array([isinstance(value, float | np.floating) for value in given])
@@ -118,76 +179,201 @@ def _weights(weights: Any, count: int) -> list[sp.Expr]:
 
 
 class RankOne(Law):
-    """The spectrum of strength · uuᵀ, for a unit vector u in n dimensions.
+    """The spectrum of strength·uuᵀ, for a unit vector u in n dimensions.
 
     It has mass 1/n at ``strength``, and the rest at 0. Its R-transform is exact in n.
 
-    >>> beta, n, w = sp.symbols("beta n w")
-    >>> RankOne(beta, n).leading_r_transform(w)
-    beta/(n*(-beta*w + 1))
+    Parameters
+    ----------
+    strength : number or sympy.Expr
+        The one eigenvalue that need not be 0, of either sign.
+    n : int or sympy.Expr
+        The side of the matrix.
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is not a whole number of at least 1.
+
+    See Also
+    --------
+    rmtsym.spikes.additive : The outlier that such a matrix makes when it is added to noise.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.RankOne(3, 10).atoms()
+    {0: 9/10, 3: 1/10}
     """
 
-    def __init__(self, strength: Any, n: Any) -> None:
+    def __init__(self, strength: Scalar, n: Scalar) -> None:
         vars(self)["_node"] = RankOneNode.checked(strength, n)
 
-    def leading_r_transform(self, w: Any) -> Any:
-        """The term of first order in 1/n of the R-transform."""
+    def leading_r_transform(self, w: Argument) -> Result:
+        """The term of first order in 1/n of the R-transform, strength/(n·(1 − strength·w)).
+
+        Parameters
+        ----------
+        w : array_like or sympy.Expr
+            Real or complex points, or a symbol.
+
+        Returns
+        -------
+        float, complex, ndarray or sympy.Expr
+            The term in the shape of ``w``, or its formula.
+
+        Raises
+        ------
+        ValueError
+            If a point is the pole, or the points are numbers while the law has symbols.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> beta, n, w = sp.symbols("beta n w")
+        >>> rmt.RankOne(beta, n).leading_r_transform(w)
+        beta/(n*(-beta*w + 1))
+        """
         assert isinstance(self._node, RankOneNode)
         return self._at(self._node.leading_r_transform(), w, "leading_r_transform")
 
 
 class Uniform(Law):
-    """Eigenvalues spread evenly over [a, b]. It has no polynomial equation, and needs none.
+    """Eigenvalues spread evenly over [a, b], with the density 1/(b − a).
 
-    >>> Uniform(0, 2).moment(3)
+    The Stieltjes transform is a logarithm, so the law has no polynomial `equation`. Densities,
+    edges and exact moments need none, in sums and products too.
+
+    Parameters
+    ----------
+    a : number or sympy.Expr, default 0
+        The lower end.
+    b : number or sympy.Expr, default 1
+        The upper end.
+
+    Raises
+    ------
+    ValueError
+        If ``a`` is not below ``b``.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.Uniform(0, 2).moment(3)
     2
     """
 
-    def __init__(self, a: Any = 0, b: Any = 1) -> None:
+    def __init__(self, a: Scalar = 0, b: Scalar = 1) -> None:
         vars(self)["_node"] = UniformNode.checked(a, b)
 
 
 class Arcsine(Law):
-    """The density 1/(π√((x − a)(b − x))): the free sum of two symmetries, moved onto [a, b].
+    r"""The arcsine law: the free sum of two matrices with eigenvalues ±1, moved onto [a, b].
 
-    >>> Arcsine(-2, 2).moment(4)
+    .. math:: \rho(x) = \frac{1}{\pi \sqrt{(x - a)(b - x)}}, \qquad a < x < b
+
+    Parameters
+    ----------
+    a : number or sympy.Expr, default -2
+        The lower end.
+    b : number or sympy.Expr, default 2
+        The upper end.
+
+    Raises
+    ------
+    ValueError
+        If ``a`` is not below ``b``.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.Arcsine(-2, 2).moment(4)
     6
     """
 
-    def __init__(self, a: Any = -2, b: Any = 2) -> None:
+    def __init__(self, a: Scalar = -2, b: Scalar = 2) -> None:
         vars(self)["_node"] = ArcsineNode.checked(a, b)
 
 
 class KestenMcKay(Law):
-    """The spectrum of a large random regular graph (Kesten 1959; McKay 1981), not rescaled.
+    r"""The spectrum of a large random regular graph (Kesten 1959; McKay 1981), not rescaled.
 
-    It is the free sum of ``degree`` symmetries, where degree ≥ 2 need not be whole.
+    It is the free sum of d matrices with eigenvalues ±1, and has the density
 
-    >>> KestenMcKay(3).support()
+    .. math::
+
+        \rho(x) = \frac{d \sqrt{4(d - 1) - x^2}}{2 \pi (d^2 - x^2)}, \qquad x^2 < 4(d - 1).
+
+    Parameters
+    ----------
+    degree : number or sympy.Expr
+        d, the number of neighbours of each vertex. It need not be whole.
+
+    Raises
+    ------
+    ValueError
+        If ``degree`` is below 2.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.KestenMcKay(3).support()
     ((-2*sqrt(2), 2*sqrt(2)),)
     """
 
-    def __init__(self, degree: Any) -> None:
+    def __init__(self, degree: Scalar) -> None:
         vars(self)["_node"] = KestenMcKayNode.checked(degree)
 
 
 class Wachter(Law):
     """The spectrum of (W₁ + W₂)⁻¹W₁ (Wachter 1980), as in the analysis of variance.
 
-    Wᵢ = XᵢᵀXᵢ is a sum over its samples, not their mean, and each ratio is side over samples.
+    W₁ = X₁ᵀX₁ and W₂ = X₂ᵀX₂ are sums over two independent groups of samples of white noise, not
+    means. The eigenvalues lie in [0, 1].
 
-    >>> Wachter(0.5, 0.25).mean()
+    Parameters
+    ----------
+    ratio1, ratio2 : number or sympy.Expr
+        The side of the matrix over the number of samples, for each group.
+
+    Raises
+    ------
+    ValueError
+        If a ratio is not positive, or 1/ratio1 + 1/ratio2 < 1, which makes W₁ + W₂ singular.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.Wachter(0.5, 0.25).mean()
     1/3
     """
 
-    def __init__(self, ratio1: Any, ratio2: Any) -> None:
+    def __init__(self, ratio1: Scalar, ratio2: Scalar) -> None:
         vars(self)["_node"] = WachterNode.checked(ratio1, ratio2)
 
 
 class FussCatalan(Law):
-    """The squared singular values of a product of ``order`` square Gaussian matrices.
+    r"""The squared singular values of a product of square Gaussian matrices.
 
-    >>> [FussCatalan(2).moment(k) for k in range(5)]
+    Each n × n factor has entries of variance 1/n. For s factors the law is the free product of s
+    copies of ``MarchenkoPastur(1)``, and its moments are the Fuss–Catalan numbers
+
+    .. math:: \int x^k \, \mu(dx) = \frac{1}{sk + 1} \binom{sk + k}{k}.
+
+    Parameters
+    ----------
+    order : int
+        s, the number of factors, from 1 to 64.
+
+    Raises
+    ------
+    ValueError
+        If ``order`` is out of range. `free_product` with ``copies`` takes more factors.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> [rmt.FussCatalan(2).moment(k) for k in range(5)]
     [1, 1, 3, 12, 55]
     """
 
@@ -196,29 +382,58 @@ class FussCatalan(Law):
 
 
 class CompoundFreePoisson(Law):
-    """The spectrum of Σ tᵢxᵢxᵢᵀ, over rate·n random unit vectors in n dimensions.
+    """The spectrum of Σ tᵢxᵢxᵢᵀ, over rate·n random unit vectors xᵢ in n dimensions.
 
-    The tᵢ have the law ``jumps``, which may be a list of values, and may be negative. Free cumulant
-    k is ``rate`` times moment k of the jumps (Marchenko & Pastur 1967; Speicher 1998).
+    Its free cumulants are κₖ = rate·E tᵏ (Marchenko & Pastur 1967; Speicher 1998).
 
-    >>> CompoundFreePoisson(3, [-1, 2]).var()
+    Parameters
+    ----------
+    rate : number or sympy.Expr
+        The number of terms over the side of the matrix.
+    jumps : Law, array_like or distribution of scipy.stats
+        The law of the weights tᵢ, or a list of equally frequent values. They may be negative.
+
+    Raises
+    ------
+    ValueError
+        If ``rate`` is not positive.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.CompoundFreePoisson(3, [-1, 2]).var()
     15/2
     """
 
-    def __init__(self, rate: Any, jumps: Any) -> None:
+    def __init__(self, rate: Scalar, jumps: Law | Values) -> None:
         vars(self)["_node"] = CompoundPoisson.checked(rate, as_law(jumps, "jumps")._node)
 
 
 class Mixture(Law):
-    """The spectrum of a block-diagonal matrix, with one block for each law.
+    """The spectrum Σ wₖ·μₖ of a block-diagonal matrix, with one block for each law μₖ.
 
-    The weights are the blocks' shares of the side, and are equal by default.
+    Parameters
+    ----------
+    laws : sequence of Law
+        The laws of the blocks, at most 64.
+    weights : array_like, optional
+        The fraction wₖ of the side that each block takes. They are equal by default.
 
-    >>> Mixture([Semicircle(), Atoms([5])], [0.75, 0.25]).atoms()
+    Raises
+    ------
+    TypeError
+        If ``laws`` is not a list of one or more laws.
+    ValueError
+        If the weights are negative, do not add up to 1, or differ from the laws in number.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.Mixture([rmt.Semicircle(), rmt.Atoms([5])], [0.75, 0.25]).atoms()
     {5: 1/4}
     """
 
-    def __init__(self, laws: Sequence[Law], weights: Any = None) -> None:
+    def __init__(self, laws: Sequence[Law], weights: Values | None = None) -> None:
         parts = list(laws) if isinstance(laws, Iterable) else []
         if not parts or not all(isinstance(part, Law) for part in parts):
             raise InvalidTypeError(
@@ -245,66 +460,3 @@ def as_law(value: Any, name: str) -> Law:
     for k, entry in enumerate(values):
         exact(entry, f"{name}[{k}]" if len(values) > 1 else name)
     return Atoms(values)
-
-
-def free_sum(*laws: Law, copies: Any = None) -> Law:
-    """The sum of independent, freely placed copies of some laws.
-
-    Parameters
-    ----------
-    *laws : Law
-        The terms, which may repeat. There may be 64 matrices among them.
-    copies : int or sympy.Expr, optional
-        How many independent copies of that sum to add, up to a million. However many they are,
-        they are solved as one unknown, and a symbol gives formulas: R(w) becomes copies·R(w).
-
-    Returns
-    -------
-    Law
-        A new matrix, which is free from all others.
-
-    Examples
-    --------
-    >>> free_sum(Semicircle(), Semicircle(2)).var()
-    3
-    >>> free_sum(Atoms([-1, 1]), copies=sp.Symbol("L")).moment(4)
-    2*L**2 - L
-    """
-    total = _combined(convolutions.free_sum, laws, "free_sum")
-    return Law._of(total if copies is None else SumOfCopies.checked(total, copies))
-
-
-def free_product(*laws: Law, copies: Any = None) -> Law:
-    """The product of independent, freely placed copies of some laws.
-
-    Parameters
-    ----------
-    *laws : Law
-        The factors, which may repeat. All but one must have no negative eigenvalues.
-    copies : int or sympy.Expr, optional
-        How many independent copies of that product to multiply, up to a million. It must then have
-        no negative eigenvalues. They are solved as one unknown, and a symbol gives exact moments:
-        S(w) becomes S(w)**copies.
-
-    Returns
-    -------
-    Law
-        A new matrix, which is free from all others.
-
-    Examples
-    --------
-    >>> free_product(MarchenkoPastur(1), MarchenkoPastur(1)).support()
-    ((0.0, 6.75),)
-    >>> free_product(MarchenkoPastur(1), copies=sp.Symbol("L")).moment(3)
-    3*L**2/2 + 5*L/2 + 1
-    """
-    total = _combined(convolutions.free_product, laws, "free_product")
-    return Law._of(total if copies is None else ProductOfCopies.checked(total, copies))
-
-
-def _combined(operator: Callable[[Node, Node], Node], laws: Sequence[Any], name: str) -> Node:
-    if not laws or not all(isinstance(law, Law) for law in laws):
-        raise InvalidTypeError(
-            f"{name} takes one or more laws, got {shown(laws)}. For a list, write {name}(*laws)."
-        )
-    return reduce(operator, (law.copy()._node for law in laws))

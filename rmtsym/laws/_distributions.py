@@ -1,5 +1,7 @@
 """Laws from a density or a distribution of the user's."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact, symbol, without_floats, without_randomness
+from rmtsym._core.types import Function, Scalar, ScipyDistribution
 from rmtsym._nodes.density import FormulaDensity, SampledDensity, ends
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import Z
@@ -17,7 +20,9 @@ from rmtsym.laws._law import Law
 _MAX_ATOMS = 100_000
 
 
-def from_density(density: Any, x: sp.Symbol | None = None, support: Any = None) -> Law:
+def from_density(
+    density: Function, x: sp.Symbol | None = None, support: tuple[Scalar, Scalar] | None = None
+) -> Law:
     """The law of a matrix whose eigenvalues have a given density.
 
     The density may have kinks, jumps, gaps and integrable poles, and its tails may be of any kind.
@@ -49,7 +54,7 @@ def from_density(density: Any, x: sp.Symbol | None = None, support: Any = None) 
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import numpy as np, sympy as sp, rmtsym as rmt
     >>> x = sp.Symbol("x")
     >>> law = rmt.from_density(3 * x**2, x, (0, 1))
     >>> (law @ rmt.MarchenkoPastur(0.5)).moment(2)
@@ -110,7 +115,7 @@ def _support(support: Any) -> tuple[sp.Expr, sp.Expr]:
     return low, high
 
 
-def from_distribution(distribution: Any) -> Law:
+def from_distribution(distribution: ScipyDistribution) -> Law:
     """The law of a matrix whose eigenvalues have a distribution of scipy.stats.
 
     Parameters

@@ -1,5 +1,7 @@
 """Laws that are given by a transform, by an equation, or by several."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +10,7 @@ import sympy as sp
 from rmtsym._algebra.systems import projected
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import exact, symbol, without_floats, without_randomness
+from rmtsym._core.types import Scalar
 from rmtsym._nodes.algebraic import MAX_DEGREE, Implicit
 from rmtsym._nodes.generic import generic_values
 from rmtsym._nodes.node import M, W, Z
@@ -17,17 +20,46 @@ _MAX_WRITTEN_DEGREE = 40
 
 
 def from_equation(
-    equation: Any, m: sp.Symbol, z: sp.Symbol, auxiliary: Sequence[sp.Symbol] = ()
+    equation: sp.Expr | sp.Eq | Sequence[sp.Expr | sp.Eq],
+    m: sp.Symbol,
+    z: sp.Symbol,
+    auxiliary: Sequence[sp.Symbol] = (),
 ) -> Law:
-    """The law whose Stieltjes transform solves an algebraic equation, or a list of them.
+    """The law whose Stieltjes transform m(z) = ∫ μ(dt)/(t − z) solves an algebraic equation.
 
-    There must be exactly one probability law among the branches. With symbols, that is checked
-    when they get values. A list has one more equation than there are ``auxiliary`` unknowns.
+    There must be exactly one probability law among the branches. With symbols, that is checked when
+    they get values.
 
+    Parameters
+    ----------
+    equation : sympy.Eq, sympy.Expr or list of these
+        The equation, or an expression that equals 0. A list has one more equation than there are
+        auxiliary unknowns, and must be rational in the unknowns. Any other symbols are parameters
+        of the law.
+    m, z : sympy.Symbol
+        The symbols that stand for the transform and for its argument.
+    auxiliary : sequence of sympy.Symbol, optional
+        The other unknowns of a list of equations, which are eliminated.
+
+    Returns
+    -------
+    Law
+        It has no random matrix model of its own, so `verify` needs ``against``.
+
+    Raises
+    ------
+    ValueError
+        If the equations do not match the unknowns, or not exactly one branch is a law.
+    TooLargeError
+        If the degree in one unknown is above 24.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
     >>> m, z, c, b = sp.symbols("m z c b")
-    >>> from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z).moment(3)
+    >>> rmt.from_equation(sp.Eq(m, 1 / (-z + 1 / (1 + c * m))), m, z).moment(3)
     c**2 + 3*c + 1
-    >>> from_equation([sp.Eq(m, 1 / (b - z)), sp.Eq(b, 1 / (1 + c * m))], m, z, [b]).var()
+    >>> rmt.from_equation([sp.Eq(m, 1 / (b - z)), sp.Eq(b, 1 / (1 + c * m))], m, z, [b]).var()
     c
     """
     given = equation if isinstance(equation, list | tuple) else [equation]
@@ -61,22 +93,66 @@ def from_equation(
     return Law._of(Implicit.checked(sp.Mul(*projected(sides, unknowns, (M, Z), generic))))
 
 
-def from_r_transform(r: Any, w: sp.Symbol) -> Law:
-    """The law with an algebraic R-transform, where R(−m) − 1/m = z.
+def from_r_transform(r: Scalar, w: sp.Symbol) -> Law:
+    """The law with a given algebraic R-transform (Voiculescu 1986).
 
+    Its Stieltjes transform m(z) solves R(−m) − 1/m = z.
+
+    Parameters
+    ----------
+    r : sympy.Expr or number
+        R(w), built from rational functions and roots. Its other symbols are parameters.
+    w : sympy.Symbol
+        The variable of the transform.
+
+    Returns
+    -------
+    Law
+        It has no random matrix model of its own, so `verify` needs ``against``.
+
+    Raises
+    ------
+    ValueError
+        If ``r`` is not algebraic, or is the R-transform of no probability law.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
     >>> w = sp.Symbol("w")
-    >>> from_r_transform(1 + 4 * w, w).support()
+    >>> rmt.from_r_transform(1 + 4 * w, w).support()
     ((-3, 5),)
     """
     formula = _transform(r, "r", w)
     return Law._of(Implicit.checked(formula.xreplace({W: -M}) - 1 / M - Z, ("R", formula)))
 
 
-def from_s_transform(s: Any, w: sp.Symbol) -> Law:
-    """The law with an algebraic S-transform, where w·S(w) = −m at w = −zm − 1.
+def from_s_transform(s: Scalar, w: sp.Symbol) -> Law:
+    """The law with a given algebraic S-transform (Voiculescu 1987).
 
+    Its Stieltjes transform m(z) solves w·S(w) = −m at w = −z·m − 1.
+
+    Parameters
+    ----------
+    s : sympy.Expr or number
+        S(w), built from rational functions and roots. Its other symbols are parameters.
+    w : sympy.Symbol
+        The variable of the transform.
+
+    Returns
+    -------
+    Law
+        It has no random matrix model of its own, so `verify` needs ``against``.
+
+    Raises
+    ------
+    ValueError
+        If ``s`` is not algebraic, or is the S-transform of no probability law.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
     >>> w = sp.Symbol("w")
-    >>> from_s_transform(1 / (1 + w), w).support()
+    >>> rmt.from_s_transform(1 / (1 + w), w).support()
     ((0, 4),)
     """
     formula = _transform(s, "s", w)

@@ -2,48 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
-import numpy as np
 import sympy as sp
 
-from rmtsym._core.arrays import complex_array, generator, probabilities, real_array
 from rmtsym._core.errors import (
     InvalidTypeError,
     InvalidValueError,
-    NoClosedFormError,
     TooLargeError,
     shown,
 )
-from rmtsym._core.exact import exact, integer, is_formula, listed, substitution, symbol
-from rmtsym._core.lambdify import vectorised
+from rmtsym._core.exact import exact, substitution
 from rmtsym._core.printing import latex
-from rmtsym._core.sampling import checked_entries, checked_side
-from rmtsym._core.sizes import checked_shape
-from rmtsym._nodes import orthogonal
+from rmtsym._core.types import Function, Numbers, Scalar, Substitution
 from rmtsym._nodes.expressions.shared_matrices import (
     added,
     multiplied,
     raised,
-    solvable,
     transposed,
 )
 from rmtsym._nodes.functions import modulus, real_power
-from rmtsym._nodes.inverse import InverseNode
-from rmtsym._nodes.leaves import UniformNode
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.named import compression
-from rmtsym._nodes.node import M, Node, W, Z
-from rmtsym._numerics.density.support import as_float
-from rmtsym.laws import _digits, _edges, _evaluate
+from rmtsym._nodes.node import Node
 from rmtsym.laws._callables import mapped
-from rmtsym.laws._derivation import Derivation, derivation
 from rmtsym.laws._export import Exported
-from rmtsym.laws._formulas.closed_form import ClosedForm, closed_form
+from rmtsym.laws._sampling import Sampling
 from rmtsym.laws._source import source
 from rmtsym.laws._statistics import Statistics
 
@@ -57,19 +43,36 @@ class _NotAScalarError(InvalidTypeError, sp.SympifyError):
         return self.args[0]
 
 
-class Law(Statistics):
-    """The limiting spectrum of a random symmetric matrix.
+class Law(Statistics, Sampling):
+    r"""The limiting spectrum of a random symmetric matrix.
 
-    Build one with `Semicircle`, `MarchenkoPastur`, `Atoms`, `RankOne`, `from_r_transform` or
-    `from_equation`, and combine them: ``A + B`` and ``A - B`` are free sums, ``A @ B`` is the free
-    product, and ``a*A + b`` is an affine map. Symbols in give formulas out, and numbers in give
-    numpy out. The Stieltjes transform is m(z) = ∫ μ(dt)/(t − z).
+    A law is the probability measure μ that the histogram of the eigenvalues approaches as the side
+    of the matrix grows. Its Stieltjes transform is
 
-    ``==`` and ``hash`` compare laws, and ignore which matrix each is. So `functools.cache` cannot
+    .. math:: m(z) = \int \frac{\mu(dt)}{t - z}.
+
+    Build one with a constructor such as `Semicircle`, `MarchenkoPastur`, `Atoms`, `RankOne`,
+    `from_r_transform` or `from_equation`, and combine them: ``A + B`` and ``A - B`` are free sums,
+    ``A @ B`` is the free product, ``a*A + b`` is an affine map, and ``A**k`` is a power. Symbols in
+    give formulas out, and numbers in give numpy out.
+
+    Raises
+    ------
+    TypeError
+        If ``Law`` is called directly, and not through a constructor.
+
+    Notes
+    -----
+    Each constructor call is one new matrix, free from all others. A law that appears twice in an
+    expression is the same matrix twice.
+
+    ``==`` and ``hash`` compare laws, and ignore which matrix each is. So ``functools.cache`` cannot
     tell f(A, A) from f(A, B) if B is an independent matrix with A's law. `copy` gives such a
     matrix, while ``copy.deepcopy`` and pickling give the same one.
 
-    >>> import rmtsym as rmt
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
     >>> c = sp.Symbol("c")
     >>> law = rmt.MarchenkoPastur(c) + rmt.Semicircle()
     >>> law.moment(3)
@@ -78,7 +81,6 @@ class Law(Statistics):
     array([0.262955, 0.      ])
     """
 
-    _node: Node
     __array_ufunc__ = None  # so that numpy's scalars leave a*A + b to us
 
     def __init__(self) -> None:
@@ -120,12 +122,7 @@ class Law(Statistics):
 
     # ---- Composition
 
-    @property
-    def free_symbols(self) -> set[sp.Symbol]:
-        """The symbols among the parameters."""
-        return set(self._node.free_symbols)
-
-    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+    def subs(self, values: Substitution | sp.Symbol, new: Scalar | None = None) -> Self:
         """The same matrix with values for its symbols, put in simultaneously and checked anew.
 
         Parameters
@@ -138,6 +135,7 @@ class Law(Statistics):
         Returns
         -------
         Law
+            The law at these values. Symbols that got no value stay.
 
         Raises
         ------
@@ -146,7 +144,7 @@ class Law(Statistics):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> c = sp.Symbol("c")
         >>> rmt.MarchenkoPastur(c).subs({c: 0.5}), rmt.MarchenkoPastur(c).subs(c, 2)
         (MarchenkoPastur(1/2), MarchenkoPastur(2))
@@ -154,7 +152,20 @@ class Law(Statistics):
         return self._of(self._node.rebuilt(substitution(values, self.free_symbols, new)))
 
     def copy(self) -> Self:
-        """An independent matrix with the same law, free from this one and from all others."""
+        """An independent matrix with the same law, free from this one and from all others.
+
+        Returns
+        -------
+        Law
+            A law that equals this one, and stands for another matrix.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> A = rmt.Semicircle()
+        >>> (A + A).var(), (A + A.copy()).var()
+        (4, 2)
+        """
         return self._of(self._node.rebuilt({}, fresh=True))
 
     @property
@@ -181,12 +192,12 @@ class Law(Statistics):
             f"law.expect(f)."
         )
 
-    def __add__(self, other: Any) -> Law:
+    def __add__(self, other: Law | Scalar) -> Law:
         if isinstance(other, Law):
             return Law._of(added(self._node, other._node))
         return Law._of(affine(self._node, sp.S.One, exact(other, "the offset")))
 
-    def __mul__(self, other: Any) -> Law:
+    def __mul__(self, other: Scalar) -> Law:
         if isinstance(other, Law):
             raise InvalidTypeError(
                 f"* scales a law by a number, got the law {other}. The free product is A @ B."
@@ -201,13 +212,13 @@ class Law(Statistics):
     def __pos__(self) -> Self:
         return self
 
-    def __sub__(self, other: Any) -> Law:
+    def __sub__(self, other: Law | Scalar) -> Law:
         return self + -(other if isinstance(other, Law) else exact(other, "the offset"))
 
-    def __rsub__(self, other: Any) -> Law:
+    def __rsub__(self, other: Scalar) -> Law:
         return -self + other
 
-    def __truediv__(self, other: Any) -> Law:
+    def __truediv__(self, other: Scalar) -> Law:
         if isinstance(other, Law):
             raise InvalidTypeError(
                 f"/ divides a law by a number, got the law {other}. For free matrices write "
@@ -217,10 +228,10 @@ class Law(Statistics):
             raise InvalidValueError(f"the divisor must not be 0, got {other}.")
         return self * (1 / divisor)
 
-    def __rtruediv__(self, other: Any) -> Law:
+    def __rtruediv__(self, other: Scalar) -> Law:
         return self**-1 * other
 
-    def __pow__(self, exponent: Any) -> Law:
+    def __pow__(self, exponent: Scalar) -> Law:
         power = exact(exponent, "the exponent")
         if power.is_Integer:
             return Law._of(raised(self._node, int(power)))
@@ -229,7 +240,7 @@ class Law(Statistics):
     def __abs__(self) -> Law:
         return Law._of(modulus(self._node))
 
-    def map(self, f: Callable[..., Any] | sp.Expr) -> Law:
+    def map(self, f: Function) -> Law:
         """The law of f(A), the matrix with A's eigenvectors and the eigenvalues f(t).
 
         f need not be monotone, and may have kinks, jumps and poles. Where it is constant it makes
@@ -254,7 +265,7 @@ class Law(Statistics):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import numpy as np, rmtsym as rmt
         >>> print(f"{rmt.MarchenkoPastur(1).map(np.log).mean():.9f}")
         -1.000000000
         >>> rmt.Semicircle().map(lambda t: np.maximum(t, 0)).cdf(0).round(12)
@@ -262,9 +273,26 @@ class Law(Statistics):
         """
         return Law._of(mapped(self._node, f))
 
-    def mobius(self, a: Any, b: Any, c: Any, d: Any) -> Law:
-        """The law of (a·A + b)(c·A + d)⁻¹.
+    def mobius(self, a: Scalar, b: Scalar, c: Scalar, d: Scalar) -> Law:
+        """The law of (a·A + b)(c·A + d)⁻¹, a Möbius map of this matrix A.
 
+        Parameters
+        ----------
+        a, b, c, d : number or sympy.Expr
+            The real coefficients. Each eigenvalue t becomes (a·t + b)/(c·t + d).
+
+        Returns
+        -------
+        Law
+            A function of this same matrix, so it is not free from it.
+
+        Raises
+        ------
+        ValueError
+            If the law has an atom at the pole −d/c, or c and d are both 0.
+
+        Examples
+        --------
         >>> import rmtsym as rmt
         >>> rmt.MarchenkoPastur(1).mobius(1, 0, 1, 1).support()
         ((0, 4/5),)
@@ -274,29 +302,65 @@ class Law(Statistics):
             return (a * self + b) / d
         return (c * self + d) ** -1 * (b - a * d / c) + a / c
 
-    def compress(self, fraction: Any) -> Law:
-        """The law of a corner of the randomly rotated matrix, with this fraction of its side.
+    def compress(self, fraction: Scalar) -> Law:
+        """The law of a square corner of the randomly rotated matrix.
 
-        It is not rescaled: the mean stays, and R(w) becomes R(fraction·w).
+        The corner is not rescaled: the mean stays, and the R-transform R(w) becomes R(fraction·w)
+        (Nica & Speicher 1996).
 
+        Parameters
+        ----------
+        fraction : number or sympy.Expr
+            The corner's side over the matrix's side, above 0 and at most 1.
+
+        Returns
+        -------
+        Law
+            The spectrum of the corner.
+
+        Raises
+        ------
+        ValueError
+            If ``fraction`` is not in (0, 1].
+
+        Examples
+        --------
         >>> import rmtsym as rmt
         >>> rmt.Semicircle().compress(0.25).support()
         ((-1, 1),)
         """
         return Law._of(compression(self._node, fraction))
 
-    def companion(self, ratio: Any) -> Law:
-        """The law of XᵀX, if this is that of XXᵀ, and ``ratio`` is this side over the other.
+    def companion(self, ratio: Scalar) -> Law:
+        """The law of XᵀX, if this is the law μ of XXᵀ.
 
-        It is ratio·μ + (1 − ratio)·δ₀.
+        The two matrices have the same eigenvalues apart from zeros, so it is ratio·μ + (1 −
+        ratio)·δ₀.
 
+        Parameters
+        ----------
+        ratio : number or sympy.Expr
+            The side of XXᵀ over the side of XᵀX.
+
+        Returns
+        -------
+        Law
+            The spectrum of XᵀX.
+
+        Raises
+        ------
+        ValueError
+            If ``ratio`` is not positive, or is above 1 while μ has less mass at 0 than 1 − 1/ratio.
+
+        Examples
+        --------
         >>> import rmtsym as rmt
         >>> rmt.MarchenkoPastur(0.25).companion(0.25).atoms()
         {0: 3/4}
         """
         return Law._of(companion(self._node, ratio))
 
-    def __matmul__(self, other: Any) -> Law:
+    def __matmul__(self, other: Law) -> Law:
         if not isinstance(other, Law):
             raise InvalidTypeError(
                 f"@ multiplies two laws, got {shown(other)}. Use * for a number, and "
@@ -306,240 +370,34 @@ class Law(Statistics):
 
     __rmatmul__ = __matmul__
 
-    # ---- Exact results
+    # ---- Export
 
-    def equation(self, m: sp.Symbol, z: sp.Symbol) -> sp.Poly:
-        """The irreducible polynomial in (m, z) that the Stieltjes transform is a root of.
+    def lambdify(self, quantity: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Numbers]:
+        """A quantity of the law, as a numpy function of the point and of the law's symbols.
 
-        With symbols it is irreducible at generic values. At special ones it may factor or vanish,
-        so put those in with `subs` first.
+        The function uses a closed form where there is one. Otherwise it solves the law once for
+        each distinct set of parameters.
 
-        >>> import rmtsym as rmt
-        >>> rmt.Semicircle().equation(*sp.symbols("m z")).as_expr()
-        m**2 + m*z + 1
-        """
-        if len({symbol(m, "m"), symbol(z, "z")} - self.free_symbols) < 2:
-            raise InvalidValueError(
-                f"m and z must be two symbols that the law does not use "
-                f"({listed(self.free_symbols)}), got {m} and {z}."
-            )
-        return sp.Poly(self._closed.curve().xreplace({M: m, Z: z}), m, z)
-
-    def edge_polynomial(self, x: sp.Symbol) -> sp.Poly:
-        """A polynomial in x that has all finite edges among its roots.
-
-        >>> import rmtsym as rmt
-        >>> rmt.Semicircle(sp.Symbol("v")).edge_polynomial(sp.Symbol("x")).as_expr()
-        -4*v + x**2
-        """
-        if symbol(x, "x") in self.free_symbols:
-            raise InvalidValueError(f"x must be a symbol that the law does not use, got {x}.")
-        polynomial = sp.Poly(sp.Mul(*_edges.edge_factors(self._node)).xreplace({Z: x}), x)
-        return -polynomial if polynomial.LC().could_extract_minus_sign() else polynomial
-
-    def gap_transitions(self, parameter: sp.Symbol, *, at: Any = None) -> list[sp.Expr]:
-        """The values of one symbol at which a gap in the support opens or closes, in order.
-
-        They are formulas in any other symbols, and hold in the regime around the values ``at``.
-
-        >>> import rmtsym as rmt
-        >>> v = sp.Symbol("v")
-        >>> (rmt.Atoms([-1, 1]) + rmt.Semicircle(v)).gap_transitions(v)
-        [1]
-        """
-        return _edges.gap_transitions(self._node, parameter, at)
-
-    def edge_crossings(
-        self, parameter: sp.Symbol, point: Any = 0, *, at: Any = None
-    ) -> list[sp.Expr]:
-        """The values of one symbol at which an edge reaches a point. See `gap_transitions`.
-
-        >>> import rmtsym as rmt
-        >>> v = sp.Symbol("v")
-        >>> (rmt.Semicircle(v) + 3).edge_crossings(v)
-        [9/4]
-        """
-        return _edges.edge_crossings(self._node, parameter, exact(point, "point"), at)
-
-    def derivation(self) -> Derivation:
-        """The steps from the operands to the equation, the branch and the edges.
-
-        It displays in a notebook, prints as plain text, and has ``latex()`` for a paper.
-        """
-        return derivation(self._node)
-
-    @cached_property
-    def _series(self) -> ClosedForm:
-        # The moments of an inverse may need its density.
-        inverted = any(isinstance(part, InverseNode) for part in self._node.walk())
-        return closed_form(self._solvable) if inverted and not self.free_symbols else self._closed
-
-    def moment(self, order: int) -> sp.Expr:
-        """∫ xᵏ μ(dx), exactly. A heavy tail makes it ±oo."""
-        return self._series.moment(order)
-
-    def free_cumulant(self, order: int) -> sp.Expr:
-        """κₖ, the coefficient of wᵏ⁻¹ in the R-transform, exactly."""
-        return self._series.cumulant(order)
-
-    def mean(self) -> sp.Expr:
-        """The mean, exactly."""
-        return self.moment(1)
-
-    def var(self) -> sp.Expr:
-        """The variance, exactly."""
-        return self.free_cumulant(2)
-
-    def r_transform(self, w: Any) -> Any:
-        """R(w), where R(−m) − 1/m = z, on the branch that is analytic around w = 0."""
-        return self._at(self._closed.r_transform(), w, "r_transform")
-
-    def s_transform(self, w: Any) -> Any:
-        """S(w), where S·R(w·S) = 1, on the branch with S(0) = 1/mean."""
-        return self._at(self._closed.s_transform(), w, "s_transform")
-
-    def _at(self, formula: sp.Expr, w: Any, method: str) -> Any:
-        if self._wants_formula(w):
-            return formula.xreplace({W: w})
-        self._require_numbers(method)
-        points = complex_array(w, "w")
-        values = vectorised([W], formula)(points)
-        if not np.isfinite(values).all():
-            raise InvalidValueError(
-                f"w = {points[~np.isfinite(values)][0]} is a singular point of the formula. "
-                f"Pass a symbol to see it."
-            )
-        return (values if np.iscomplexobj(w) or values.imag.any() else values.real)[()]
-
-    # ---- Formulas or numbers
-
-    @cached_property
-    def _closed(self) -> ClosedForm:
-        return closed_form(self._node)
-
-    def _wants_formula(self, argument: Any) -> bool:
-        return is_formula(argument) or (isinstance(argument, sp.Expr) and bool(self.free_symbols))
-
-    @cached_property
-    def _solvable(self) -> Node:
-        return solvable(self._node)
-
-    def _numeric(self, method: str) -> Node:
-        """The node that gives this law's numbers."""
-        self._require_numbers(method)
-        return self._solvable
-
-    def _require_numbers(self, method: str) -> None:
-        if self.free_symbols:
-            raise InvalidValueError(
-                f"{method} needs numbers, but the law still has the symbols "
-                f"{listed(self.free_symbols)}. Give them values with subs, or use lambdify."
-            )
-
-    def stieltjes(self, z: Any, *, dps: int | None = None) -> Any:
-        """m(z) = ∫ μ(dt)/(t − z). A real z means the limit from above.
-
-        With ``dps``, as in `pdf` and `cdf`, the result is an mpmath number with so many digits.
-
-        >>> import rmtsym as rmt
-        >>> rmt.Semicircle().stieltjes([2.5, 0, 1.5j]).round(12)
-        array([-0.5+0.j ,  0. +1.j ,  0. +0.5j])
-        """
-        if self._wants_formula(z):
-            return self._closed.stieltjes(z)
-        if dps is not None:
-            return _digits.evaluate(self._numeric("stieltjes"), "stieltjes", z, dps)
-        points = complex_array(z, "z", finite=False)
-        return _evaluate.stieltjes(self._numeric("stieltjes"), points)[()]
-
-    def pdf(self, x: Any, *, dps: int | None = None) -> Any:
-        """The density of the continuous part. It is 0 at the ends of the support, hard ones too."""
-        if self._wants_formula(x):
-            return self._closed.pdf(x)
-        if dps is not None:
-            return _digits.evaluate(self._numeric("pdf"), "pdf", x, dps)
-        points = real_array(x, "x", finite=False)
-        return self._numeric("pdf").solver.density(points)[()]
-
-    def cdf(self, x: Any, *, dps: int | None = None) -> Any:
-        """The mass at or below x, atoms included."""
-        points = _numbers_only(x, "x", "cdf")
-        if dps is not None:
-            return _digits.evaluate(self._numeric("cdf"), "cdf", x, dps)
-        return self._numeric("cdf").table.cdf(points)[()]
-
-    def sf(self, x: Any) -> Any:
-        """The mass above x. It keeps its relative accuracy up to the top edge."""
-        points = _numbers_only(x, "x", "sf")
-        return self._numeric("sf").table.sf(points)[()]
-
-    def ppf(self, p: Any) -> Any:
-        """The least point of the spectrum with cdf(x) ≥ p."""
-        levels = probabilities(_numbers_only(p, "p", "ppf"), "p")
-        return self._numeric("ppf").table.ppf(levels)[()]
-
-    def expect(self, f: Callable[..., Any] | sp.Expr) -> Any:
-        """∫ f dμ, atoms included. f may have kinks, jumps, and integrable singularities at edges.
-
-        >>> import rmtsym as rmt
-        >>> round(float(rmt.MarchenkoPastur(1).expect(np.log)), 12)
-        -1.0
-        """
-        return _evaluate.expect(self._numeric("expect"), f)
-
-    def recurrence(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The first coefficients (a, b) of x·pₖ = bₖ·pₖ₊₁ + aₖ·pₖ + bₖ₋₁·pₖ₋₁, for the law's
-        orthonormal polynomials. They are the two diagonals of its Jacobi matrix.
-        """
-        return orthogonal.recurrence(self._numeric("recurrence"), count)
-
-    def gauss_quadrature(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Nodes and weights that integrate polynomials of degree below 2·count exactly."""
-        return orthogonal.gauss_quadrature(self._numeric("gauss_quadrature"), count)
-
-    def support(self) -> tuple[tuple[Any, Any], ...]:
-        """The intervals of the continuous part, in order: exact if there is a closed form.
-
-        With symbols, a regime that has fewer intervals than another ends with empty ones, (0, 0).
-        See `edges` for floats.
-
-        >>> import rmtsym as rmt
-        >>> rmt.MarchenkoPastur(0.25).support()
-        ((1/4, 9/4),)
-        """
-        if self.free_symbols:
-            return self._closed.support()
-        with suppress(NoClosedFormError, TooLargeError):
-            if self._node.may_be_quadratic or isinstance(self._node, UniformNode):
-                return self._closed.support()
-        intervals = self._solvable.table.intervals
-        return tuple((as_float(low), as_float(high)) for low, high in intervals)
-
-    def atoms(self) -> dict[Any, Any]:
-        """Each atom's location and its mass, exactly.
-
-        With symbols, a mass is 0 in the regimes that have no such atom. Two locations may be equal
-        at special values, and their masses then add up.
+        Parameters
+        ----------
+        quantity : {"pdf", "cdf", "sf", "stieltjes"}
+            The method to export.
+        arguments : sequence of sympy.Symbol
+            The law's symbols and one more for the point, in the order that the function takes them.
 
         Returns
         -------
-        dict
-            The mass at each location.
+        callable
+            A function that broadcasts over all its arguments, and can be pickled.
+
+        Raises
+        ------
+        ValueError
+            If ``quantity`` is unknown, or ``arguments`` are not the law's symbols and one more.
 
         Examples
         --------
-        >>> import rmtsym as rmt
-        >>> rmt.MarchenkoPastur(sp.Symbol("c")).atoms()
-        {0: Piecewise((1 - 1/c, c > 1), (0, True))}
-        """
-        return self._closed.atoms()
-
-    def lambdify(self, quantity: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
-        """The "pdf", "cdf", "sf" or "stieltjes", as a function that broadcasts over its arguments.
-
-        The arguments are the law's symbols and one more for the point, in any order.
-
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> x, v = sp.symbols("x v")
         >>> rmt.Semicircle(v).lambdify("cdf", (x, v))(1, [0.25, 1]).round(4)
         array([1.    , 0.8045])
@@ -547,51 +405,27 @@ class Law(Statistics):
         return Exported(self._node, quantity, arguments)
 
     def to_source(self) -> str:
-        """A Python module for this law that needs only numpy and scipy.
+        """The text of a Python module for this law that needs only numpy and scipy.
 
-        It has pdf, cdf and stieltjes. With symbols it has pdf and stieltjes, which take them after
-        the point, in the order of their names. A law that is solved in double precision has pdf
-        and cdf.
+        The module works in double precision, without the library's error bounds.
 
-        >>> import rmtsym as rmt
+        Returns
+        -------
+        str
+            Source code that defines ``pdf``, ``cdf`` and ``stieltjes``. With symbols it defines
+            ``pdf`` and ``stieltjes``, which take them after the point, in the order of their names.
+            For a law that is solved in double precision it defines ``pdf`` and ``cdf``.
+
+        See Also
+        --------
+        lambdify : A function that keeps the library's accuracy.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
         >>> module = {}
         >>> exec(rmt.Semicircle(sp.Symbol("v")).to_source(), module)
         >>> complex(module["stieltjes"](5, v=4))
         (-0.25+0j)
         """
         return source(self._node)
-
-    # ---- Sampling
-
-    def matrix(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
-        """One n × n symmetric matrix of the model.
-
-        ``entries`` is "gaussian", "rademacher" or "uniform", for the Wigner and Wishart parts.
-        """
-        arguments = checked_side(n), generator(rng), checked_entries(entries)
-        self._require_numbers("matrix")
-        matrix = self._node.matrix(*arguments)
-        return (matrix + matrix.conj().T) / 2
-
-    def eigenvalues(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
-        """The eigenvalues of one n × n matrix of the model, in increasing order.
-
-        A tridiagonal model is used where it is exact, so a seed need not give those of `matrix`.
-        """
-        arguments = checked_side(n), generator(rng), checked_entries(entries)
-        self._require_numbers("eigenvalues")
-        return np.sort(self._node.eigenvalues(*arguments))
-
-    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
-        """Independent draws from the law, which lack the rigidity of one matrix's eigenvalues."""
-        sizes = () if size is None else size if isinstance(size, tuple) else (size,)
-        shape = checked_shape(tuple(integer(k, "size", least=0) for k in sizes), "size")
-        return self._numeric("rvs").table.ppf(np.asarray(generator(rng).random(shape)))[()]
-
-
-def _numbers_only(argument: Any, name: str, method: str) -> np.ndarray:
-    if is_formula(argument):
-        raise NoClosedFormError(
-            f"{method} has no formula in {argument}. Pass numbers for {name}, or see equation()."
-        )
-    return real_array(argument, name, finite=False)

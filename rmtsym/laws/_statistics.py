@@ -1,38 +1,28 @@
 """The methods that users of scipy.stats expect of a law. They give floats and arrays."""
 
-from abc import abstractmethod
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import probabilities
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.statistics import chosen_statistics
-from rmtsym._nodes.node import Node
+from rmtsym._core.types import Argument, Double, Function, Numbers, Result, Scalar
 from rmtsym._numerics.density.support import as_float
+from rmtsym.laws._exact_results import ExactResults
+from rmtsym.laws._functions import Functions
 from rmtsym.laws._linear_statistic import LinearStatistic, linear_statistic
 
 
-class Statistics:
+class Statistics(ExactResults, Functions):
     """The part of `Law` that follows from its moments, its density and its table."""
 
-    _node: Node
-
-    @abstractmethod
-    def moment(self, order: int) -> sp.Expr: ...
-
-    @abstractmethod
-    def free_cumulant(self, order: int) -> sp.Expr: ...
-
-    @abstractmethod
-    def pdf(self, x: Any) -> Any: ...
-
-    @abstractmethod
-    def _numeric(self, method: str) -> Node: ...
-
-    def std(self) -> Any:
-        """The standard deviation.
+    def std(self) -> Double | sp.Expr:
+        """The standard deviation of the eigenvalues.
 
         Returns
         -------
@@ -47,12 +37,12 @@ class Statistics:
         """
         return _rounded(sp.sqrt(self.free_cumulant(2)))
 
-    def stats(self, moments: str = "mv") -> Any:
+    def stats(self, moments: str = "mv") -> Double | sp.Expr | tuple[Double | sp.Expr, ...]:
         """Some of the mean, the variance, the skewness and the excess kurtosis.
 
         Parameters
         ----------
-        moments : str
+        moments : str, default "mv"
             Letters among "m", "v", "s" and "k", which choose from these four.
 
         Returns
@@ -68,7 +58,7 @@ class Statistics:
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import numpy as np, rmtsym as rmt
         >>> np.array(rmt.Semicircle().stats("mvsk"))
         array([ 0.,  1.,  0., -1.])
         """
@@ -91,12 +81,18 @@ class Statistics:
             return moment
         return self.free_cumulant(order) / variance ** sp.Rational(order, 2)
 
-    def median(self) -> Any:
-        """The least point of the spectrum with cdf(x) ≥ ½.
+    def median(self) -> Numbers:
+        """The median: the least point x of the spectrum with cdf(x) ≥ ½.
 
         Returns
         -------
         float
+            The same as ``ppf(0.5)``.
+
+        Raises
+        ------
+        ValueError
+            If the law still has symbols.
 
         Examples
         --------
@@ -106,10 +102,10 @@ class Statistics:
         """
         return self._numeric("median").table.ppf(np.array(0.5))[()]
 
-    def isf(self, p: Any) -> Any:
-        """The least point of the spectrum with sf(x) ≤ p.
+    def isf(self, p: ArrayLike) -> Numbers:
+        """The inverse survival function: the least point x of the spectrum with sf(x) ≤ p.
 
-        It is ``ppf(1 - p)``, and stays accurate where p is too small to take from 1.
+        It is ``ppf(1 - p)``, and stays accurate where p is too small to subtract from 1.
 
         Parameters
         ----------
@@ -121,6 +117,11 @@ class Statistics:
         float or ndarray
             The points, in the shape of ``p``.
 
+        Raises
+        ------
+        ValueError
+            If a probability is outside [0, 1], or the law still has symbols.
+
         Examples
         --------
         >>> import rmtsym as rmt
@@ -129,8 +130,8 @@ class Statistics:
         """
         return self._numeric("isf").table.isf(probabilities(p, "p"))[()]
 
-    def interval(self, confidence: Any) -> tuple[Any, Any]:
-        """The interval that holds a given share of the eigenvalues, with equal shares on its sides.
+    def interval(self, confidence: ArrayLike) -> tuple[Numbers, Numbers]:
+        """The interval that holds a given fraction of the eigenvalues, with equal tails.
 
         Parameters
         ----------
@@ -139,12 +140,19 @@ class Statistics:
 
         Returns
         -------
-        low, high : float or ndarray
-            The ends of the interval, in the shape of ``confidence``.
+        low : float or ndarray
+            The lower end, in the shape of ``confidence``.
+        high : float or ndarray
+            The upper end.
+
+        Raises
+        ------
+        ValueError
+            If a probability is outside [0, 1], or the law still has symbols.
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import numpy as np, rmtsym as rmt
         >>> np.round(rmt.Semicircle().interval(0.95), 4)
         array([-1.7567,  1.7567])
         """
@@ -152,7 +160,7 @@ class Statistics:
         table = self._numeric("interval").table
         return table.ppf(tail)[()], table.isf(tail)[()]
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: Argument) -> Result:
         """The logarithm of `pdf`, which is −inf outside the support.
 
         Parameters
@@ -186,6 +194,11 @@ class Statistics:
             The two ends of each interval, in order, with the shape (intervals, 2). An end of an
             unbounded interval is ±inf.
 
+        Raises
+        ------
+        ValueError
+            If the law still has symbols.
+
         Examples
         --------
         >>> import rmtsym as rmt
@@ -195,7 +208,7 @@ class Statistics:
         intervals = self._numeric("edges").table.intervals
         return np.array([[*map(as_float, ends)] for ends in intervals], dtype=float).reshape(-1, 2)
 
-    def linear_statistic(self, f: Any, beta: int = 1, kurtosis: Any = 0) -> LinearStatistic:
+    def linear_statistic(self, f: Function, beta: int = 1, kurtosis: Scalar = 0) -> LinearStatistic:
         """The Gaussian limit of Σ f(λᵢ) − side·∫ f dμ, which needs no normalisation.
 
         The law must be a `Semicircle`, a `MarchenkoPastur` or a sample covariance of a fixed
@@ -207,11 +220,11 @@ class Statistics:
         f : callable or sympy.Expr
             It must be smooth on the spectrum. A sympy polynomial plus a multiple of log gives
             formulas, where log needs a ratio below 1. Any other function gives floats.
-        beta : {1, 2}
-            For real or complex entries.
-        kurtosis : number or sympy.Expr
-            E|x|⁴ − 1 − 2/beta, for entries of variance 1. Unless it is 0, the population's
-            covariance must be diagonal.
+        beta : {1, 2}, default 1
+            1 for real entries, and 2 for complex ones.
+        kurtosis : number or sympy.Expr, default 0
+            E x⁴ − 1 − 2/beta, where x is the modulus of an entry of variance 1. Unless it is 0, the
+            population's covariance must be diagonal.
 
         Returns
         -------
@@ -227,7 +240,7 @@ class Statistics:
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> rmt.MarchenkoPastur(sp.Symbol("c")).linear_statistic(sp.log)
         LinearStatistic(mean=log(1 - c)/2, variance=-2*log(1 - c))
         """

@@ -5,6 +5,8 @@ it is "gaussian", "rademacher" or "uniform", each with mean 0 and variance 1. ``
 index: 1, 2 and 4 stand for real, complex and quaternion entries, and any positive value is allowed.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from rmtsym._core.arrays import generator
 from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import positive
 from rmtsym._core.sampling import ENTRIES, checked_entries, checked_side
+from rmtsym._core.types import Scalar, Seed
 
 __all__ = [
     "ginibre",
@@ -29,14 +32,38 @@ _MAX_DRAWS = 2 * 10**9
 _BLOCK = 2**22
 
 
-def goe(n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
-    """A real symmetric matrix with variance 1/n off the diagonal and 2/n on it.
+def goe(n: int, rng: Seed = None, *, entries: str = "gaussian") -> np.ndarray:
+    """Draw a real symmetric matrix with variance 1/n off the diagonal and 2/n on it.
 
     Its spectrum tends to the semicircle on [−2, 2] (Wigner 1955). With Gaussian entries it is the
     Gaussian orthogonal ensemble.
 
-    >>> round(float(np.mean(np.linalg.eigvalsh(goe(400, rng=0)) ** 2)), 1)
-    1.0
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+    entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
+        The distribution of the independent entries, which has mean 0 and variance 1 before they are
+        scaled.
+
+    Returns
+    -------
+    ndarray
+        The matrix, of shape (n, n).
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range, or ``entries`` is unknown.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> A = rmt.ensembles.goe(400, rng=0)
+    >>> np.linalg.eigvalsh(A)[[0, -1]].round(1)
+    array([-2.,  2.])
     """
     n = checked_side(n)
     a = ENTRIES[checked_entries(entries)](generator(rng), (n, n))
@@ -44,10 +71,34 @@ def goe(n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
     return (upper + upper.T + np.sqrt(2) * np.diag(np.diag(a))) / np.sqrt(n)
 
 
-def gue(n: int, rng: Any = None) -> np.ndarray:
-    """A complex Hermitian Gaussian matrix with E|entry|² = 1/n, and the same limit as `goe`.
+def gue(n: int, rng: Seed = None) -> np.ndarray:
+    """Draw a complex Hermitian matrix of the Gaussian unitary ensemble.
 
-    >>> round(float(np.mean(np.linalg.eigvalsh(gue(400, rng=0)) ** 2)), 1)
+    Each entry has the mean squared modulus 1/n, so the spectrum tends to the semicircle on [−2, 2]
+    (Wigner 1955).
+
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+
+    Returns
+    -------
+    ndarray
+        The complex matrix, of shape (n, n).
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> A = rmt.ensembles.gue(200, rng=0)
+    >>> round(float(np.mean(np.linalg.eigvalsh(A) ** 2)), 1)
     1.0
     """
     n = checked_side(n)
@@ -55,14 +106,41 @@ def gue(n: int, rng: Any = None) -> np.ndarray:
     return (real + real.T + 1j * (imaginary - imaginary.T)) / (2 * np.sqrt(n))
 
 
-def wishart(n: int, ratio: Any, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
-    """XᵀX/samples, where X has one row of n entries for each of n/ratio samples.
+def wishart(n: int, ratio: Scalar, rng: Seed = None, *, entries: str = "gaussian") -> np.ndarray:
+    """Draw XᵀX/samples, where X has one row of n independent entries for each of n/ratio samples.
 
     Its spectrum tends to the law of Marchenko and Pastur (1967). If n/ratio is not whole, X has the
     nearest whole number of rows and the divisor stays n/ratio, which keeps the bulk in its place.
     With Gaussian entries the cost does not grow with the samples (Bartlett 1933).
 
-    >>> int(np.linalg.matrix_rank(wishart(100, 4, rng=0)))
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    ratio : float
+        The side over the number of samples.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+    entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
+        The distribution of the independent entries, which has mean 0 and variance 1 before they are
+        scaled.
+
+    Returns
+    -------
+    ndarray
+        The matrix, of shape (n, n).
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range, ``ratio`` is not a positive number, or ``entries`` is unknown.
+    TooLargeError
+        If more than 2·10⁹ entries that are not Gaussian would be drawn.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> int(np.linalg.matrix_rank(rmt.ensembles.wishart(100, 4, rng=0)))
     25
     """
     n, rng, entries = checked_side(n), generator(rng), checked_entries(entries)
@@ -85,13 +163,39 @@ def wishart(n: int, ratio: Any, rng: Any = None, *, entries: str = "gaussian") -
 
 
 def ginibre(
-    n: int, rng: Any = None, *, entries: str = "gaussian", complex: bool = False
+    n: int, rng: Seed = None, *, entries: str = "gaussian", complex: bool = False
 ) -> np.ndarray:
-    """A real or complex matrix with no symmetry: its entries are independent, with E|entry|² = 1/n.
+    """Draw a matrix with no symmetry, whose independent entries have variance 1/n.
 
     Its eigenvalues fill the unit disc with density 1/π (Ginibre 1965; Tao & Vu 2010).
 
-    >>> round(float(np.abs(np.linalg.eigvals(ginibre(200, rng=0))).max()))
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+    entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
+        The distribution of the independent entries, which has mean 0 and variance 1 before they are
+        scaled.
+    complex : bool, default False
+        Whether the entries are complex, with independent real and imaginary parts.
+
+    Returns
+    -------
+    ndarray
+        The matrix, of shape (n, n).
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range, or ``entries`` is unknown.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> G = rmt.ensembles.ginibre(200, rng=0)
+    >>> round(float(np.abs(np.linalg.eigvals(G)).max()))
     1
     """
     n, rng, draw = checked_side(n), generator(rng), ENTRIES[checked_entries(entries)]
@@ -99,11 +203,35 @@ def ginibre(
     return (real + 1j * draw(rng, (n, n))) / np.sqrt(2 * n) if complex else real / np.sqrt(n)
 
 
-def haar(n: int, rng: Any = None, *, unitary: bool = False) -> np.ndarray:
-    """A uniformly random orthogonal matrix, or a unitary one.
+def haar(n: int, rng: Seed = None, *, unitary: bool = False) -> np.ndarray:
+    """Draw a uniformly random orthogonal matrix, or a unitary one (Mezzadri 2007).
 
-    >>> q = haar(5, rng=0)
-    >>> bool(np.allclose(q @ q.T, np.eye(5)))
+    If Q is such a matrix, A and QBQᵀ become free as the side grows.
+
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+    unitary : bool, default False
+        Whether to draw from the complex unitary group.
+
+    Returns
+    -------
+    ndarray
+        The matrix, of shape (n, n).
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> Q = rmt.ensembles.haar(5, rng=0)
+    >>> bool(np.allclose(Q @ Q.T, np.eye(5)))
     True
     """
     from scipy.stats import ortho_group, unitary_group  # slow to import, and seldom needed
@@ -113,27 +241,75 @@ def haar(n: int, rng: Any = None, *, unitary: bool = False) -> np.ndarray:
     return (unitary_group if unitary else ortho_group).rvs(n, random_state=generator(rng))
 
 
-def hermite_eigenvalues(n: int, beta: Any = 1, rng: Any = None) -> np.ndarray:
-    """The sorted eigenvalues of the Gaussian β ensemble, in O(n²) time and O(n) memory.
+def hermite_eigenvalues(n: int, beta: Scalar = 1, rng: Seed = None) -> np.ndarray:
+    """Draw the eigenvalues of the Gaussian β ensemble, in O(n²) time and O(n) memory.
 
     They are those of a tridiagonal matrix (Dumitriu & Edelman 2002), and have exactly the
     distribution of the eigenvalues of `goe` for β = 1, and of `gue` for β = 2.
 
-    >>> hermite_eigenvalues(2000, rng=0)[[0, -1]].round(1)
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    beta : float, default 1
+        Dyson's index: 1, 2 and 4 stand for real, complex and quaternion entries. Any positive value
+        is allowed.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+
+    Returns
+    -------
+    ndarray
+        The n eigenvalues, in increasing order.
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range, or ``beta`` is not a positive number.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.ensembles.hermite_eigenvalues(2000, rng=0)[[0, -1]].round(1)
     array([-2.,  2.])
     """
     n, beta = checked_side(n), float(_number(beta, "beta"))
     return _eigenvalues(*_hermite(n, beta, generator(rng), rows=n)) / np.sqrt(n)
 
 
-def laguerre_eigenvalues(n: int, ratio: Any, beta: Any = 1, rng: Any = None) -> np.ndarray:
-    """The sorted eigenvalues of the Wishart β ensemble, in O(n²) time and O(n) memory.
+def laguerre_eigenvalues(n: int, ratio: Scalar, beta: Scalar = 1, rng: Seed = None) -> np.ndarray:
+    """Draw the eigenvalues of the Wishart β ensemble, in O(n²) time and O(n) memory.
 
     They are the squared singular values of a bidiagonal matrix (Dumitriu & Edelman 2002), and have
-    exactly the distribution of the eigenvalues of `wishart` for β = 1. Where the samples are fewer
-    than n, the missing eigenvalues are exactly 0.
+    exactly the distribution of the eigenvalues of `wishart` for β = 1.
 
-    >>> int(np.count_nonzero(laguerre_eigenvalues(100, 4, rng=0)))
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, from 1 to 20000.
+    ratio : float
+        The side over the number of samples.
+    beta : float, default 1
+        Dyson's index: 1, 2 and 4 stand for real, complex and quaternion entries. Any positive value
+        is allowed.
+    rng : int or numpy.random.Generator, optional
+        The seed or the generator. By default each call draws afresh.
+
+    Returns
+    -------
+    ndarray
+        The n eigenvalues, in increasing order. Where the samples are fewer than n, the missing
+        eigenvalues are exactly 0.
+
+    Raises
+    ------
+    ValueError
+        If ``n`` is out of range, or ``ratio`` or ``beta`` is not a positive number.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> int(np.count_nonzero(rmt.ensembles.laguerre_eigenvalues(100, 4, rng=0)))
     25
     """
     n, beta, rng = checked_side(n), float(_number(beta, "beta")), generator(rng)

@@ -1,11 +1,14 @@
 """The class that users hold."""
 
-from collections.abc import Callable, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import (
@@ -24,6 +27,7 @@ from rmtsym._core.exact import (
 )
 from rmtsym._core.printing import latex, plain
 from rmtsym._core.sizes import slices
+from rmtsym._core.types import Argument, Function, Numbers, Scalar, Substitution
 from rmtsym.activations import _coefficients, _formulas, _inputs, _kernel
 from rmtsym.activations._coefficients import Coefficients
 from rmtsym.activations._definition import ByCallable, ByExpression, define, fresh_variable
@@ -42,24 +46,29 @@ _PRODUCTS = 2**20  # that kernel_formula takes at once
 class Activation:
     """A real function f of one variable, with its Gaussian integrals.
 
+    In high dimension, a layer of random features depends on f only through a few such integrals,
+    which `coefficients` gives. Calling the activation applies f to each entry of an array or of a
+    matrix expression.
+
     Parameters
     ----------
-    function
-        A sympy expression, whose other symbols are real parameters; or a numpy callable.
-    variable
+    function : sympy.Expr or callable
+        An expression, whose other symbols are real parameters; or a function of numpy arrays.
+    variable : sympy.Symbol, optional
         The argument of an expression. It may be left out if there is no other symbol.
-    kinks
-        Where a callable has kinks or jumps. Quadrature finds them in any case, but this is
-        faster, and the only way to announce a spike too narrow to be sampled.
-    derivative
+    kinks : array_like, optional
+        Where a callable has kinks or jumps. Quadrature finds them in any case, but this is faster,
+        and the only way to announce a spike too narrow to be sampled.
+    derivative : callable, optional
         The derivative of a callable, if ``derivative()`` is to work.
 
     Examples
     --------
+    >>> import numpy as np, sympy as sp, rmtsym as rmt
     >>> t, tau = sp.symbols("t tau")
-    >>> Activation(sp.Max(t, 0), t).coefficients(tau).d2
+    >>> rmt.Activation(sp.Max(t, 0), t).coefficients(tau).d2
     1/(8*pi*tau)
-    >>> print(round(Activation(np.tanh).coefficients().zeta, 12))
+    >>> print(round(rmt.Activation(np.tanh).coefficients().zeta, 12))
     0.366879164362
     """
 
@@ -67,11 +76,11 @@ class Activation:
 
     def __init__(
         self,
-        function: sp.Expr | Callable[[np.ndarray], Any],
+        function: Function,
         variable: sp.Symbol | None = None,
         *,
-        kinks: Any = None,
-        derivative: Callable[[np.ndarray], Any] | None = None,
+        kinks: ArrayLike | None = None,
+        derivative: Callable[[np.ndarray], ArrayLike] | None = None,
     ) -> None:
         object.__setattr__(self, "_definition", define(function, variable, kinks, derivative))
 
@@ -91,7 +100,7 @@ class Activation:
         """The parameters that have no value yet."""
         return self._definition.parameters
 
-    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> "Activation":
+    def subs(self, values: Substitution | sp.Symbol, new: Scalar | None = None) -> Activation:
         """The activation with values, or other expressions, for its parameters.
 
         Parameters
@@ -112,8 +121,9 @@ class Activation:
 
         Examples
         --------
+        >>> import sympy as sp, rmtsym as rmt
         >>> a, t = sp.symbols("a t")
-        >>> Activation(sp.tanh(a * t), t).subs(a, 2)
+        >>> rmt.Activation(sp.tanh(a * t), t).subs(a, 2)
         Activation(tanh(2*t), t)
         """
         f, values = self._definition, substitution(values, self.free_symbols, new)
@@ -122,7 +132,7 @@ class Activation:
         t = fresh_variable(*self.free_symbols, *values.values())
         return Activation(f.expression.xreplace({**values, f.variable: t}), t)
 
-    def __call__(self, t: Any) -> Any:
+    def __call__(self, t: Argument) -> Numbers | sp.Expr:
         """f at each entry of an array or of a matrix expression, or as a formula at a scalar."""
         f = self._definition
         if isinstance(t, sp.MatrixExpr) and t.free_symbols:
@@ -131,13 +141,27 @@ class Activation:
             return f.expression.xreplace({f.variable: t})
         return f.numeric()(real_array(t, "t"))[()]
 
-    def derivative(self) -> "Activation":
-        """f′, taken from the left at a kink. A jump raises, as E f′² is then infinite.
+    def derivative(self) -> Activation:
+        """The derivative f′, taken from the left at a kink.
 
-        The η′ = E f′(g)² of the neural tangent kernel is its ``second_moment``.
+        The η′ = E f′(g)² of the neural tangent kernel is the ``second_moment`` of its coefficients.
 
-        >>> t = sp.Symbol("t")
-        >>> print(Activation(sp.Max(t, 0), t).derivative().coefficients().second_moment)
+        Returns
+        -------
+        Activation
+            f′, with the same parameters.
+
+        Raises
+        ------
+        ValueError
+            If f has a jump, as E f′² is then infinite.
+        NoClosedFormError
+            If f is a callable whose derivative was not given.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> print(rmt.activations.relu.derivative().coefficients().second_moment)
         0.5
         """
         f = self._definition
@@ -151,12 +175,39 @@ class Activation:
             )
         return Activation(f.derivative, kinks=f.function.kinks)
 
-    def coefficients(self, tau: Any = 1) -> Coefficients:
-        """d₀, d₁, d₂, the mean, the variance, E f² and ζ of f(√τ g), for g ~ N(0, 1).
+    def coefficients(self, tau: Argument = 1) -> Coefficients:
+        r"""d₀, d₁, d₂, ζ, the mean, the variance and E f² of f(√τ g), for g ~ N(0, 1).
 
-        They are formulas if tau is a sympy object or the activation has symbols, with an
-        unevaluated integral where there is no closed form. Otherwise they are floats of the shape
-        of tau: a closed form rounded once, or a quadrature good to 1e-12 of the size of f.
+        With f and its derivatives at √τ g, these are (Liao & Couillet 2018)
+
+        .. math::
+
+            d_1 = (E f')^2, \quad d_2 = \tfrac14 (E f'')^2, \quad \zeta = \tau d_1,
+            \quad d_0 = \operatorname{Var} f - \zeta.
+
+        Parameters
+        ----------
+        tau : float, array_like or sympy.Expr, default 1
+            τ > 0, the variance of the argument of f.
+
+        Returns
+        -------
+        Coefficients
+            Formulas if ``tau`` is a sympy object or the activation has symbols, with an unevaluated
+            integral where there is no closed form. Otherwise floats in the shape of ``tau``: a
+            closed form rounded once, or a quadrature good to 1e-12 of the size of f.
+
+        Raises
+        ------
+        ValueError
+            If ``tau`` is not positive, or f grows so fast that an integral diverges.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> k = rmt.activations.relu.coefficients(sp.Symbol("tau"))
+        >>> k.d1, k.d2
+        (1/4, 1/(8*pi*tau))
         """
         if self._wants_formula(tau):
             tau = positive(tau, "tau")
@@ -170,13 +221,32 @@ class Activation:
             rows = [_coefficients.coefficients_by_quadrature(f, value) for value in taus]
         return Coefficients(*np.reshape(rows, (-1, 7)).T[:, index])
 
-    def hermite(self, order: int, tau: Any = 1) -> Any:
-        """E[He_order(g) f(√τ g)], a formula or a number by the rule of ``coefficients``.
+    def hermite(self, order: int, tau: Argument = 1) -> Numbers | sp.Expr:
+        """The Hermite coefficient E[Heₖ(g)·f(√τ g)], for g ~ N(0, 1).
 
-        He is the monic Hermite polynomial, so E f² is the sum of hermite(n)²/n!.
+        Heₖ is the monic Hermite polynomial, so E f² is the sum of hermite(k)²/k!.
 
-        >>> t, tau = sp.symbols("t tau")
-        >>> Activation(sp.sin(t), t).hermite(3, tau)
+        Parameters
+        ----------
+        order : int
+            The degree k, from 0 to 100.
+        tau : float, array_like or sympy.Expr, default 1
+            τ > 0, the variance of the argument of f.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            A formula or numbers, by the rule of `coefficients`.
+
+        Raises
+        ------
+        ValueError
+            If ``order`` is out of range, ``tau`` is not positive, or the integral diverges.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> rmt.activations.sin.hermite(3, sp.Symbol("tau"))
         -tau**(3/2)*exp(-tau/2)
         """
         order = integer(order, "order", 0)
@@ -192,10 +262,29 @@ class Activation:
             values = [_coefficients.hermite_by_quadrature(f, order, value) for value in taus]
         return np.array(values)[index]
 
-    def kind(self, tau: Any = 1) -> Literal["mean", "covariance", "balanced"]:
-        """Which differences between classes the kernel sees (Liao and Couillet, 2018).
+    def kind(self, tau: Scalar = 1) -> Literal["mean", "covariance", "balanced"]:
+        """Which differences between classes the kernel sees (Liao & Couillet 2018).
 
-        "mean" if only d₁ is positive, "covariance" if only d₂ is, and "balanced" if both are.
+        Parameters
+        ----------
+        tau : number or sympy.Expr, default 1
+            τ > 0, the variance of the argument of f.
+
+        Returns
+        -------
+        {"mean", "covariance", "balanced"}
+            "mean" if only d₁ is positive, "covariance" if only d₂ is, and "balanced" if both are.
+
+        Raises
+        ------
+        ValueError
+            If d₁ = d₂ = 0, or the answer may depend on a symbol.
+
+        Examples
+        --------
+        >>> from rmtsym.activations import cos, relu, sin
+        >>> sin.kind(), cos.kind(), relu.kind()
+        ('mean', 'covariance', 'balanced')
         """
         tau = positive(tau, "tau")
         symbols = self.free_symbols | tau.free_symbols
@@ -213,13 +302,33 @@ class Activation:
             )
         return "covariance" if no_means else "mean" if no_covariances else "balanced"
 
-    def kernel(self, X: Any, Y: Any = None) -> np.ndarray:
-        """Φᵢⱼ = E f(wᵀxᵢ) f(wᵀyⱼ) for w ~ N(0, I), over the rows of X and of Y (by default X).
+    def kernel(self, X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
+        r"""The kernel of infinitely many random features (Louart, Liao & Couillet 2018).
 
-        The error of an entry is about 1e-12 √(Φ(x, x) Φ(y, y)) at most.
+        .. math:: \Phi_{ij} = E \, f(w^T x_i) \, f(w^T y_j), \qquad w \sim N(0, I)
 
-        >>> t = sp.Symbol("t")
-        >>> Activation(sp.sign(t), t).kernel([[1, 0], [1, 1], [0, 0]])
+        Parameters
+        ----------
+        X : array_like
+            The points xᵢ, one in each row.
+        Y : array_like, optional
+            The points yⱼ, one in each row. The default is X.
+
+        Returns
+        -------
+        ndarray
+            Φ, of shape (rows of X, rows of Y). The error of an entry is at most about 1e-12·√(Φ(x,
+            x)·Φ(y, y)).
+
+        Raises
+        ------
+        ValueError
+            If X and Y differ in their number of columns, or the activation still has symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.activations.sign.kernel([[1, 0], [1, 1], [0, 0]])
         array([[1. , 0.5, 0. ],
                [0.5, 1. , 0. ],
                [0. , 0. , 0. ]])
@@ -241,13 +350,30 @@ class Activation:
         matrix[wanted] = _kernel.kernel_values(f, self._definition.formula, lengths, pairs)
         return np.where(wanted, matrix, matrix.T) if symmetric else matrix
 
-    def kernel_formula(self, a: Any, b: Any, k: Any) -> Any:
-        """Φ(x, y) from the squared norms a and b of x and y, and their inner product k.
+    def kernel_formula(self, a: Argument, b: Argument, k: Argument) -> Numbers | sp.Expr:
+        """The kernel Φ(x, y) = E f(wᵀx)·f(wᵀy), from the norms and inner product of x and y.
 
-        Sympy objects give a formula, or an unevaluated integral. Numbers and arrays broadcast.
+        Parameters
+        ----------
+        a, b : array_like or sympy.Expr
+            The squared norms of x and of y.
+        k : array_like or sympy.Expr
+            The inner product of x and y.
 
-        >>> t, a, b, k = sp.symbols("t a b k")
-        >>> Activation(sp.erf(t), t).kernel_formula(a, b, k)
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            Sympy objects give a formula, or an unevaluated integral. Numbers and arrays broadcast.
+
+        Raises
+        ------
+        ValueError
+            If a or b is negative, or k² > a·b.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> rmt.activations.erf.kernel_formula(*sp.symbols("a b k"))
         2*asin(2*k/(sqrt(2*a + 1)*sqrt(2*b + 1)))/pi
         """
         if self._wants_formula(a, b, k):
@@ -259,17 +385,53 @@ class Activation:
             values[block] = _kernel.kernel_values(f, self._definition.formula, lengths, pairs)
         return values.reshape(k.shape)[()]
 
-    def equivalent_kernel(self, X: Any, labels: Any, mixture: GaussianMixture) -> np.ndarray:
-        """The centred matrix P Φ̃ P that P Φ P approaches in operator norm, where P = I − 11ᵀ/n.
+    def equivalent_kernel(
+        self, X: ArrayLike, labels: ArrayLike, mixture: GaussianMixture
+    ) -> np.ndarray:
+        r"""The centred matrix P Φ̃ P that the centred `kernel` P Φ P approaches in operator norm.
 
-        Row i of X belongs to the class labels[i] of the mixture, of mean μᵢ and covariance Cᵢ.
-        With τ the average of tr Cᵢ and ψᵢ = ‖xᵢ − μᵢ‖² − τ (Liao and Couillet, 2018),
+        Here P = I − 11ᵀ/n. Row xᵢ of X belongs to a class of mean μᵢ and covariance Cᵢ. With τ the
+        average of tr Cᵢ and ψᵢ = ‖xᵢ − μᵢ‖² − τ (Liao & Couillet 2018),
 
-            Φ̃ᵢⱼ = d₁ xᵢᵀxⱼ + d₂ (ψᵢψⱼ + 2 tr CᵢCⱼ) + d₀ δᵢⱼ.
+        .. math::
 
-        In dimension p, comparable to n, the error is of order 1/√p provided that √p ‖μ‖, p ‖C‖
-        and √p (tr C − τ) stay bounded: rows have norms of order 1, and no large common mean.
-        Without P the two matrices are not close, so only the centred one is returned.
+            \tilde\Phi_{ij} = d_1 x_i^T x_j + d_2 (\psi_i \psi_j + 2 \operatorname{tr} C_i C_j)
+            + d_0 \delta_{ij}.
+
+        Parameters
+        ----------
+        X : array_like
+            The data, with one row for each of n samples.
+        labels : array_like of int
+            The class of each row, counted from 0.
+        mixture : GaussianMixture
+            The means and covariances of the classes.
+
+        Returns
+        -------
+        ndarray
+            P Φ̃ P, of shape (n, n). Without P the two matrices are not close.
+
+        Raises
+        ------
+        ValueError
+            If X or the labels do not fit the mixture, or all its covariances are 0.
+
+        Notes
+        -----
+        In dimension p, comparable to n, the error is of order 1/√p provided that √p ‖μ‖, p ‖C‖ and
+        √p (tr C − τ) stay bounded: rows have norms of order 1, and no large common mean.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> mixture = rmt.GaussianMixture(np.zeros((1, 200)), [1 / 200])
+        >>> X, labels = mixture.sample(100, rng=0)
+        >>> f, P = rmt.activations.erf, np.eye(100) - 1 / 100
+        >>> exact = P @ f.kernel(X) @ P
+        >>> error = exact - f.equivalent_kernel(X, labels, mixture)
+        >>> bool(np.linalg.norm(error, 2) < 0.1 * np.linalg.norm(exact, 2))
+        True
         """
         self._integrable()
         X = _inputs.data(X, "X")

@@ -1,10 +1,11 @@
 """The Gaussian coefficients of an activation, as formulas and as numbers."""
 
+from __future__ import annotations
+
 import math
 import threading
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -13,6 +14,7 @@ from sympy.core.evalf import PrecisionExhausted
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
 from rmtsym._core.exact import exact
 from rmtsym._core.printing import latex
+from rmtsym._core.types import Numbers
 from rmtsym.activations._formulas import SIGMA, Closed, closed_moment
 from rmtsym.activations._numeric import Numeric
 from rmtsym.activations._quadrature import EPS, resolve
@@ -31,30 +33,37 @@ _MOST_OPERATIONS = 150  # Multiplying out the squares in a longer formula is slo
 class Coefficients:
     """What high-dimensional data see of an activation f, with g ~ N(0, 1) and f at √τ g.
 
-    Derivatives are taken through Hermite polynomials, so kinks and jumps count:
-    E f′ = E[g f]/√τ and E f″ = E[(g² − 1) f]/τ (Liao and Couillet, 2018).
+    `Activation.coefficients` returns it. Derivatives are taken through Hermite polynomials, so
+    kinks and jumps count: E f′ = E[g f]/√τ and E f″ = E[(g² − 1) f]/τ (Liao & Couillet 2018).
 
-    Attributes
+    Parameters
     ----------
-    d0
+    d0 : float, ndarray or sympy.Expr
         Var f − ζ, the variance of the part that is not linear.
-    d1
+    d1 : float, ndarray or sympy.Expr
         (E f′)², the weight of the class means in the kernel.
-    d2
+    d2 : float, ndarray or sympy.Expr
         (E f″)²/4, the weight of the class covariances.
-    mean, variance, second_moment
+    mean, variance, second_moment : float, ndarray or sympy.Expr
         E f, Var f and E f². The η of the random-feature equations is ``variance``.
-    zeta
+    zeta : float, ndarray or sympy.Expr
         (E[g f])² = τ d₁, the variance of the linear part.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> k = rmt.activations.relu.coefficients()
+    >>> print(k.second_moment, k.zeta)
+    0.5 0.25
     """
 
-    d0: Any
-    d1: Any
-    d2: Any
-    mean: Any
-    variance: Any
-    second_moment: Any
-    zeta: Any
+    d0: Numbers | sp.Expr
+    d1: Numbers | sp.Expr
+    d2: Numbers | sp.Expr
+    mean: Numbers | sp.Expr
+    variance: Numbers | sp.Expr
+    second_moment: Numbers | sp.Expr
+    zeta: Numbers | sp.Expr
 
     def __repr__(self) -> str:
         values = (f"{field.name}={getattr(self, field.name)}" for field in fields(self))

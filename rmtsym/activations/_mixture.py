@@ -1,15 +1,20 @@
 """Classes of Gaussian data."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import integer
 from rmtsym._core.sampling import MAX_SIDE
+from rmtsym._core.types import Seed
 
 # Loose enough for a covariance that was estimated in single precision.
 _ROUNDING = 1e-6
@@ -18,20 +23,29 @@ _MOST_ENTRIES = 2 * MAX_SIDE**2  # of all the covariances, which are held as mat
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class GaussianMixture:
-    """A sample of class a is N(means[a], covariances[a]), with no hidden scaling.
+    """Classes of Gaussian data: a sample of class a is N(means[a], covariances[a]).
+
+    Nothing is rescaled by the dimension.
 
     Parameters
     ----------
-    means
+    means : array_like
         One row for each class.
-    covariances
+    covariances : sequence of array_like
         One for each class: a matrix, its diagonal, or a number that multiplies the identity.
-    shares
-        The classes' shares or sizes; only their proportions matter. Equal by default.
+    shares : array_like, optional
+        The classes' fractions or sizes; only their proportions matter. Equal by default.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not match, a covariance is not symmetric and positive semi-definite, or a
+        share is not positive.
 
     Examples
     --------
-    >>> mixture = GaussianMixture([[0, 0, 0], [1, 0, 0]], [1, [1, 2, 3]], shares=[1, 3])
+    >>> import rmtsym as rmt
+    >>> mixture = rmt.GaussianMixture([[0, 0, 0], [1, 0, 0]], [1, [1, 2, 3]], shares=[1, 3])
     >>> X, labels = mixture.sample(8, rng=0)
     >>> X.shape, labels
     ((8, 3), array([0, 0, 1, 1, 1, 1, 1, 1]))
@@ -41,7 +55,12 @@ class GaussianMixture:
     covariances: np.ndarray
     shares: np.ndarray
 
-    def __init__(self, means: Any, covariances: Any, shares: Any = None) -> None:
+    def __init__(
+        self,
+        means: ArrayLike,
+        covariances: ArrayLike | Sequence[ArrayLike],
+        shares: ArrayLike | None = None,
+    ) -> None:
         means = real_array(means, "means")
         if means.ndim != 2 or means.size == 0:
             raise InvalidValueError(
@@ -70,14 +89,35 @@ class GaussianMixture:
         self.__setstate__(values)
 
     @classmethod
-    def from_data(cls, X: Any, labels: Any) -> Self:
-        """The sample means, covariances and shares of the classes, in the order of their labels.
+    def from_data(cls, X: ArrayLike, labels: ArrayLike) -> Self:
+        """The mixture with the sample means, covariances and shares of labelled data.
 
         Sampling noise makes classes look further apart than they are, unless each has many more
         samples than X has columns.
 
-        >>> GaussianMixture.from_data([[0], [2], [5], [7], [9]], list("aabbb")).covariances.ravel()
-        array([2., 4.])
+        Parameters
+        ----------
+        X : array_like
+            One row for each sample.
+        labels : array_like
+            The class of each row, as numbers or strings.
+
+        Returns
+        -------
+        GaussianMixture
+            Its classes are in the sorted order of their labels.
+
+        Raises
+        ------
+        ValueError
+            If a label is missing, the rows and labels differ in number, or a class has one row.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> mixture = rmt.GaussianMixture.from_data([[0], [2], [5], [7], [9]], list("aabbb"))
+        >>> mixture.means.ravel(), mixture.covariances.ravel()
+        (array([1., 7.]), array([2., 4.]))
         """
         X, labels = real_array(X, "X"), np.asarray(labels)
         if X.ndim != 2 or not X.size or labels.shape != X.shape[:1]:
@@ -119,10 +159,36 @@ class GaussianMixture:
         shares = ", ".join(f"{share:.3g}" for share in self.shares)
         return f"<GaussianMixture in dimension {self.means.shape[1]} with shares {shares}>"
 
-    def sample(self, n: int, *, rng: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Data with one row for each of n samples, and their labels, class after class.
+    def sample(self, n: int, *, rng: Seed = None) -> tuple[np.ndarray, np.ndarray]:
+        """Draw labelled data, class after class.
 
         The class sizes are not random: they are n times the shares, rounded to add up to n.
+
+        Parameters
+        ----------
+        n : int
+            The number of samples.
+        rng : int or numpy.random.Generator, optional
+            The seed or the generator. By default each call draws afresh.
+
+        Returns
+        -------
+        X : ndarray
+            One row for each sample.
+        labels : ndarray of int
+            The class of each row, counted from 0.
+
+        Raises
+        ------
+        TooLargeError
+            If X would have more than 4·10⁸ entries.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> X, labels = rmt.GaussianMixture([[-5], [5]], [1, 1]).sample(4, rng=0)
+        >>> np.sign(X).ravel(), labels
+        (array([-1., -1.,  1.,  1.]), array([0, 0, 1, 1]))
         """
         if (n := integer(n, "n", 1)) > (most := MAX_SIDE**2 // self.means.shape[1]):
             raise TooLargeError(

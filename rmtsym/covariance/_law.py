@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import complex_array, real_array
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.exact import substitution
+from rmtsym._core.types import Function, Numbers, Scalar, Seed, Substitution
 from rmtsym._nodes.covariance_arrays import doubles, replaced
 from rmtsym._nodes.grouped import Grouped
 from rmtsym._nodes.node import Node
@@ -44,7 +45,7 @@ class CovarianceLaw(Law):
     def __getstate__(self) -> dict[str, Any]:
         return {"_node": self._node, "_values": self._values, "_vectors": self._vectors}
 
-    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+    def subs(self, values: Substitution | sp.Symbol, new: Scalar | None = None) -> Self:
         given = substitution(values, self.free_symbols, new)
         own = None if self._values is None else replaced(self._values, given)
         return self._framed(self._node.rebuilt(given), own, self._vectors)
@@ -52,8 +53,30 @@ class CovarianceLaw(Law):
     def copy(self) -> Self:
         return self._framed(super().copy()._node, self._values, self._vectors)
 
-    def matrix(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
-        """One n × n matrix of the model. If n is the number of columns, it is W itself."""
+    def matrix(self, n: int, rng: Seed = None, *, entries: str = "gaussian") -> np.ndarray:
+        """Draw one matrix of the model. If n is the number of columns, it is W itself.
+
+        Parameters
+        ----------
+        n : int
+            The side of the matrix, from 1 to 20000.
+        rng : int or numpy.random.Generator, optional
+            The seed or the generator. By default each call draws afresh.
+        entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
+            The distribution of the independent entries, which has mean 0 and variance 1 before they
+            are scaled.
+
+        Returns
+        -------
+        ndarray
+            The matrix, of shape (n, n).
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.covariance.sample_covariance([4, 1], 1e-4).matrix(2, rng=0).diagonal().round()
+        array([4., 1.])
+        """
         matrix = super().matrix(n, rng, entries=entries)
         if self._values is None or len(self._values) != n:
             return matrix
@@ -77,13 +100,29 @@ class CovarianceLaw(Law):
             )
         return OfOneMatrix(node, doubles(values) * (node.constant != 0), self._vectors)
 
-    def resolvent(self, z: Any) -> np.ndarray:
-        """The deterministic equivalent of (W − z)⁻¹, with the shape (*z.shape, columns, columns).
+    def resolvent(self, z: ArrayLike) -> np.ndarray:
+        """The deterministic equivalent Q of the resolvent (W − z)⁻¹.
 
         For vectors a and b that do not depend on the data, aᵀ(W − z)⁻¹b is near ``a @ Q @ b``,
-        within about |a|·|b|/√columns. The mean of the diagonal is `stieltjes`. A real z means the
-        limit from above.
+        within about ‖a‖·‖b‖/√columns. The mean of the diagonal is `stieltjes`.
 
+        Parameters
+        ----------
+        z : array_like
+            Complex points. A real point means the limit from above.
+
+        Returns
+        -------
+        ndarray
+            Complex, with the shape ``(*z.shape, columns, columns)``.
+
+        Raises
+        ------
+        ValueError
+            If the law has symbols or was built from a law alone, or a point is an atom.
+
+        Examples
+        --------
         >>> import rmtsym as rmt
         >>> rmt.covariance.sample_covariance([1, 4], 0.5).resolvent(-1).real.round(4)
         array([[0.5844, 0.    ],
@@ -106,13 +145,33 @@ class CovarianceLaw(Law):
                 result[k] = q if model.basis is None else model.basis @ q @ model.basis.T
         return result.reshape(*points.shape, model.side, model.side)
 
-    def bilinear_form(self, f: Callable[..., Any] | sp.Expr, a: Any, b: Any = None) -> Any:
-        """The prediction of aᵀf(W)b, for vectors that do not depend on the data. b defaults to a.
+    def bilinear_form(self, f: Function, a: ArrayLike, b: ArrayLike | None = None) -> Numbers:
+        """The prediction of aᵀf(W)b, for vectors that do not depend on the data.
 
-        It is ∫ f(x)·Im aᵀQ(x)b/π dx, plus f(0) times what is left of aᵀb for the atom at 0. As in
-        `expect`, f may have kinks and jumps: an indicator gives the overlap with part of the
-        spectrum.
+        It is ∫ f(x)·Im aᵀQ(x)b/π dx, plus f(0) times what is left of aᵀb for the atom at 0.
 
+        Parameters
+        ----------
+        f : callable or sympy.Expr
+            As in `expect`, it may have kinks and jumps: an indicator gives the overlap with part of
+            the spectrum.
+        a : array_like
+            A vector with one entry for each column.
+        b : array_like, optional
+            Another such vector. The default is ``a``.
+
+        Returns
+        -------
+        float
+            The prediction.
+
+        Raises
+        ------
+        ValueError
+            If the law has symbols or was built from a law alone, or a vector has the wrong length.
+
+        Examples
+        --------
         >>> import rmtsym as rmt
         >>> law = rmt.covariance.sample_covariance([1, 4], 0.5)
         >>> round(float(law.bilinear_form(lambda x: x**2, [0, 1])), 9)

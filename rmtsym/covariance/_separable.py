@@ -1,39 +1,88 @@
 """The models that the calculus of laws can express."""
 
-from typing import Any
+from __future__ import annotations
 
 from rmtsym._core.exact import positive
+from rmtsym._core.types import Scalar, Values
 from rmtsym._nodes.noise import Noisy
 from rmtsym.covariance._law import CovarianceLaw
-from rmtsym.laws import CompoundFreePoisson, MarchenkoPastur
+from rmtsym.laws import CompoundFreePoisson, Law, MarchenkoPastur
 from rmtsym.laws._population import as_covariance
 
 
-def sample_covariance(population: Any, ratio: Any) -> CovarianceLaw:
-    """YᵀY/samples, where the rows of Y are independent with the covariance C (Silverstein 1995).
+def sample_covariance(population: Law | Values, ratio: Scalar) -> CovarianceLaw:
+    r"""The spectrum of YᵀY/samples, for independent rows of covariance C (Silverstein 1995).
 
-    ``population`` is C, its eigenvalues, or their law, and ``ratio`` is c = columns/samples.
-    The resolvent's equivalent is Q = (t·C − z)⁻¹, with t = 1 − c − c·z·m and m = tr Q/columns.
+    It is the free product of C's spectrum and the Marchenko–Pastur law. With p columns, the
+    deterministic equivalent of the resolvent is
 
-    >>> import numpy as np
-    >>> law = sample_covariance([1, 3, 7], 0.1)
-    >>> np.round(law.support(), 3).tolist()
+    .. math::
+
+        Q = (tC - z)^{-1}, \qquad t = 1 - c - c z m, \qquad m = \frac1p \operatorname{tr} Q.
+
+    Parameters
+    ----------
+    population : array_like or Law
+        C, its eigenvalues, or their law. A law has no eigenvectors, and so gives no resolvent.
+    ratio : number or sympy.Expr
+        c, the number of columns of Y over the number of samples.
+
+    Returns
+    -------
+    CovarianceLaw
+        A `~rmtsym.Law` that also has ``resolvent(z)`` and ``bilinear_form(f, a, b)``, which predict
+        the entries of functions of the matrix.
+
+    Raises
+    ------
+    ValueError
+        If ``population`` is not a covariance, or ``ratio`` is not positive.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.covariance.sample_covariance([1, 3, 7], 0.1).edges().round(3).tolist()
     [[0.6, 1.285], [1.936, 3.999], [4.928, 9.984]]
     """
     law, *frame = as_covariance(population, "population")
     return CovarianceLaw._framed((law @ MarchenkoPastur(ratio))._node, *frame)
 
 
-def doubly_correlated(rows: Any, columns: Any, ratio: Any) -> CovarianceLaw:
-    """YᵀY/samples for Y = T^½·X·C^½ (Zhang 2006; Paul & Silverstein 2009).
+def doubly_correlated(rows: Law | Values, columns: Law | Values, ratio: Scalar) -> CovarianceLaw:
+    r"""The spectrum of YᵀY/samples for Y = √T·X·√C (Zhang 2006; Paul & Silverstein 2009).
 
-    ``rows`` is T, the covariance between samples, and ``columns`` is C, that between variables.
-    Each is a matrix, its eigenvalues, or their law. ``ratio`` is c = columns/samples, whatever the
-    sizes of the first two. The resolvent's equivalent is Q = (t·C − z)⁻¹, with
-    t = tr T(1 + c·e·T)⁻¹/samples and e = tr CQ/columns.
+    X has independent entries of variance 1. With n samples and p columns, the deterministic
+    equivalent of the resolvent is
 
-    >>> import sympy as sp
-    >>> doubly_correlated([0.5, 2], [1, 3], sp.Symbol("c")).var()
+    .. math::
+
+        Q = (tC - z)^{-1}, \qquad t = \frac1n \operatorname{tr} T (1 + c e T)^{-1}, \qquad
+        e = \frac1p \operatorname{tr} CQ.
+
+    Parameters
+    ----------
+    rows : array_like or Law
+        T, the covariance between samples: a matrix, its eigenvalues, or their law.
+    columns : array_like or Law
+        C, the covariance between variables, in any of the same forms.
+    ratio : number or sympy.Expr
+        c = p/n, whatever the sizes of ``rows`` and ``columns``.
+
+    Returns
+    -------
+    CovarianceLaw
+        A `~rmtsym.Law` that also has ``resolvent(z)`` and ``bilinear_form(f, a, b)``, which predict
+        the entries of functions of the matrix.
+
+    Raises
+    ------
+    ValueError
+        If ``rows`` or ``columns`` is not a covariance, or ``ratio`` is not positive.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
+    >>> rmt.covariance.doubly_correlated([0.5, 2], [1, 3], sp.Symbol("c")).var()
     17*c/2 + 25/16
     """
     ratio = positive(ratio, "ratio")
@@ -42,14 +91,43 @@ def doubly_correlated(rows: Any, columns: Any, ratio: Any) -> CovarianceLaw:
     return CovarianceLaw._framed((law @ weighted)._node, *frame)
 
 
-def information_plus_noise(signal: Any, ratio: Any, noise_variance: Any) -> CovarianceLaw:
-    """YᵀY/samples for Y = A + σX, a fixed matrix in white noise (Dozier & Silverstein 2007).
+def information_plus_noise(
+    signal: Law | Values, ratio: Scalar, noise_variance: Scalar
+) -> CovarianceLaw:
+    r"""The spectrum of YᵀY/samples for Y = A + σX, a fixed matrix in white noise.
 
-    ``signal`` is S = AᵀA/samples, its eigenvalues, or their law. ``ratio`` is c = columns/samples;
-    if it is above 1, a share 1 − 1/c of those eigenvalues must be 0. The resolvent's equivalent is
-    Q = (S/b − b·z + σ²(1 − c))⁻¹, with b = 1 + σ²·c·m and m = tr Q/columns.
+    With p columns, the deterministic equivalent of the resolvent is (Dozier & Silverstein 2007)
 
-    >>> law = information_plus_noise([0, 4], 0.5, noise_variance=0.5)
+    .. math::
+
+        Q = \big( S/b - bz + \sigma^2 (1 - c) \big)^{-1}, \qquad b = 1 + \sigma^2 c m, \qquad
+        m = \frac1p \operatorname{tr} Q.
+
+    Parameters
+    ----------
+    signal : array_like or Law
+        S = AᵀA/samples, its eigenvalues, or their law.
+    ratio : number or sympy.Expr
+        c, the number of columns of Y over the number of samples.
+    noise_variance : number or sympy.Expr
+        σ², the variance of one entry of the noise.
+
+    Returns
+    -------
+    CovarianceLaw
+        A `~rmtsym.Law` that also has ``resolvent(z)`` and ``bilinear_form(f, a, b)``, which predict
+        the entries of functions of the matrix.
+
+    Raises
+    ------
+    ValueError
+        If ``signal`` is not a covariance, a parameter is out of range, or c > 1 while less than a
+        fraction 1 − 1/c of the eigenvalues of S are 0.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> law = rmt.covariance.information_plus_noise([0, 4], 0.5, noise_variance=0.5)
     >>> law.mean(), len(law.support())
     (5/2, 2)
     """

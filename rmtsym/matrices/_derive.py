@@ -1,5 +1,7 @@
 """Write the traces of matrix expressions, and get their theorem."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -9,6 +11,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError, shown
 from rmtsym._core.exact import symbol
 from rmtsym._core.printing import plain
+from rmtsym._core.types import Scalar
 from rmtsym.matrices._finite_size import Source
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._reading import require_supported
@@ -18,7 +21,7 @@ from rmtsym.matrices._targets import Targets
 
 
 def derive(
-    traces: Mapping[sp.Symbol, sp.Expr], ratios: Mapping[Any, sp.Expr] | None = None
+    traces: Mapping[sp.Symbol, sp.Expr], ratios: Mapping[sp.Expr, Scalar] | None = None
 ) -> System:
     """The theorem for some traces of rational expressions in random and deterministic matrices.
 
@@ -46,7 +49,7 @@ def derive(
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d, n, c, ridge, t = sp.symbols("d n c ridge t", positive=True)
     >>> X = rmt.GaussianMatrix("X", d, n)
     >>> Q = (X @ X.T / n + ridge * sp.Identity(d)).inv()

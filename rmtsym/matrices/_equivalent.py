@@ -24,6 +24,7 @@ from rmtsym.matrices._hypotheses import Activations
 from rmtsym.matrices._linearising import linearised
 from rmtsym.matrices._reading import Reader, require_matrix
 from rmtsym.matrices._stated import Stated
+from rmtsym.matrices._types import Inputs
 from rmtsym.matrices._values import sorted_values
 
 _WHOLE = sp.Dummy("matrix")
@@ -45,6 +46,7 @@ def equivalent(expression: sp.MatrixExpr) -> Equivalent:
     Returns
     -------
     Equivalent
+        It has the ``formula`` and the ``fixed_point``, and can ``solve`` them on arrays.
 
     Raises
     ------
@@ -53,7 +55,7 @@ def equivalent(expression: sp.MatrixExpr) -> Equivalent:
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d, n, ridge = sp.symbols("d n ridge", positive=True)
     >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
     >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
@@ -72,7 +74,25 @@ def equivalent(expression: sp.MatrixExpr) -> Equivalent:
 
 @dataclass(frozen=True, repr=False)
 class Equivalent(Stated):
-    """What `equivalent` returns: a matrix-valued theorem, and its value on arrays."""
+    """What `equivalent` returns: a matrix-valued theorem, and its value on arrays.
+
+    `formula` is the deterministic equivalent, in `unknowns` that the `fixed_point` determines.
+
+    Parameters
+    ----------
+    expression : sympy.MatrixExpr
+        The random matrix. Pass it to `equivalent`, which also checks it.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
+    >>> d, n, ridge, t = sp.symbols("d n ridge t", positive=True)
+    >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
+    >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
+    >>> Q = (X.T @ X / n + ridge * sp.Identity(d)).inv()
+    >>> rmt.equivalent(ridge * Q).formula
+    kappa*(kappa*I + Sigma)**(-1)
+    """
 
     expression: sp.MatrixExpr
 
@@ -139,7 +159,7 @@ class Equivalent(Stated):
         """
         return self._theorem.formulas[_WHOLE]
 
-    def solve(self, values: Mapping[sp.Basic, Any]) -> np.ndarray:
+    def solve(self, values: Inputs) -> np.ndarray:
         """The equivalent as an array, on the physical branch.
 
         Parameters
@@ -157,6 +177,16 @@ class Equivalent(Stated):
         ValueError
             If a value is missing or unfit, an inverse is singular, or the matrix has no finite
             limit at a ridge of 0.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> d, n, ridge, t = sp.symbols("d n ridge t", positive=True)
+        >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
+        >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
+        >>> Q = (X.T @ X / n + ridge * sp.Identity(d)).inv()
+        >>> rmt.equivalent(Q).solve({Sigma: [1, 4], n: 4, ridge: 1}).diagonal().round(4)
+        array([0.5844, 0.2601])
         """
         equivalents, activations = self._equivalents, self._activations
         symbols = ({*equivalents.symbols} | activations.free_symbols) - activations.symbols

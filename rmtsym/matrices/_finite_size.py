@@ -1,8 +1,9 @@
 """A system's mean and standard deviation at the sides that a user gives."""
 
+from __future__ import annotations
+
 import warnings
 from abc import ABC
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,12 +16,14 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import listed, substitution
 from rmtsym._core.exported import checked_values
 from rmtsym._core.progress import progress
+from rmtsym._core.types import Numbers
 from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym._nodes.node import Values
 from rmtsym.laws import Law
 from rmtsym.matrices._corrections import Corrections
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._targets import Targets
+from rmtsym.matrices._types import Inputs
 from rmtsym.matrices._values import Data, checked_data, implied_sides, own_values, require_shapes
 
 _LEAST_GAP = 4  # the samples between the sides and a threshold, below which the series fails
@@ -61,7 +64,7 @@ class FiniteSize(ABC):
     _values: tuple[tuple[sp.Symbol, sp.Expr], ...]
     _data: tuple[tuple[sp.MatrixSymbol, Frozen | Law], ...]
 
-    def mean(self, values: Mapping[sp.Basic, Any] | None = None) -> dict[sp.Symbol, Any]:
+    def mean(self, values: Inputs | None = None) -> dict[sp.Symbol, Numbers]:
         """The expected value of each target at some sides: its limit, and the bias of order 1/n.
 
         For a normalised trace the error that is left is of order 1/n². The bias is the sum of the
@@ -76,6 +79,7 @@ class FiniteSize(ABC):
         Returns
         -------
         dict
+            The expected value of each target.
 
         Raises
         ------
@@ -92,7 +96,7 @@ class FiniteSize(ABC):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> c, d, n, t = sp.symbols("c d n t")
         >>> X = rmt.GaussianMatrix("X", n, d)
         >>> system = rmt.derive({t: sp.Trace((X.T @ X / n) ** 2) / d}, {d / n: c})
@@ -101,7 +105,7 @@ class FiniteSize(ABC):
         """
         return self._at_sides(values, "mean")
 
-    def std(self, values: Mapping[sp.Basic, Any] | None = None) -> dict[sp.Symbol, Any]:
+    def std(self, values: Inputs | None = None) -> dict[sp.Symbol, Numbers]:
         """The standard deviation of each target from one draw to the next, to leading order.
 
         It is of order 1/n for a normalised trace, and 1/√n for a form in vectors. The variance is
@@ -115,6 +119,7 @@ class FiniteSize(ABC):
         Returns
         -------
         dict
+            The standard deviation of each target.
 
         Raises
         ------
@@ -123,7 +128,7 @@ class FiniteSize(ABC):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> d, n, t = sp.symbols("d n t")
         >>> X = rmt.GaussianMatrix("X", n, d)
         >>> round(rmt.derive({t: sp.Trace(X.T @ X / n) / d}, {d / n: 0.5}).std({d: 20})[t], 12)

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError
 from rmtsym._core.exact import without_floats
@@ -92,12 +93,78 @@ class Guarded(sp.MatrixExpr):
     __rmatmul__ = _operator("__rmatmul__", _check_factor)
     __truediv__ = _operator("__truediv__", _check_factor)
     __pow__ = _operator("__pow__", _check_exponent)
-    __neg__, inverse, transpose, adjoint = map(
-        _operator, ("__neg__", "inverse", "transpose", "adjoint")
-    )
+    __neg__ = _operator("__neg__")
 
-    def applyfunc(self, function: Any) -> sp.MatrixExpr:
-        """An activation, a sympy function or a numpy one, at each entry."""
+    def inverse(self) -> sp.MatrixExpr:
+        """The inverse of a square matrix expression, which ``inv()`` gives too.
+
+        Returns
+        -------
+        sympy.MatrixExpr
+            The unevaluated inverse.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> C = rmt.InvariantMatrix("C", [1, 4], sp.Symbol("d"))
+        >>> rmt.spectrum(C.inverse()).mean()
+        5/8
+        """
+        return _settled(super().inverse())
+
+    def transpose(self) -> sp.MatrixExpr:
+        """The transpose, which ``.T`` gives too. Complex entries are not conjugated.
+
+        Returns
+        -------
+        sympy.MatrixExpr
+            The expression with its rows and columns exchanged.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> rmt.GaussianMatrix("X", *sp.symbols("n d")).transpose().shape
+        (d, n)
+        """
+        return _settled(super().transpose())
+
+    def adjoint(self) -> sp.MatrixExpr:
+        """The conjugate transpose.
+
+        Returns
+        -------
+        sympy.MatrixExpr
+            For real entries it stands for the same matrix as the transpose.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> n = sp.Symbol("n")
+        >>> X = rmt.GaussianMatrix("X", n, n, complex=True)
+        >>> rmt.expectation(sp.Trace(X @ X.adjoint()))
+        n**2
+        """
+        return _settled(super().adjoint())
+
+    def applyfunc(self, function: Callable[..., ArrayLike | sp.Expr]) -> sp.MatrixExpr:
+        """The matrix with a function applied to each entry, as in a layer of a network.
+
+        Parameters
+        ----------
+        function : Activation or callable
+            An activation, a sympy function or a numpy one.
+
+        Returns
+        -------
+        sympy.MatrixExpr
+            A matrix of the same shape.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> rmt.GaussianMatrix("X", *sp.symbols("n d")).applyfunc(sp.tanh).shape
+        (n, d)
+        """
         from rmtsym.matrices._functions import EntrywiseFunction  # which builds on this class
 
         return EntrywiseFunction.of(self, function)

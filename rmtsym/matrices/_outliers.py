@@ -16,6 +16,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Side, Times, Word
@@ -23,12 +24,14 @@ from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.model import Model, Rule
 from rmtsym._core.printing import latex, plain
+from rmtsym._core.types import Numbers, Seed
 from rmtsym._nodes.expressions.finite_rank import columns_of, widths_of, without_finite_rank
 from rmtsym.laws import Law
 from rmtsym.matrices._bulk import bulk
 from rmtsym.matrices._equivalents.solving import Bound
 from rmtsym.matrices._instance import Instance, resolvent_of
 from rmtsym.matrices._reading import require_matrix
+from rmtsym.matrices._types import Inputs
 
 _MAX_COLUMNS = 64
 # The shares of a gap at which its ends are tried, until the signs of H stand clear of its error.
@@ -39,7 +42,7 @@ _SAME = 1e-9  # the relative distance within which two outliers share an eigensp
 _SCALAR = Side(sp.S.One, is_finite=True)
 
 
-def outliers(expression: sp.MatrixExpr, values: Mapping[sp.Basic, Any] | None = None) -> Outliers:
+def outliers(expression: sp.MatrixExpr, values: Inputs | None = None) -> Outliers:
     """The eigenvalues outside the bulk of a symmetric expression with terms of finite rank.
 
     Parameters
@@ -55,6 +58,7 @@ def outliers(expression: sp.MatrixExpr, values: Mapping[sp.Basic, Any] | None = 
     Returns
     -------
     Outliers
+        It has the ``locations``, the ``overlaps`` with any vector, and the ``bulk``.
 
     Raises
     ------
@@ -63,7 +67,7 @@ def outliers(expression: sp.MatrixExpr, values: Mapping[sp.Basic, Any] | None = 
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import numpy as np, sympy as sp, rmtsym as rmt
     >>> d = sp.Symbol("d")
     >>> G, u = rmt.GaussianMatrix("G", d, d), sp.MatrixSymbol("u", d, 1)
     >>> vector = np.eye(100)[0]
@@ -155,7 +159,25 @@ def _monomials(word: Word) -> Mapping[tuple[Any, ...], sp.Expr]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outliers(Model):
-    """What `outliers` returns. `rmtsym.verify` checks each location against draws of the matrix."""
+    """What `outliers` returns: the eigenvalues outside the bulk, and their eigenvectors.
+
+    `rmtsym.verify` checks each location against draws of the matrix.
+
+    Other Parameters
+    ----------------
+    _instance : object
+        Private state, which `outliers` fills in. Do not call this class directly.
+
+    Examples
+    --------
+    >>> import numpy as np, sympy as sp, rmtsym as rmt
+    >>> d = sp.Symbol("d")
+    >>> A, u = rmt.WignerMatrix("A", d), sp.MatrixSymbol("u", d, 1)
+    >>> vector = np.eye(100)[0]
+    >>> found = rmt.outliers(A / sp.sqrt(d) + 2 * u @ u.T, {u: vector})
+    >>> found.locations.round(9)
+    array([2.5])
+    """
 
     _instance: Instance
 
@@ -177,8 +199,8 @@ class Outliers(Model):
         """
         return self._crossings.locations.copy()
 
-    def overlaps(self, vector: Any) -> np.ndarray:
-        """The square of each outlier's unit eigenvector times a vector.
+    def overlaps(self, vector: ArrayLike) -> np.ndarray:
+        """The squared inner product of a vector with each outlier's unit eigenvector.
 
         Parameters
         ----------
@@ -194,6 +216,16 @@ class Outliers(Model):
         ------
         ValueError
             If the vector has the wrong length.
+
+        Examples
+        --------
+        >>> import numpy as np, sympy as sp, rmtsym as rmt
+        >>> d = sp.Symbol("d")
+        >>> A, u = rmt.WignerMatrix("A", d), sp.MatrixSymbol("u", d, 1)
+        >>> vector = np.eye(100)[0]
+        >>> found = rmt.outliers(A / sp.sqrt(d) + 2 * u @ u.T, {u: vector})
+        >>> found.overlaps(vector).round(9)
+        array([0.75])
         """
         array, side = real_array(vector, "vector"), self._instance.side
         if array.size != side or side not in array.shape:
@@ -220,11 +252,22 @@ class Outliers(Model):
         return result
 
     def bulk(self) -> Law:
-        """The law of all the other eigenvalues.
+        """The law of all the eigenvalues that are not outliers.
 
         Returns
         -------
         Law
+            The spectrum of the expression without its terms of finite rank.
+
+        Examples
+        --------
+        >>> import numpy as np, sympy as sp, rmtsym as rmt
+        >>> d = sp.Symbol("d")
+        >>> A, u = rmt.WignerMatrix("A", d), sp.MatrixSymbol("u", d, 1)
+        >>> vector = np.eye(100)[0]
+        >>> found = rmt.outliers(A / sp.sqrt(d) + 2 * u @ u.T, {u: vector})
+        >>> found.bulk().edges().round(9)
+        array([[-2.,  2.]])
         """
         return self._bulk
 
@@ -305,7 +348,7 @@ class Outliers(Model):
         places = {f"outlier {k}": z for k, z in enumerate(self.locations, start=1)}
         return places or {"bulk": self._bulk}
 
-    def simulate(self, n: int | None = None, rng: Any = None) -> dict[str, Any]:
+    def simulate(self, n: int | None = None, rng: Seed = None) -> dict[str, Numbers]:
         """The eigenvalues of one draw of the expression itself.
 
         Parameters
@@ -313,12 +356,23 @@ class Outliers(Model):
         n : int, optional
             The side of the expression, which is the only one that it can be drawn at.
         rng : int or numpy.random.Generator, optional
+            The seed or the generator. By default each call draws afresh.
 
         Returns
         -------
         dict
             All eigenvalues as ``"bulk"``, and as ``"outlier 1"`` and so on those that have the
             predicted ranks among them.
+
+        Examples
+        --------
+        >>> import numpy as np, sympy as sp, rmtsym as rmt
+        >>> d = sp.Symbol("d")
+        >>> A, u = rmt.WignerMatrix("A", d), sp.MatrixSymbol("u", d, 1)
+        >>> vector = np.eye(100)[0]
+        >>> found = rmt.outliers(A / sp.sqrt(d) + 2 * u @ u.T, {u: vector})
+        >>> bool(abs(found.simulate(rng=0)["outlier 1"] - 2.5) < 0.4)
+        True
         """
         return super().simulate(self._size if n is None else n, rng)
 

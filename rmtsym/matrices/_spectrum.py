@@ -1,5 +1,7 @@
 """Write a symmetric matrix expression, and get its law."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +9,7 @@ import sympy as sp
 
 from rmtsym._algebra.words import Times, Word
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.types import Scalar
 from rmtsym._nodes.expressions.factors import Factor, adjoint
 from rmtsym._nodes.expressions.finite_rank import without_finite_rank
 from rmtsym._nodes.expressions.modelled import InProportion, Modelled
@@ -21,13 +24,14 @@ from rmtsym.matrices._instance import Instance
 from rmtsym.matrices._linearising import linearised
 from rmtsym.matrices._reading import Reader, require_matrix
 from rmtsym.matrices._scaling import Scaling, is_at_actual_sizes, unnormalised
+from rmtsym.matrices._types import Inputs
 
 
 def spectrum(
     expression: sp.MatrixExpr,
-    ratios: Mapping[Any, sp.Expr] | None = None,
+    ratios: Mapping[sp.Expr, Scalar] | None = None,
     *,
-    values: Mapping[sp.Basic, Any] | None = None,
+    values: Inputs | None = None,
 ) -> Law:
     """The limiting spectrum of a symmetric rational expression in random matrices.
 
@@ -56,7 +60,7 @@ def spectrum(
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d, n, c, m, z = sp.symbols("d n c m z")
     >>> X = rmt.GaussianMatrix("X", d, n)
     >>> spectrum(X @ X.T / n, ratios={d / n: c}).equation(m, z).as_expr()
@@ -76,9 +80,9 @@ def spectrum(
 
 def singular_values(
     expression: sp.MatrixExpr,
-    ratios: Mapping[Any, sp.Expr] | None = None,
+    ratios: Mapping[sp.Expr, Scalar] | None = None,
     *,
-    values: Mapping[sp.Basic, Any] | None = None,
+    values: Inputs | None = None,
 ) -> Law:
     """The limiting law of the singular values of any matrix expression.
 
@@ -89,6 +93,7 @@ def singular_values(
     Parameters
     ----------
     expression : sympy.MatrixExpr
+        Any expression that `spectrum` takes, except that it need not be symmetric or square.
     ratios, values : dict, optional
         As for `spectrum`. They must tell which side is the shorter.
 
@@ -103,7 +108,7 @@ def singular_values(
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d, n = sp.symbols("d n")
     >>> X = rmt.GaussianMatrix("X", n, d)
     >>> singular_values(X / sp.sqrt(n), {d / n: 0.25}).edges()

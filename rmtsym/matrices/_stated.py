@@ -88,5 +88,13 @@ class Stated(ABC):
         -------
         str
             An ``aligned`` environment of amsmath, to be put in any display.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> d, n, t = sp.symbols("d n t")
+        >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(rmt.CovarianceMatrix("Sigma", d))
+        >>> "begin{aligned}" in rmt.derive({t: sp.Trace((X.T @ X).inv())}).latex()
+        True
         """
         return typeset(self._theorem, self._subjects, self._relation, self.gaussian_equivalents)

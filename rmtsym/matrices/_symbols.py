@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from sympy.logic.boolalg import BooleanAtom
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFormError, shown
 from rmtsym._core.exact import is_formula
+from rmtsym._core.types import Values
 from rmtsym._nodes.leaves import Atomic
 from rmtsym._nodes.node import Node
 from rmtsym.laws import Law
@@ -48,6 +49,7 @@ class RandomMatrix(Guarded, sp.MatrixSymbol):
 
     @property
     def has_complex_entries(self) -> bool:
+        """Whether the matrix was made with ``complex=True``."""
         return self.args[-1] is sp.true
 
 
@@ -57,18 +59,26 @@ class GaussianMatrix(RandomMatrix):
     Parameters
     ----------
     name : str
+        The name that the matrix prints as, and that tells it from other matrices.
     rows, columns : sympy.Expr or int
         Symbols for the sides, which grow without bound. One may be a small number, as the 1 of a
         vector is. `expectation` and `variance` take any whole numbers.
-    complex : bool
-        Whether the entries are complex, with E|x|² = 1. Then ``X.adjoint()`` is not ``X.T``.
+    complex : bool, default False
+        Whether the entries are complex, with a mean squared modulus of 1. Then ``X.adjoint()`` is
+        not ``X.T``.
+
+    Raises
+    ------
+    ValueError
+        If a side is neither a formula nor a positive whole number.
 
     Examples
     --------
-    >>> d, n = sp.symbols("d n")
-    >>> X = GaussianMatrix("X", d, n)
-    >>> (X @ X.T / n).shape
-    (d, d)
+    >>> import sympy as sp, rmtsym as rmt
+    >>> d, n, c = sp.symbols("d n c")
+    >>> X = rmt.GaussianMatrix("X", d, n)
+    >>> rmt.spectrum(X @ X.T / n, {d / n: c}).moment(2)
+    c + 1
     """
 
     def __new__(
@@ -82,19 +92,26 @@ class GaussianMatrix(RandomMatrix):
 class WignerMatrix(RandomMatrix):
     """A symmetric matrix (G + Gᵀ)/√2, with N(0, 1) entries off the diagonal.
 
-    Divided by the root of its side, it has the semicircle law on [−2, 2] (Wigner 1955).
+    Divided by the square root of its side, it has the semicircle law on [−2, 2] (Wigner 1955).
 
     Parameters
     ----------
     name : str
+        The name that the matrix prints as, and that tells it from other matrices.
     side : sympy.Expr or int
         A symbol for the side, which grows without bound; or for `expectation`, a whole number.
-    complex : bool
-        Whether it is Hermitian, with E|x|² = 1. Its transpose is then its conjugate.
+    complex : bool, default False
+        Whether it is Hermitian, with entries of mean squared modulus 1. Its transpose is then its
+        conjugate.
+
+    Raises
+    ------
+    ValueError
+        If ``side`` is neither a formula nor a positive whole number.
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d = sp.Symbol("d")
     >>> rmt.spectrum(WignerMatrix("A", d) / sp.sqrt(d)).moment(4)
     2
@@ -105,6 +122,7 @@ class WignerMatrix(RandomMatrix):
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        """The numbers of rows and of columns, which both equal the side."""
         return self.args[1], self.args[1]
 
     def _eval_transpose(self) -> sp.MatrixExpr:
@@ -120,14 +138,20 @@ class HaarMatrix(RandomMatrix):
     Parameters
     ----------
     name : str
+        The name that the matrix prints as, and that tells it from other matrices.
     side : sympy.Expr or int
         A symbol for the side, which grows without bound; or for `expectation`, a whole number.
-    complex : bool
+    complex : bool, default False
         Whether it is unitary.
+
+    Raises
+    ------
+    ValueError
+        If ``side`` is neither a formula nor a positive whole number.
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> U = HaarMatrix("U", sp.Symbol("d"))
     >>> rmt.spectrum(U + U.T).moment(4)
     6
@@ -138,6 +162,7 @@ class HaarMatrix(RandomMatrix):
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        """The numbers of rows and of columns, which both equal the side."""
         return self.args[1], self.args[1]
 
     def __getitem__(self, key: Any) -> Any:
@@ -173,9 +198,10 @@ class _Symmetric(Guarded, sp.MatrixSymbol):
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        """The numbers of rows and of columns, which both equal the side."""
         return self.args[-1], self.args[-1]
 
-    def apply(self, function: Any) -> sp.MatrixExpr:
+    def apply(self, function: Callable[[sp.Expr], sp.Expr]) -> sp.MatrixExpr:
         """The matrix with the same eigenvectors, and a function at each eigenvalue.
 
         Parameters
@@ -186,10 +212,11 @@ class _Symmetric(Guarded, sp.MatrixSymbol):
         Returns
         -------
         sympy.MatrixExpr
+            f(C), where C is this matrix. ``applyfunc`` acts on the entries instead.
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> x, d = sp.symbols("x d")
         >>> C = InvariantMatrix("C", [1, 3], d)
         >>> rmt.spectrum(C.apply(sp.Lambda(x, 1 / (1 + x)))).mean()
@@ -213,11 +240,18 @@ class CovarianceMatrix(_Symmetric):
     Parameters
     ----------
     name : str
+        The name that the matrix prints as, and that tells it from other matrices.
     side : sympy.Expr
         A symbol for the side.
 
+    Raises
+    ------
+    ValueError
+        If ``side`` is neither a formula nor a positive whole number.
+
     Examples
     --------
+    >>> import sympy as sp
     >>> Sigma = CovarianceMatrix("Sigma", sp.Symbol("d"))
     >>> sp.sqrt(Sigma).T
     Sigma**(1/2)
@@ -266,16 +300,23 @@ class InvariantMatrix(_Symmetric, RandomMatrix):
     Parameters
     ----------
     name : str
+        The name that the matrix prints as, and that tells it from other matrices.
     law : Law or array_like
         The spectrum, or a list of eigenvalues that each have the same multiplicity. If none is
-        negative, ``C**0.3`` is a real power. One number or sympy Symbol is the only
-        eigenvalue, and so gives that multiple of the identity: a Symbol never stands for an unknown
-        spectrum. For one with unknowns, put symbols in a law, as in ``Atoms([a, b])``.
+        negative, ``C**0.3`` is a real power. One number or sympy Symbol is the only eigenvalue, and
+        so gives that multiple of the identity: a Symbol never stands for an unknown spectrum. For
+        one with unknowns, put symbols in a law, as in ``Atoms([a, b])``.
     side : sympy.Expr
         A symbol for the side, which grows without bound.
 
+    Raises
+    ------
+    ValueError
+        If ``side`` is neither a formula nor a positive whole number.
+
     Examples
     --------
+    >>> import sympy as sp
     >>> C = InvariantMatrix("C", [1, 4], sp.Symbol("d"))
     >>> C.T == C, C.law
     (True, Atoms([1, 4]))
@@ -284,14 +325,14 @@ class InvariantMatrix(_Symmetric, RandomMatrix):
     True
     """
 
-    def __new__(cls, name: str, law: Any, side: sp.Expr) -> InvariantMatrix:
+    def __new__(cls, name: str, law: Law | Values, side: sp.Expr) -> InvariantMatrix:
         spectrum = law if isinstance(law, _Spectrum) else _Spectrum(as_law(law, "law"))
         label, side = _arguments(name, side=side)
         return sp.Basic.__new__(cls, label, spectrum, side)
 
     @property
     def law(self) -> Law:
-        """The spectrum."""
+        """The limiting spectrum of the matrix, as a `~rmtsym.Law`."""
         return self.args[1].law
 
     @property

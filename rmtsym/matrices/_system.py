@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -12,39 +11,53 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.pencil import Pencil
 from rmtsym._core.arrays import real_array
 from rmtsym._core.errors import (
-    ConvergenceError,
     InvalidValueError,
-    NoClosedFormError,
-    RmtsymError,
     shown,
 )
 from rmtsym._core.exact import assignments, listed, substitution
 from rmtsym._core.exported import checked_arguments, checked_values
 from rmtsym._core.model import Correction, Model, Rule
-from rmtsym._core.printing import latex, plain
+from rmtsym._core.printing import plain
+from rmtsym._core.types import Numbers, Seed, Values
 from rmtsym._nodes.covariance_arrays import Frozen
 from rmtsym.laws import Law
-from rmtsym.matrices._equations import Equations, equations
-from rmtsym.matrices._equivalents.network import MAX_NODES
 from rmtsym.matrices._equivalents.source import module_source
-from rmtsym.matrices._equivalents.theorem import Theorem
 from rmtsym.matrices._evaluation import Evaluation
 from rmtsym.matrices._finite_size import FiniteSize, Source
-from rmtsym.matrices._hypotheses import Activations
 from rmtsym.matrices._problem import Problem
 from rmtsym.matrices._simulation import AtActualSizes, InTheLimit, Simulation
-from rmtsym.matrices._stated import Stated
+from rmtsym.matrices._statement import Statement
+from rmtsym.matrices._types import Inputs
 from rmtsym.matrices._values import checked_data, implied_sides, own_values
-
-_DECIMAL = 10**340  # a multiple of the denominator of any float's decimal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class System(Stated, FiniteSize, Model):
-    """What `derive` returns: the theorem for some targets, and their values."""
+class System(Statement, FiniteSize, Model):
+    """What `derive` returns: the theorem for some targets, and their values.
+
+    The theorem is in `formulas`, `fixed_point` and `definitions`, and `latex` typesets it. `solve`
+    gives numbers, and `rmtsym.verify` checks them against draws of the matrices.
+
+    Other Parameters
+    ----------------
+    _problem, _source, _no_limit, _values, _data : object
+        Private state, which `derive` and `subs` fill in. Do not call this class directly.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
+    >>> d, n, ridge, t = sp.symbols("d n ridge t", positive=True)
+    >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
+    >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
+    >>> Q = (X.T @ X / n + ridge * sp.Identity(d)).inv()
+    >>> system = rmt.derive({t: sp.Trace(Q)})
+    >>> system.formulas, system.fixed_point
+    ({t: (d - df1)/ridge}, [Eq(kappa - ridge, df1*kappa/n)])
+    >>> print(f"{system.solve({Sigma: [1, 4], n: 4, ridge: 1})[t]:.4f}")
+    0.8445
+    """
 
     _problem: Problem
     _source: Source
@@ -57,140 +70,6 @@ class System(Stated, FiniteSize, Model):
 
     def __getstate__(self) -> dict[str, Any]:
         return self._fields
-
-    @property
-    def targets(self) -> list[sp.Symbol]:
-        """The symbols of the traces."""
-        return [target for target, _ in self._problem.targets]
-
-    def _require_limit(self) -> None:
-        if self._no_limit:
-            raise InvalidValueError(self._no_limit)
-
-    # ---- The theorem
-
-    @property
-    def formulas(self) -> dict[sp.Symbol, sp.Expr]:
-        """Each target in the parameters, the `unknowns` and the `definitions`.
-
-        Returns
-        -------
-        dict
-
-        Examples
-        --------
-        >>> import rmtsym as rmt
-        >>> d, n, t = sp.symbols("d n t")
-        >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(rmt.CovarianceMatrix("Sigma", d))
-        >>> system = rmt.derive({t: sp.Trace((X.T @ X).inv())})
-        >>> system.formulas, system.definitions
-        ({t: t1/(-d + n)}, {t1: Trace(Sigma**(-1))})
-        """
-        return dict(self._theorem.formulas)
-
-    @cached_property
-    def _stated_problem(self) -> Problem:
-        """Values are left out if they could change the theorem's form, as a ridge of 0 would."""
-        self._require_limit()
-        early = {s: v for s, v in self._values if v != 0 and self._problem.unit is not None}
-        return self._problem.rebuilt(early) if early else self._problem
-
-    @cached_property
-    def _theorem(self) -> Theorem:
-        if self._problem.is_algebraic and self._values and not self.free_symbols:
-            with suppress(ConvergenceError):
-                self.solve()  # where an inverse is singular, the formulas would mean nothing
-        theorem = self._stated_problem.equivalents.theorem.preceded(
-            self._stated_problem.activations.definitions
-        )
-        late = {s: v for s, v in self._values if s in self._stated_problem.parameters}
-        shapes = sp.Tuple(*(side for matrix in self._problem.matrices for side in matrix.shape))
-        for symbol in late.keys() - shapes.free_symbols:
-            with suppress(ValueError):  # an inverse of 0
-                other = theorem.replaced({symbol: late[symbol]})
-                theorem = theorem if sp.Tuple(*other.parts).has(sp.zoo, sp.nan) else other
-        return theorem
-
-    @property
-    def _subjects(self) -> Mapping[sp.Symbol, str]:
-        return {target: latex(target) for target in self.targets}
-
-    @property
-    def _relation(self) -> str:  # type: ignore[override]
-        return r"\simeq" if self._problem.unit is None else "="
-
-    @property
-    def _equations(self) -> Equations:
-        self._require_limit()
-        if not self._problem.is_algebraic:
-            raise NoClosedFormError(
-                "a system with deterministic matrices, vectors or determinants has no polynomial "
-                "equations. Use its fixed_point, definitions and formulas."
-            )
-        given = dict(self._values)
-        own = self._problem.activations.rebuilt(given).closed_forms
-        values = ((s, v) for s, v in (given | own).items() if s in self._problem.free_symbols)
-        return equations(self._problem, tuple(values))
-
-    @property
-    def _activations(self) -> Activations:
-        return self._problem.activations
-
-    @property
-    def equations(self) -> list[sp.Expr]:
-        """Polynomials in the targets and any `auxiliary` unknowns, which are 0 at the solution.
-
-        Where the targets follow different equations in different ranges of the parameters, these
-        are their products. Once `subs` has given all the values, only the right factors are left.
-
-        Raises
-        ------
-        NoClosedFormError
-            If there are deterministic matrices, vectors or determinants. See `fixed_point`.
-        ValueError
-            If all the values are given, and at them an inverse is singular or a target divides
-            by 0. While symbols are left, the equations say nothing at such values.
-
-        Examples
-        --------
-        >>> import rmtsym as rmt
-        >>> a, d, t = sp.symbols("a d t")
-        >>> J, K = (rmt.InvariantMatrix(name, [-1, 1], d) for name in "JK")
-        >>> system = rmt.derive({t: sp.Trace((J + a * K).inv() @ J) / d})
-        >>> system.equations, system.subs(a, 0.5).equations
-        ([t**2 - t], [t - 1])
-        """
-        return list(self._equations.polynomials)
-
-    @property
-    def auxiliary(self) -> list[sp.Symbol]:
-        """The unknowns that are left because eliminating them would make the equations too long."""
-        return list(self._equations.auxiliary)
-
-    @property
-    def pencil(self) -> sp.ImmutableMatrix:
-        """A block matrix, linear in the random ones, whose inverse holds the traces.
-
-        A number stands for that multiple of an identity.
-        """
-        problem, traces = self._problem, self._problem.linear
-        sides = [(factor.rows, factor.columns) for factor in traces.factors]
-        is_own = problem.is_algebraic and problem.traces is traces
-        pencil = (
-            traces.pencil if is_own else Pencil(traces.words, traces.spaces, sides, limit=MAX_NODES)
-        )
-        entries, unit = sp.zeros(pencil.size), problem.unit or 1
-        for place, value in pencil.constant.items():
-            entries[place] = value
-        for row, column, letter, weight in pencil.edges:
-            name = problem.matrices[letter.index].name + "^T" * letter.transposed
-            matrix = sp.Symbol(name, commutative=False) ** (
-                sp.S.Half if letter.index in pencil.rooted or letter.root else 1
-            )
-            is_scaled = traces.factors[letter.index].grows
-            own = letter.function(matrix) if letter.function else matrix
-            entries[row, column] -= weight * own / (sp.sqrt(unit) if is_scaled else 1)
-        return sp.ImmutableMatrix(entries.xreplace(dict(self._values)))
 
     # ---- Values
 
@@ -212,7 +91,7 @@ class System(Stated, FiniteSize, Model):
         }
         return {key: value for key, value in given.items() if key not in repeated}
 
-    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+    def subs(self, values: Inputs | sp.Symbol, new: Law | Values | None = None) -> Self:
         """The system with values for its parameters and matrices, put in simultaneously.
 
         Parameters
@@ -226,10 +105,16 @@ class System(Stated, FiniteSize, Model):
         Returns
         -------
         System
+            The system at these values. Symbols that got no value stay.
+
+        Raises
+        ------
+        ValueError
+            If a value is unfit, or holds a symbol with the name of a target or an unknown.
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> c, d, n, t = sp.symbols("c d n t")
         >>> X = rmt.GaussianMatrix("X", d, n)
         >>> system = rmt.derive({t: sp.Trace((X @ X.T / n) ** 2) / d}, {d / n: c})
@@ -287,7 +172,7 @@ class System(Stated, FiniteSize, Model):
             )
         return system._evaluation, arrays
 
-    def solve(self, values: Mapping[sp.Basic, Any] | None = None) -> dict[sp.Symbol, Any]:
+    def solve(self, values: Inputs | None = None) -> dict[sp.Symbol, Numbers]:
         """Each target on the physical branch, given values for the symbols that are left.
 
         Parameters
@@ -313,7 +198,7 @@ class System(Stated, FiniteSize, Model):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> d, n, ridge, t = sp.symbols("d n ridge t")
         >>> X = rmt.GaussianMatrix("X", d, n)
         >>> W = X @ X.T / n
@@ -327,9 +212,7 @@ class System(Stated, FiniteSize, Model):
         evaluation, arrays = self._parted(values, "solve")
         return evaluation.solve(arrays)
 
-    def solve_fixed_point(
-        self, values: Mapping[sp.Basic, Any] | None = None
-    ) -> dict[sp.Symbol, Any]:
+    def solve_fixed_point(self, values: Inputs | None = None) -> dict[sp.Symbol, Numbers]:
         """The physical solution of the `fixed_point`, such as the effective ridge κ.
 
         Parameters
@@ -345,7 +228,7 @@ class System(Stated, FiniteSize, Model):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> d, n, ridge, t = sp.symbols("d n ridge t")
         >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
         >>> X = rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
@@ -358,16 +241,18 @@ class System(Stated, FiniteSize, Model):
         return evaluation.unknowns(self._stated_problem, arrays)
 
     def minimize(
-        self, target: Any, parameter: sp.Symbol, values: Mapping[sp.Basic, Any] | None = None
-    ) -> dict[sp.Symbol, Any]:
+        self, target: sp.Symbol | str, parameter: sp.Symbol, values: Inputs | None = None
+    ) -> dict[sp.Symbol, Numbers]:
         """The value of one parameter at which a target is least, such as the best ridge.
 
         Parameters
         ----------
         target : sympy.Symbol or str
+            One of the `targets`, or its name.
         parameter : sympy.Symbol
-            It is searched from 0 up, within sixty decades of the start. The search goes on below 0
-            if the target falls that way, unless the symbol is declared positive.
+            The symbol to vary. It is searched from 0 up, within sixty decades of the start. The
+            search goes on below 0 if the target falls that way, unless the symbol is declared
+            positive.
         values : dict, optional
             As for `solve`. A value for the parameter is a start, from which the search goes
             downhill. With none it goes from the lowest point of a grid.
@@ -386,7 +271,7 @@ class System(Stated, FiniteSize, Model):
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> c, d, n, ridge, risk = sp.symbols("c d n ridge risk", positive=True)
         >>> X = rmt.GaussianMatrix("X", n, d)
         >>> Q = (X.T @ X / n + ridge * sp.Identity(d)).inv()
@@ -413,12 +298,15 @@ class System(Stated, FiniteSize, Model):
 
     # ---- Export
 
-    def lambdify(self, target: Any, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
-        """One target, by its symbol or name, as a function that broadcasts over the parameters.
+    def lambdify(
+        self, target: sp.Symbol | str, arguments: Sequence[sp.Symbol]
+    ) -> Callable[..., Numbers]:
+        """One target, as a numpy function that broadcasts over the parameters.
 
         Parameters
         ----------
         target : sympy.Symbol or str
+            One of the `targets`, or its name.
         arguments : sequence of sympy.Symbol
             All of `free_symbols`, in the order that the function takes them. Give deterministic
             matrices their values with `subs` first.
@@ -427,6 +315,20 @@ class System(Stated, FiniteSize, Model):
         -------
         callable
             It calls `solve`, and so has the same accuracy and the same refusals.
+
+        Raises
+        ------
+        ValueError
+            If ``target`` is unknown, or ``arguments`` are not the system's symbols.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> c, d, n, t = sp.symbols("c d n t")
+        >>> X = rmt.GaussianMatrix("X", n, d)
+        >>> system = rmt.derive({t: sp.Trace((X.T @ X / n) ** 2) / d}, {d / n: c})
+        >>> system.lambdify(t, [c])([0.5, 2]).round(9)
+        array([1.5, 3. ])
         """
         target = self._target(target)
         return _ExportedSystem(
@@ -462,18 +364,34 @@ class System(Stated, FiniteSize, Model):
 
     # ---- Simulation
 
-    def simulate(self, n: int | None = None, rng: Any = None) -> dict[str, Any]:
-        """Each target by its name, from one draw of the expressions themselves.
+    def simulate(self, n: int | None = None, rng: Seed = None) -> dict[str, Numbers]:
+        """Measure each target on one draw of the expressions themselves.
 
         Parameters
         ----------
         n : int, optional
             The largest side. A system with deterministic matrices is drawn at its own sizes.
         rng : int or numpy.random.Generator, optional
+            The seed or the generator. By default each call draws afresh.
 
         Returns
         -------
         dict
+            The value of each target, by its name.
+
+        Raises
+        ------
+        ValueError
+            If the system still has symbols.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> c, d, n, t = sp.symbols("c d n t")
+        >>> X = rmt.GaussianMatrix("X", n, d)
+        >>> system = rmt.derive({t: sp.Trace((X.T @ X / n) ** 2) / d}, {d / n: c})
+        >>> print(f"{system.subs(c, 0.5).simulate(400, rng=0)['t']:.1f}")
+        1.5
         """
         return super().simulate(self._size if n is None else n, rng)
 
@@ -524,25 +442,6 @@ class System(Stated, FiniteSize, Model):
         )
         values = ", ".join([*data, *(f"{s} = {plain(v)}" for s, v in self._values)])
         return f"System({', '.join(map(str, self.targets))}{f'; {values}' * bool(values)})"
-
-    def _repr_latex_(self) -> str | None:
-        """The theorem, and then any polynomial equations."""
-        displays = []
-        with suppress(RmtsymError):
-            displays.append(self.latex())
-        with suppress(RmtsymError):
-            unknowns = [*self.targets, *self.auxiliary]
-            lines = [rf"0 &= {latex(sp.collect(_shortest(e), unknowns))}" for e in self.equations]
-            displays.append(r"\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}")
-        return "\n\n".join(f"$${display}$$" for display in displays) or None
-
-
-def _shortest(equation: sp.Expr) -> sp.Expr:
-    """The multiple that prints shortest. It undoes the clearing of a long decimal's denominator."""
-    sizes = {abs(c) for c in equation.as_coefficients_dict().values()}
-    denominators = sorted(s for s in sizes if s.is_Integer and s > 10**6 and _DECIMAL % s == 0)
-    multiples = (sp.expand(equation / s) for s in denominators)
-    return min([equation, *multiples], key=lambda multiple: len(plain(multiple)))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from rmtsym._core.errors import InvalidTypeError, InvalidValueError, NoClosedFor
 from rmtsym._core.exact import is_formula, listed, substitution, symbol
 from rmtsym._core.printing import latex, plain
 from rmtsym._core.sampling import checked_entries, checked_side
+from rmtsym._core.types import Argument, Double, Numbers, Scalar, Seed, Substitution
 from rmtsym._nodes.expressions.finite_rank import widths_of, without_finite_rank
 from rmtsym._nodes.expressions.modelled import InProportion
 from rmtsym._nodes.expressions.node import Written
@@ -131,7 +131,7 @@ class PlaneLaw:
         """The symbols among the parameters."""
         return set(self._traces.free_symbols)
 
-    def subs(self, values: Mapping[sp.Symbol, Any] | sp.Symbol, new: Any = None) -> Self:
+    def subs(self, values: Substitution | sp.Symbol, new: Scalar | None = None) -> Self:
         """The same law with values for its symbols.
 
         Parameters
@@ -152,7 +152,7 @@ class PlaneLaw:
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> c = sp.Symbol("c", positive=True)
         >>> rmt.single_ring(rmt.MarchenkoPastur(c)).subs(c, 2).atoms()
         {0: 1/2}
@@ -162,7 +162,7 @@ class PlaneLaw:
 
     # ---- The measure
 
-    def pdf(self, z: Any) -> Any:
+    def pdf(self, z: Argument) -> Numbers | sp.Expr:
         """The density with respect to area, without the atoms.
 
         Its relative error is below 1e-10 at 1e-4 or more from the boundary, and at most 1e-5 nearer
@@ -175,7 +175,8 @@ class PlaneLaw:
 
         Returns
         -------
-        numpy.ndarray or sympy.Expr
+        float, ndarray or sympy.Expr
+            The density in the shape of ``z``, or its formula.
 
         Raises
         ------
@@ -186,7 +187,7 @@ class PlaneLaw:
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> disc = rmt.single_ring(rmt.MarchenkoPastur(1))
         >>> disc.pdf([0.5j, 2]).round(6)
         array([0.31831, 0.     ])
@@ -218,7 +219,7 @@ class PlaneLaw:
         measure = self._ring("atoms") if self.free_symbols else self._measure
         return {z + self._centre: mass for z, mass in measure.atoms.items()}
 
-    def spectral_radius(self) -> Any:
+    def spectral_radius(self) -> Double | sp.Expr:
         """The largest modulus on the support. A term of finite rank may put eigenvalues beyond it.
 
         Returns
@@ -228,7 +229,7 @@ class PlaneLaw:
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> a = sp.Symbol("a", positive=True)
         >>> rmt.single_ring(rmt.Atoms([1, a])).spectral_radius() ** 2
         a/2 + 1/2
@@ -238,7 +239,7 @@ class PlaneLaw:
             return sp.sqrt(squared_modulus(self._centre)) + sp.sqrt(outer)
         return self._solver("spectral_radius").radius(complex(self._centre))
 
-    def spectral_abscissa(self) -> Any:
+    def spectral_abscissa(self) -> Double | sp.Expr:
         """The largest real part on the support. The flow x′ = Ax is stable if it is below 0.
 
         Returns
@@ -248,7 +249,7 @@ class PlaneLaw:
 
         Examples
         --------
-        >>> import rmtsym as rmt
+        >>> import sympy as sp, rmtsym as rmt
         >>> n, g = sp.symbols("n g", positive=True)
         >>> J = g * rmt.GaussianMatrix("J", n, n) / sp.sqrt(n)
         >>> rmt.complex_spectrum(J - sp.Identity(n)).spectral_abscissa()
@@ -321,7 +322,7 @@ class PlaneLaw:
         return -polynomial if polynomial.LC().could_extract_minus_sign() else polynomial
 
     def moduli(self) -> Law:
-        """The law of |λ|, for a measure that is the same in every direction.
+        """The law of the eigenvalues' moduli, for a measure that is the same in every direction.
 
         Returns
         -------
@@ -385,7 +386,7 @@ class PlaneLaw:
 
     # ---- Samples
 
-    def eigenvalues(self, n: int, rng: Any = None, *, entries: str = "gaussian") -> np.ndarray:
+    def eigenvalues(self, n: int, rng: Seed = None, *, entries: str = "gaussian") -> np.ndarray:
         """The eigenvalues of one matrix of the expression, as it was written.
 
         Parameters

@@ -1,13 +1,15 @@
 """Write a matrix expression with no symmetry, and get the law of its eigenvalues."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
 
 import sympy as sp
 
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Entrywise, Letter, Times
 from rmtsym._core.errors import InvalidValueError
+from rmtsym._core.types import Scalar
 from rmtsym._nodes.expressions.factors import HaarFactor, InvariantFactor
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym.laws import Law
@@ -19,7 +21,7 @@ from rmtsym.planar._law import PlaneLaw
 
 
 def complex_spectrum(
-    expression: sp.MatrixExpr, ratios: Mapping[Any, sp.Expr] | None = None
+    expression: sp.MatrixExpr, ratios: Mapping[sp.Expr, Scalar] | None = None
 ) -> PlaneLaw:
     r"""The limiting spectrum of a rational expression in random matrices that is not symmetric.
 
@@ -56,7 +58,7 @@ def complex_spectrum(
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> n, r = sp.symbols("n r", positive=True)
     >>> X, Y = (rmt.GaussianMatrix(name, n, n) / sp.sqrt(n) for name in "XY")
     >>> complex_spectrum(X @ Y).pdf(r)

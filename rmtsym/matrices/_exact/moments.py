@@ -23,7 +23,7 @@ from rmtsym.matrices._exact.writing import Writer, condition
 _WRITING_COST = 15  # the states that one term of the result is worth
 
 
-def expectation(expression: Any) -> sp.Expr:
+def expectation(expression: sp.Expr | sp.MatrixExpr) -> sp.Expr:
     """The exact mean of a polynomial in random matrices, or in their traces, at any size.
 
     It takes Gaussian, Wigner and Haar matrices, real or complex, and the inverse of XᵀX for a
@@ -51,7 +51,7 @@ def expectation(expression: Any) -> sp.Expr:
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d, n = sp.symbols("d n")
     >>> Z, A = rmt.GaussianMatrix("Z", n, d), sp.MatrixSymbol("A", d, d)
     >>> W = Z.T @ Z
@@ -74,7 +74,7 @@ def expectation(expression: Any) -> sp.Expr:
     return _where(holds, Writer(reader, ring, probe, mean.divisors).written(mean.terms))
 
 
-def variance(f: Any, g: Any = None) -> sp.Expr:
+def variance(f: sp.Expr, g: sp.Expr | None = None) -> sp.Expr:
     """The exact variance of a polynomial in traces, or the covariance of two, at any size.
 
     That is E[f·ḡ] − E[f]·E[ḡ], with the conjugate of g, so that a variance is never negative.
@@ -96,7 +96,7 @@ def variance(f: Any, g: Any = None) -> sp.Expr:
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> d, n = sp.symbols("d n")
     >>> Z = rmt.GaussianMatrix("Z", n, d)
     >>> W = Z.T @ Z

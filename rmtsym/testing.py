@@ -1,16 +1,20 @@
 """Assertions for users' own tests."""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
 from rmtsym._core.exact import listed, substitution
+from rmtsym._core.model import Model
+from rmtsym._core.types import Seed, Substitution
 from rmtsym._numerics.system import DOUBLE
 from rmtsym.laws import Law
 from rmtsym.laws._internal import solver
+from rmtsym.planar import PlaneLaw
 from rmtsym.verification import Report, verify
 from rmtsym.verification._regimes import Comparison
 
@@ -18,22 +22,28 @@ __all__ = ["assert_verified", "check_law"]
 
 
 def assert_verified(
-    subject: Any, *arguments: Any, tolerance: float | None = None, **options: Any
+    subject: Law | PlaneLaw | Model,
+    *arguments: int | Seed,
+    tolerance: float | None = None,
+    **options: object,
 ) -> Report:
     """Run `verify`, and raise an AssertionError with its table unless it passes.
 
     Parameters
     ----------
-    subject : Law or Model
+    subject : Law, PlaneLaw or Model
         What to verify.
-    *arguments, **options
-        Those of `verify`, such as ``n``, ``rng`` and ``against``.
+    *arguments : tuple
+        The positional arguments of `~rmtsym.verify`: ``n``, ``trials`` and ``rng``.
     tolerance : float, optional
         The relative error that every check must be able to see. Without it, a pass may be weak.
+    **options : dict
+        The keywords of `~rmtsym.verify`, such as ``n``, ``rng`` and ``against``.
 
     Returns
     -------
     Report
+        The report of a verification that passed.
 
     Raises
     ------
@@ -49,13 +59,14 @@ def assert_verified(
     True
     """
     __tracebackhide__ = True
-    report = verify(subject, *arguments, tolerance=tolerance, **options)
+    run: Callable[..., Report] = verify  # which checks its own arguments
+    report = run(subject, *arguments, tolerance=tolerance, **options)
     if not report.passed:
         raise AssertionError(f"theory and simulation disagree\n{report}")
     return report
 
 
-def check_law(law: Law, *, at: Iterable[Mapping[sp.Symbol, Any]] = ()) -> None:
+def check_law(law: Law, *, at: Iterable[Substitution] = ()) -> None:
     """Raise an AssertionError unless a law's exact and numerical answers agree with each other.
 
     For a law without symbols it checks the total mass, the sign of Im m, the decay of m, m against
@@ -74,6 +85,11 @@ def check_law(law: Law, *, at: Iterable[Mapping[sp.Symbol, Any]] = ()) -> None:
     at : list of dict, optional
         More values of all the symbols, at which to compare the formulas too.
 
+    Returns
+    -------
+    None
+        If all the answers agree.
+
     Raises
     ------
     AssertionError
@@ -81,7 +97,7 @@ def check_law(law: Law, *, at: Iterable[Mapping[sp.Symbol, Any]] = ()) -> None:
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> check_law(rmt.Atoms([-1, 1]) + rmt.Semicircle(0.5))
     >>> c = sp.Symbol("c")
     >>> check_law(rmt.MarchenkoPastur(c) ** -1, at=[{c: 0.99}])

@@ -1,9 +1,12 @@
 """A signal's spectrum and the signal itself, from its free sum or product with a known noise."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import nnls
 
 from rmtsym._core.arrays import real_array
@@ -18,7 +21,7 @@ _GRID = 50  # nodes that are evenly spaced, and as many at quantiles
 _MISFIT = 1.5  # the error of the fitted counts, in eigenvalues, that chance does not explain
 
 
-def deconvolve(eigenvalues: Any, *, plus: Law | None = None, times: Law | None = None) -> Law:
+def deconvolve(eigenvalues: ArrayLike, *, plus: Law | None = None, times: Law | None = None) -> Law:
     """The law of A, from the eigenvalues of A + B or of A^½·B·A^½, where B is free from A.
 
     Parameters
@@ -33,6 +36,11 @@ def deconvolve(eigenvalues: Any, *, plus: Law | None = None, times: Law | None =
     -------
     Law
         A few atoms, whose cdf is near that of A. They do not show that A has atoms.
+
+    Raises
+    ------
+    ValueError
+        Unless exactly one of ``plus`` and ``times`` is given.
 
     Warns
     -----
@@ -51,7 +59,7 @@ def deconvolve(eigenvalues: Any, *, plus: Law | None = None, times: Law | None =
     return Atoms(model.nodes[is_kept], model.weights[is_kept] / model.weights[is_kept].sum())
 
 
-def denoise(matrix: Any, *, plus: Law | None = None, times: Law | None = None) -> np.ndarray:
+def denoise(matrix: ArrayLike, *, plus: Law | None = None, times: Law | None = None) -> np.ndarray:
     """The estimate of A that keeps the eigenvectors of A + B, or of A^½·B·A^½, and is nearest A.
 
     Each eigenvalue becomes the expected vᵀAv along its eigenvector (Bun, Allez, Bouchaud & Potters
@@ -67,10 +75,16 @@ def denoise(matrix: Any, *, plus: Law | None = None, times: Law | None = None) -
     Returns
     -------
     ndarray
+        The symmetric estimate of A, in the shape of ``matrix``.
+
+    Raises
+    ------
+    ValueError
+        If the matrix is not symmetric or is too small, or not exactly one noise is given.
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import numpy as np, rmtsym as rmt
     >>> signal = np.diag(np.repeat([-1, 1], 100))
     >>> noisy = signal + rmt.Semicircle().matrix(200, rng=0)
     >>> cleaned = denoise(noisy, plus=rmt.Semicircle())
@@ -103,7 +117,7 @@ def denoise(matrix: Any, *, plus: Law | None = None, times: Law | None = None) -
     return (vectors * cleaned) @ vectors.T
 
 
-def decompress(eigenvalues: Any, fraction: float) -> Law:
+def decompress(eigenvalues: ArrayLike, fraction: float) -> Law:
     """The spectrum of a whole matrix, from that of a corner in a random basis.
 
     The corner's R-transform is that of the whole at ``fraction`` times its argument (Ameli, van der
@@ -120,10 +134,16 @@ def decompress(eigenvalues: Any, fraction: float) -> Law:
     Returns
     -------
     Law
+        The estimated spectrum of the whole matrix.
+
+    Raises
+    ------
+    ValueError
+        If ``fraction`` is not in (0, 1].
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import numpy as np, rmtsym as rmt
     >>> corner = np.linalg.eigvalsh(rmt.Semicircle().matrix(800, rng=0)[:200, :200])
     >>> print(f"{decompress(corner, 0.25).std():.1f}")
     1.0

@@ -5,6 +5,8 @@ matches a few such sums, Σ 1/(λᵢ − z), by generalised least squares. Their
 belong to the matrix and not to its law, and so are taken from the law's own sampler.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
@@ -12,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 from scipy.special import fdtrc
 
@@ -20,6 +23,7 @@ from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, RmtsymError, shown
 from rmtsym._core.exact import integer, listed, substitution
 from rmtsym._core.progress import progress
+from rmtsym._core.types import Seed
 from rmtsym.inference._sample import checked_spectrum
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits
@@ -34,9 +38,9 @@ _FLAT = 1e-5  # the share of the steepest slope below which a direction changes 
 
 @dataclass(frozen=True)
 class Fitted:
-    """What `fit` found.
+    """What `fit` found: estimates of a law's symbols, and a test of the law.
 
-    Attributes
+    Parameters
     ----------
     values, errors : dict
         For each symbol, its estimate and the standard error of that.
@@ -44,6 +48,19 @@ class Fitted:
         The law at those values.
     pvalue : float
         The chance of a fit as bad as this, if the law is right.
+
+    Other Parameters
+    ----------------
+    _eigenvalues : ndarray
+        Private state, which `fit` fills in. Do not call this class directly.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
+    >>> v = sp.Symbol("v")
+    >>> found = rmt.inference.fit(rmt.Semicircle(v), rmt.Semicircle(2).eigenvalues(100, 0), rng=0)
+    >>> round(found.values[v]), found.passed
+    (2, True)
     """
 
     values: dict[sp.Symbol, float]
@@ -65,10 +82,10 @@ class Fitted:
 
 def fit(
     law: Law,
-    eigenvalues: Any,
-    start: Mapping[sp.Symbol, Any] | None = None,
+    eigenvalues: ArrayLike,
+    start: Mapping[sp.Symbol, float] | None = None,
     outliers: int = 0,
-    rng: Any = None,
+    rng: Seed = None,
 ) -> Fitted:
     """Fit the symbols of a law to the eigenvalues of one matrix, and test the fit.
 
@@ -88,10 +105,12 @@ def fit(
         How many eigenvalues to set aside: those farthest from the median. They are taken for strong
         spikes, each of which takes one dimension from the bulk.
     rng : int or numpy.random.Generator, optional
+        The seed or the generator for the simulations that calibrate the errors and the test.
 
     Returns
     -------
     Fitted
+        The estimates, their standard errors, the fitted law and the p-value.
 
     Raises
     ------
@@ -100,7 +119,7 @@ def fit(
 
     Examples
     --------
-    >>> import rmtsym as rmt
+    >>> import sympy as sp, rmtsym as rmt
     >>> scale = sp.Symbol("scale")
     >>> values = rmt.MarchenkoPastur(0.5, 3).eigenvalues(100, rng=1)
     >>> found = fit(rmt.MarchenkoPastur(0.5, scale), values, rng=0)

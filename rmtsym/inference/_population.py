@@ -1,11 +1,13 @@
 """The eigenvalues of a population's covariance, and the best estimate of that matrix."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsym._core.errors import InvalidValueError
 from rmtsym.inference._averaging import MAX_GROUPS, estimate
@@ -18,14 +20,27 @@ _UNEVEN = 0.05  # the relative variance of the rows' squared scales that costs a
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PopulationEstimate:
-    """What `population` found.
+    """What `population` found: the spectrum of the true covariance, and estimates of the matrix.
 
-    Attributes
+    Parameters
     ----------
     eigenvalues : ndarray
         The population's, rising. A constant column gives a 0.
     doubts : tuple of str
         Each reason not to trust the estimate.
+
+    Other Parameters
+    ----------------
+    _sample, _variances : object
+        Private state, which `population` fills in. Do not call this class directly.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> X = np.random.default_rng(0).standard_normal((200, 20))
+    >>> found = rmt.inference.population(2 * X)
+    >>> round(float(np.median(found.eigenvalues))), found.trusted
+    (4, True)
     """
 
     eigenvalues: np.ndarray
@@ -39,26 +54,45 @@ class PopulationEstimate:
         return not self.doubts
 
     def law(self) -> Law:
-        """The population's spectrum.
+        """The estimated spectrum of the population, as a law.
 
         Returns
         -------
         Law
             The `eigenvalues` as atoms.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> X = np.random.default_rng(0).standard_normal((200, 20))
+        >>> found = rmt.inference.population(2 * X)
+        >>> round(float(found.law().mean()))
+        4
         """
         return Atoms(self.eigenvalues)
 
     def covariance(self) -> np.ndarray:
         """The matrix with the sample's eigenvectors that is nearest the truth, in Frobenius norm.
 
+        Each sample eigenvalue is shrunk by the formula of Ledoit and Péché (2011).
+
         Returns
         -------
         ndarray
+            The estimate of the covariance, of shape (columns, columns).
 
         Raises
         ------
         ValueError
             If only eigenvalues were given.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> X = np.random.default_rng(0).standard_normal((200, 20))
+        >>> found = rmt.inference.population(2 * X)
+        >>> found.covariance()[:2, :2].round().astype(int).tolist()
+        [[4, 0], [0, 4]]
         """
         return self._sample.matrix(self._variances)
 
@@ -68,11 +102,20 @@ class PopulationEstimate:
         Returns
         -------
         ndarray
+            The estimate of the precision matrix, of shape (columns, columns).
 
         Raises
         ------
         ValueError
             If only eigenvalues were given, or a column is constant or a combination of others.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> X = np.random.default_rng(0).standard_normal((200, 20))
+        >>> found = rmt.inference.population(2 * X)
+        >>> bool(np.allclose(found.precision() @ found.covariance(), np.eye(20)))
+        True
         """
         if not self.eigenvalues.all():
             raise InvalidValueError(
@@ -88,7 +131,11 @@ class PopulationEstimate:
 
 
 def population(
-    X: Any = None, *, eigenvalues: Any = None, samples: Any = None, center: bool = True
+    X: ArrayLike | None = None,
+    *,
+    eigenvalues: ArrayLike | None = None,
+    samples: int | None = None,
+    center: bool = True,
 ) -> PopulationEstimate:
     """Estimate the spectrum of the true covariance from data, and with it the covariance itself.
 
@@ -112,6 +159,12 @@ def population(
     Returns
     -------
     PopulationEstimate
+        It has the population's ``eigenvalues``, and the shrunk ``covariance()``.
+
+    Raises
+    ------
+    ValueError
+        Unless either X is given, or both ``eigenvalues`` and ``samples``.
 
     Warns
     -----
@@ -120,6 +173,7 @@ def population(
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).standard_normal((300, 100)) * np.repeat([1, 3], 50)
     >>> np.linalg.eigvalsh(np.cov(X.T))[[0, -1]].round(1)
     array([ 0.3, 17.7])

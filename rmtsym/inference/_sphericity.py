@@ -1,11 +1,14 @@
 """Whether the covariance of some data is a multiple of the identity."""
 
+from __future__ import annotations
+
 import warnings
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from rmtsym._core.errors import InvalidValueError, shown
@@ -20,13 +23,29 @@ _FUNCTIONS = {"john": (_X**2 - 2 * (1 + _C) * _X) / _C, "likelihood": _X - sp.lo
 
 
 class Sphericity(NamedTuple):
-    """What `sphericity` found. The statistic is a z-score, and large values speak against."""
+    """What `sphericity` found, as a named tuple.
+
+    Parameters
+    ----------
+    statistic : float
+        A z-score, which is standard normal for white data. Large values speak against whiteness.
+    pvalue : float
+        The chance of a larger statistic, if the data are white.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> X = np.random.default_rng(0).standard_normal((100, 200))
+    >>> statistic, pvalue = rmt.inference.sphericity(X)
+    >>> abs(statistic) < 2, pvalue > 0.05
+    (True, True)
+    """
 
     statistic: float
     pvalue: float
 
 
-def sphericity(X: Any, method: str = "john", *, center: bool = True) -> Sphericity:
+def sphericity(X: ArrayLike, method: str = "john", *, center: bool = True) -> Sphericity:
     """Test whether the columns of X are uncorrelated, with one variance.
 
     The classical χ² limits fail unless the rows far outnumber the columns. These tests take their
@@ -60,6 +79,7 @@ def sphericity(X: Any, method: str = "john", *, center: bool = True) -> Spherici
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).standard_normal((100, 200))
     >>> sphericity(X).pvalue > 0.05, sphericity(X * np.linspace(0.7, 1.3, 200)).pvalue > 0.05
     (True, False)

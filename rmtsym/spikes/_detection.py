@@ -1,12 +1,15 @@
 """Which principal components are signal."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from rmtsym._core.errors import InvalidValueError, shown
 from rmtsym._core.exact import exact, integer
@@ -16,6 +19,9 @@ from rmtsym.spikes._components import observed, signal
 from rmtsym.spikes._components.counting import LEAST_BULK, ByIndependence, ByLevel, ByShare
 from rmtsym.spikes._components.noise import Explanation, explain
 from rmtsym.spikes._components.observed import ROWS, Observed
+
+if TYPE_CHECKING:
+    import pandas  # type: ignore[import-untyped]
 
 _MODELS = {
     "white": "white noise",
@@ -33,7 +39,7 @@ class Detection:
     Unless the noise is white, the eigenvalues, the threshold, the strengths and the overlaps are
     those of the whitened data, in units that keep the mean variance of the noise.
 
-    Attributes
+    Parameters
     ----------
     count : int
         The number of components that are signal.
@@ -64,6 +70,20 @@ class Detection:
         Each reason not to trust the count.
     noise : {"white", "columns", "correlated", "counts"}
         The model of the noise that the count rests on.
+
+    Other Parameters
+    ----------------
+    _factors, _mean, _labels : object
+        Private state, which `detect` fills in. Do not call this class directly.
+
+    Examples
+    --------
+    >>> import numpy as np, rmtsym as rmt
+    >>> X = np.random.default_rng(0).standard_normal((400, 40))
+    >>> X[:, 0] *= 3
+    >>> found = rmt.spikes.detect(X, noise="white")
+    >>> found.count, found.trusted, round(found.noise_variance, 1)
+    (1, True, 1.0)
     """
 
     count: int
@@ -82,7 +102,7 @@ class Detection:
     noise: str = "white"
     _factors: signal.Factors | None = None
     _mean: np.ndarray | None = None
-    _labels: Any = None
+    _labels: tuple[type[pandas.DataFrame], pandas.Index, pandas.Index] | None = None
 
     @property
     def trusted(self) -> bool:
@@ -90,7 +110,7 @@ class Detection:
         return not self.doubts
 
     @property
-    def columns(self) -> Any:
+    def columns(self) -> pandas.Index | None:
         """The labels of the columns of `components` if a DataFrame was given, or else None."""
         return self._labels[2] if self._labels else None
 
@@ -101,6 +121,20 @@ class Detection:
         -------
         Law
             It includes the zeros of data with more columns than rows, which `eigenvalues` omits.
+
+        Raises
+        ------
+        ValueError
+            If every eigenvalue was counted as signal.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> X = np.random.default_rng(0).standard_normal((400, 40))
+        >>> X[:, 0] *= 3
+        >>> found = rmt.spikes.detect(X, noise="white")
+        >>> found.bulk().edges().round(1)
+        array([[0.5, 1.7]])
         """
         samples, features = self.samples - self.count, self.features - self.count
         if self.count == len(self.eigenvalues):
@@ -110,19 +144,28 @@ class Detection:
         mean = self.eigenvalues[self.count :].sum() / features
         return MarchenkoPastur(sp.Rational(features, samples), mean)
 
-    def loadings(self) -> Any:
+    def loadings(self) -> np.ndarray | pandas.DataFrame:
         """The components, with one column for each.
 
         Returns
         -------
         ndarray or DataFrame
             The transpose of `components`. If a DataFrame was given, its columns label the rows.
+
+        Examples
+        --------
+        >>> import numpy as np, rmtsym as rmt
+        >>> X = np.random.default_rng(0).standard_normal((400, 40))
+        >>> X[:, 0] *= 3
+        >>> found = rmt.spikes.detect(X, noise="white")
+        >>> found.loadings().shape, int(abs(found.loadings()).argmax())
+        ((40, 1), 0)
         """
         if not self._labels:
             return self.components.T
         return self._labels[0](self.components.T, index=self.columns)
 
-    def denoised(self, loss: str = "frobenius") -> Any:
+    def denoised(self, loss: str = "frobenius") -> np.ndarray | pandas.DataFrame:
         """The best estimate of X without its noise: its mean, and its components, each shrunk.
 
         Noise inflates a singular value and turns its vectors. The shrinkers that allow for both are
@@ -145,10 +188,11 @@ class Detection:
 
         Examples
         --------
+        >>> import numpy as np, rmtsym as rmt
         >>> rng = np.random.default_rng(0)
         >>> clean = np.outer(rng.standard_normal(200), rng.standard_normal(50))
         >>> X = clean + rng.standard_normal((200, 50))
-        >>> [round(np.linalg.norm(own - clean)) for own in (X, detect(X).denoised())]
+        >>> [round(np.linalg.norm(own - clean)) for own in (X, rmt.spikes.detect(X).denoised())]
         [100, 16]
         """
         if self._factors is None or self._mean is None:
@@ -185,13 +229,13 @@ class Detection:
 
 
 def detect(
-    X: Any = None,
+    X: ArrayLike | None = None,
     alpha: float = 0.01,
     *,
     noise: str = "auto",
     noise_variance: float | None = None,
-    covariance: Any = None,
-    eigenvalues: Any = None,
+    covariance: ArrayLike | None = None,
+    eigenvalues: ArrayLike | None = None,
     samples: int | None = None,
 ) -> Detection:
     """Find the principal components of some data that are not noise.
@@ -225,6 +269,7 @@ def detect(
     Returns
     -------
     Detection
+        The ``count`` of components, with their directions, strengths and p-values.
 
     Raises
     ------
@@ -238,6 +283,7 @@ def detect(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> X = rng.standard_normal((1000, 200))
     >>> X[:, :2] *= [3, 2]

@@ -11,6 +11,7 @@ import sympy as sp
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError
 from rmtsym._core.exact import exact, integer
 from rmtsym._core.model import Parameter, Rule
+from rmtsym._core.types import Argument, Numbers
 from rmtsym.laws import Law
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, unit, updated
 from rmtsym.spikes._gaps import GapEnd, ResolventMeans, parts
@@ -110,7 +111,8 @@ class Additive(_Perturbation):
 
     def _inverse(self, strength: sp.Symbol) -> EdgePair:
         self._require_outer()
-        return strength + self.law.r_transform(_W).xreplace({_W: 1 / strength}), 1 / strength
+        r: sp.Expr = self.law.r_transform(_W)
+        return strength + r.xreplace({_W: 1 / strength}), 1 / strength
 
     def _draw(self, n: int, rng: np.random.Generator) -> Draw:
         spectrum, u, ranks = self._frame(n, rng)
@@ -139,11 +141,11 @@ class Multiplicative(_Perturbation):
     _rules: ClassVar[dict[str, Rule]] = {"strength": _above_minus_one}
     _overlaps = ("overlap", "sample_overlap", "product_overlap")
 
-    def sample_overlap(self) -> Any:
+    def sample_overlap(self) -> Numbers | sp.Expr:
         """The overlap on the side of the samples: for A = XᵀX, that of X S Xᵀ with Xu/‖Xu‖."""
         return self._predicted("sample_overlap")
 
-    def product_overlap(self) -> Any:
+    def product_overlap(self) -> Numbers | sp.Expr:
         """The overlap of u with the right eigenvector of A S, which has the same eigenvalues."""
         return self._predicted("product_overlap")
 
@@ -161,7 +163,8 @@ class Multiplicative(_Perturbation):
 
     def _inverse(self, strength: sp.Symbol) -> EdgePair:
         self._require_outer()
-        s = self.law.s_transform(_W).xreplace({_W: 1 / strength})
+        formula: sp.Expr = self.law.s_transform(_W)
+        s = formula.xreplace({_W: 1 / strength})
         return (1 + strength) / s, s / strength
 
     # A kernel of A stays one, so T has no pole at 0.
@@ -211,39 +214,100 @@ class Multiplicative(_Perturbation):
 
 
 def additive(
-    law: Law, strength: Any, *, gap: int | None = None, together: bool = False
+    law: Law, strength: Argument, *, gap: int | None = None, together: bool = False
 ) -> Additive:
-    """The outlier of A + θuuᵀ, where A has the given law and u is a unit vector free from it.
+    r"""The outlier of A + θuuᵀ, where A has a given law μ and u is a unit vector free from A.
 
-    With G(x) = ∫ μ(dt)/(x − t), the outlier solves G(λ) = 1/θ and has the overlap −1/(θ²G′(λ))
-    (Benaych-Georges & Nadakuditi 2011). A positive θ pushes it above the bulk, and a negative one
-    below. If the spectrum ends in an atom on the other side, a spike below the threshold may lift
-    an eigenvalue off that atom, and the predictions are then for that one.
+    The outlier λ and the squared overlap of its eigenvector v with u satisfy (Benaych-Georges &
+    Nadakuditi 2011)
 
-    A spike may also put an outlier in each gap of the bulk. ``gap=0`` asks about the lowest gap.
-    With ``together``, a list of strengths is simulated in one matrix.
+    .. math::
 
-    >>> import rmtsym as rmt
-    >>> additive(rmt.Semicircle(), [-2, 0.5, 2]).location()
+        G(\lambda) = \frac1\theta, \qquad (u^T v)^2 = -\frac{1}{\theta^2 G'(\lambda)}, \qquad
+        G(x) = \int \frac{\mu(dt)}{x - t}.
+
+    If the spectrum ends in an atom on the side opposite to the push, a spike below the threshold
+    may lift an eigenvalue off that atom, and the predictions are then for that one.
+
+    Parameters
+    ----------
+    law : Law
+        μ, the spectrum of A.
+    strength : float, array_like or sympy.Expr
+        θ. A positive one pushes the outlier above the bulk, and a negative one below.
+    gap : int, optional
+        A spike may also put an outlier in each gap of the bulk. ``gap=0`` asks about the lowest
+        gap. The default is the outlier outside the whole bulk.
+    together : bool, default False
+        Whether a list of spikes is simulated in one matrix, in orthogonal directions. Otherwise an
+        array is a sweep, with a matrix for each entry.
+
+    Returns
+    -------
+    Spike
+        It predicts the ``location``, ``overlap``, ``threshold`` and ``fluctuation``.
+
+    Raises
+    ------
+    ValueError
+        If the bulk has no such gap.
+
+    Examples
+    --------
+    >>> import sympy as sp, rmtsym as rmt
+    >>> rmt.spikes.additive(rmt.Semicircle(), [-2, 0.5, 2]).location()
     array([-2.5,  2. ,  2.5])
-    >>> additive(rmt.Semicircle(), sp.Symbol("theta", positive=True)).overlap()
+    >>> rmt.spikes.additive(rmt.Semicircle(), sp.Symbol("theta", positive=True)).overlap()
     Piecewise((1 - 1/theta**2, theta > 1), (0, True))
     """
     return Additive(law, strength, gap=gap, together=together)
 
 
 def multiplicative(
-    law: Law, strength: Any, *, gap: int | None = None, together: bool = False
+    law: Law, strength: Argument, *, gap: int | None = None, together: bool = False
 ) -> Multiplicative:
-    """The outlier of S^½ A S^½, where S = I + θuuᵀ, θ > −1, and A ⪰ 0 is free from u.
+    r"""The outlier of √S·A·√S, where S = I + θuuᵀ, and A has a given law μ and is free from u.
 
-    With T(x) = ∫ t μ(dt)/(x − t), the outlier solves T(λ) = 1/θ and has the overlap
-    −(1 + θ)/(θ²λT′(λ)) (Benaych-Georges & Nadakuditi 2011). For Marchenko–Pastur this is the
-    spiked covariance of Baik and Silverstein (2006) and Paul (2007). A kernel of A stays as it is,
-    so the lower edge is that of the other eigenvalues. The keywords are those of `additive`.
+    The outlier λ and the squared overlap of its eigenvector v with u satisfy (Benaych-Georges &
+    Nadakuditi 2011)
 
+    .. math::
+
+        T(\lambda) = \frac1\theta, \qquad
+        (u^T v)^2 = -\frac{1 + \theta}{\theta^2 \lambda T'(\lambda)}, \qquad
+        T(x) = \int \frac{t \, \mu(dt)}{x - t}.
+
+    For Marchenko–Pastur this is the spiked covariance of Baik and Silverstein (2006) and Paul
+    (2007). A kernel of A stays as it is, so the lower edge is that of the other eigenvalues.
+
+    Parameters
+    ----------
+    law : Law
+        μ, the spectrum of A, with no negative eigenvalues.
+    strength : float, array_like or sympy.Expr
+        θ > −1.
+    gap : int, optional
+        A spike may also put an outlier in each gap of the bulk. ``gap=0`` asks about the lowest
+        gap. The default is the outlier outside the whole bulk.
+    together : bool, default False
+        Whether a list of spikes is simulated in one matrix, in orthogonal directions. Otherwise an
+        array is a sweep, with a matrix for each entry.
+
+    Returns
+    -------
+    Spike
+        It also has ``sample_overlap()``, which for A = XᵀX is the overlap of the eigenvector of
+        XSXᵀ with Xu/‖Xu‖, and ``product_overlap()``, that of u with the right eigenvector of AS.
+
+    Raises
+    ------
+    ValueError
+        If the law has negative eigenvalues, θ ≤ −1, or the bulk has no such gap.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
-    >>> spike = multiplicative(rmt.MarchenkoPastur(0.25), 1)
+    >>> spike = rmt.spikes.multiplicative(rmt.MarchenkoPastur(0.25), 1)
     >>> print(spike.threshold(), spike.location(), spike.overlap().round(12))
     0.5 2.5 0.6
     """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import sympy as sp
@@ -13,13 +13,14 @@ from flint import fmpq
 from rmtsym import ensembles
 from rmtsym._core.exact import positive
 from rmtsym._core.model import Parameter, Rule
+from rmtsym._core.types import Argument, Numbers, Values
 from rmtsym._numerics.newton.certify import blocks
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits, as_covariance
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated
 from rmtsym.spikes._gaps import parts, resolvent
 from rmtsym.spikes._regimes import Formulas, computed, regimes, tidy, turning_points
-from rmtsym.spikes._spike import Numbers, Spike, checked_law, remembered, sampling_noise
+from rmtsym.spikes._spike import Predictions, Spike, checked_law, remembered, sampling_noise
 
 _SAME_MASS = 1e-12
 
@@ -45,11 +46,11 @@ class Population(Spike):
         """The limiting spectrum of the sample covariance, which a spike does not change."""
         return self.population @ sampling_noise(self.ratio)
 
-    def threshold(self) -> Any:
+    def threshold(self) -> Numbers | sp.Expr:
         """The value, nearest to this one, at which an outlier meets an edge of the bulk."""
         return super().threshold()
 
-    def sample_overlap(self) -> Any:
+    def sample_overlap(self) -> Numbers | sp.Expr:
         """The overlap on the side of the samples: that of the outlier's scores with Xu/‖Xu‖."""
         return self._predicted("sample_overlap")
 
@@ -89,7 +90,7 @@ class Population(Spike):
         threshold = computed("threshold", self.free_symbols, lambda v: self._at(v).threshold())
         return formulas | {"threshold": threshold}
 
-    def _numbers(self) -> Numbers:
+    def _numbers(self) -> Predictions:
         ratios, values = (a.ravel() for a in self._doubles("a prediction", "ratio", "value"))
         spectrum: np.ndarray = np.array(parts(self.population, exactly=False))
         low, high = spectrum[_nearest(spectrum, values)].T
@@ -208,18 +209,47 @@ def _bands(bulk: Law, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     return edges, critical
 
 
-def population(population: Any, ratio: Any, value: Any, *, together: bool = False) -> Population:
-    """What a sample covariance makes of one eigenvalue α, the ``value``, beside a population ν.
+def population(
+    population: Law | Values, ratio: Argument, value: Argument, *, together: bool = False
+) -> Population:
+    r"""What a sample covariance makes of one eigenvalue α beside a population spectrum ν.
 
-    Let ψ(α) = α + ratio·α ∫ t ν(dt)/(α − t). If α is outside ν and ψ′(α) > 0, there is an outlier
-    at ψ(α) with the overlap αψ′(α)/ψ(α) (Bai & Yao 2012; Mestre 2008). α may be above the
-    population, below it, or in a gap. Otherwise the eigenvalue sticks to an edge, or lies inside
-    the bulk if the sampling noise has closed its gap. With ``together``, a list of values is
-    simulated in one matrix. ``population`` is a covariance matrix, its eigenvalues, or their law.
+    With the ratio c, let
 
+    .. math:: \psi(\alpha) = \alpha + c \, \alpha \int \frac{t \, \nu(dt)}{\alpha - t}.
+
+    If α is outside ν and ψ′(α) > 0, there is an outlier at ψ(α) with the squared overlap
+    αψ′(α)/ψ(α) (Bai & Yao 2012; Mestre 2008). Otherwise the eigenvalue sticks to an edge, or lies
+    inside the bulk if the sampling noise has closed its gap.
+
+    Parameters
+    ----------
+    population : array_like or Law
+        ν, as a covariance matrix, its eigenvalues, or their law.
+    ratio : float, array_like or sympy.Expr
+        c, the number of columns over the number of samples.
+    value : float, array_like or sympy.Expr
+        α > 0. It may be above the population, below it, or in a gap.
+    together : bool, default False
+        Whether a list of spikes is simulated in one matrix, in orthogonal directions. Otherwise an
+        array is a sweep, with a matrix for each entry.
+
+    Returns
+    -------
+    Spike
+        Its ``threshold()`` is the nearest α at which an outlier meets an edge. It also has
+        ``sample_overlap()``, the overlap on the side of the samples.
+
+    Raises
+    ------
+    ValueError
+        If ``population`` is not a covariance, or ``ratio`` or ``value`` is not positive.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
-    >>> spike = population(rmt.Atoms([1, 9]), 0.1, 4)
+    >>> spike = rmt.spikes.population(rmt.Atoms([1, 9]), 0.1, 4)
     >>> print(spike.location().round(4), spike.overlap().round(4))
     3.7067 0.8983
     """
-    return Population(population, ratio, value, together=together)
+    return Population(cast(Law, population), ratio, value, together=together)

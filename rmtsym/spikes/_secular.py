@@ -19,7 +19,7 @@ from rmtsym._numerics.newton.certify import blocks
 from rmtsym.laws._internal import Traits
 from rmtsym.spikes._gaps import ROUNDOFF, GapEnd, ResolventMeans, gap_ends, nearest_gap_end, parts
 from rmtsym.spikes._regimes import EdgePair, Formulas, computed, regimes, tidy, turning_points
-from rmtsym.spikes._spike import Numbers, Spike
+from rmtsym.spikes._spike import Predictions, Spike
 
 _ANY = sp.Dummy("strength", real=True)
 
@@ -112,7 +112,7 @@ class Secular(Spike):
 
     # ---- Numbers
 
-    def _numbers(self) -> Numbers:
+    def _numbers(self) -> Predictions:
         strengths = self._strengths()
         result = {k: np.zeros(len(strengths)) for k in ("location", "variance", *self._overlaps)}
         for sign, left in (1, strengths >= 0), (-1, strengths < 0):

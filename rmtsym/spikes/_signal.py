@@ -14,6 +14,7 @@ from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError
 from rmtsym._core.exact import non_negative, positive
 from rmtsym._core.model import Parameter, Rule
+from rmtsym._core.types import Argument, Numbers
 from rmtsym.laws import Law
 from rmtsym.spikes._draws import Draw, Outliers, inner, positions, sample_count, unit, updated
 from rmtsym.spikes._gaps import ResolventMeans
@@ -55,7 +56,7 @@ class SignalPlusNoise(Secular):
         """The limiting spectrum, which a spike does not change."""
         return sampling_noise(self.ratio) if self.noise is None else self.noise
 
-    def sample_overlap(self) -> Any:
+    def sample_overlap(self) -> Numbers | sp.Expr:
         """The squared inner product of v and the outlier's singular vector on its side."""
         return self._predicted("sample_overlap")
 
@@ -125,16 +126,46 @@ class SignalPlusNoise(Secular):
 
 
 def signal_plus_noise(
-    ratio: Any, snr: Any, *, noise: Law | None = None, together: bool = False
+    ratio: Argument, snr: Argument, *, noise: Law | None = None, together: bool = False
 ) -> SignalPlusNoise:
-    """The largest eigenvalue of YᵀY, where Y = X + √snr·vuᵀ has one row for each sample.
+    r"""The largest eigenvalue of YᵀY, where Y = X + √snr·vuᵀ has one row for each sample.
 
-    u and v are unit vectors, and X has independent entries of variance 1/samples. For other noise
-    that is free from u and v, ``noise`` is the law of XᵀX. With its transforms G and T = xG − 1,
-    the outlier solves G(λ)·(1 + ratio·T(λ)) = 1/snr (Benaych-Georges & Nadakuditi 2012).
-    With ``together``, a list of signals is simulated in one matrix.
+    Here u and v are unit vectors. With the ratio c and the law μ of XᵀX, the outlier λ solves
+    (Benaych-Georges & Nadakuditi 2012)
 
-    >>> spike = signal_plus_noise(2, 4)
+    .. math::
+
+        G(\lambda) \big( 1 + c \, (\lambda G(\lambda) - 1) \big) = \frac{1}{\mathrm{snr}}, \qquad
+        G(x) = \int \frac{\mu(dt)}{x - t}.
+
+    Parameters
+    ----------
+    ratio : float, array_like or sympy.Expr
+        c, the number of columns over the number of samples.
+    snr : float, array_like or sympy.Expr
+        The squared singular value of the signal.
+    noise : Law, optional
+        μ, for any noise X that is free from u and v. By default X has independent entries of
+        variance 1/samples.
+    together : bool, default False
+        Whether a list of spikes is simulated in one matrix, in orthogonal directions. Otherwise an
+        array is a sweep, with a matrix for each entry.
+
+    Returns
+    -------
+    Spike
+        Its ``overlap()`` is that with u, and its ``sample_overlap()`` that with v.
+
+    Raises
+    ------
+    ValueError
+        If ``ratio`` is not positive, ``snr`` is negative, or ``noise`` cannot be the law of XᵀX at
+        this ratio.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> spike = rmt.spikes.signal_plus_noise(2, 4)
     >>> print(spike.location(), spike.overlap().round(4), spike.sample_overlap().round(4))
     7.5 0.5833 0.7
     """

@@ -23,12 +23,13 @@ from rmtsym._core.errors import (
 from rmtsym._core.lambdify import vectorised
 from rmtsym._core.model import Model, _Exported
 from rmtsym._core.sampling import checked_side
+from rmtsym._core.types import Numbers, Seed
 from rmtsym.laws import Law, MarchenkoPastur
 from rmtsym.laws._internal import StandIn, Traits
 from rmtsym.spikes._draws import Draw, Outliers
 from rmtsym.spikes._regimes import Formulas
 
-Numbers = dict[str, np.ndarray]
+Predictions = dict[str, np.ndarray]
 
 _MOST_DIRECTIONS = 512  # in one trial, which keeps its arrays small
 _ALONE = 1 / 3  # a lone outlier's bias over (σ/distance)²/n: twice the largest that was measured
@@ -41,8 +42,21 @@ _STRENGTH, _RATIO = StandIn("strength", real=True), StandIn("ratio", real=True)
 class Spike(Model):
     """A perturbation of rank one in a direction u, which may pull an eigenvalue out of a bulk.
 
-    An array of strengths is a sweep, with a matrix for each. With ``together`` they are all in one
-    matrix, in orthogonal directions, and each has the same predictions as it would alone.
+    It is the base of what `additive`, `multiplicative`, `population` and `signal_plus_noise`
+    return, and is not called directly. An array of strengths is a sweep, with a matrix for each.
+
+    Parameters
+    ----------
+    together : bool, default False
+        Whether a list of strengths is in one matrix, in orthogonal directions. Each spike then has
+        the same predictions as it would alone.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> spike = rmt.spikes.additive(rmt.Semicircle(), 2)
+    >>> print(spike.threshold(), spike.location(), spike.overlap().round(12))
+    1.0 2.5 0.75
     """
 
     together: bool = field(default=False, kw_only=True)
@@ -80,25 +94,94 @@ class Spike(Model):
 
     @abstractmethod
     def bulk(self) -> Law:
-        """The limiting spectrum, which a spike does not change."""
+        """The limiting spectrum of the matrix, which a spike does not change.
 
-    def location(self) -> Any:
-        """The limit of the spike's eigenvalue. Below the threshold it is an edge of the bulk."""
+        Returns
+        -------
+        Law
+            The law of all the eigenvalues but the outlier.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.spikes.signal_plus_noise(0.5, 4).bulk()
+        MarchenkoPastur(1/2)
+        """
+
+    def location(self) -> Numbers | sp.Expr:
+        """The limit of the spike's eigenvalue. Below the threshold it is an edge of the bulk.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            One value for each set of parameters, or a formula if there are symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.spikes.additive(rmt.Semicircle(), [0.5, 2, 4]).location()
+        array([2.  , 2.5 , 4.25])
+        """
         return self._predicted("location")
 
-    def overlap(self) -> Any:
-        """The squared inner product of u and the outlier's eigenvector; 0 below the threshold."""
+    def overlap(self) -> Numbers | sp.Expr:
+        """The squared inner product of u and the outlier's unit eigenvector; 0 below the threshold.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            One value for each set of parameters, or a formula if there are symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> rmt.spikes.additive(rmt.Semicircle(), [0.5, 2]).overlap().round(9)
+        array([0.  , 0.75])
+        """
         return self._predicted("overlap")
 
-    def threshold(self) -> Any:
-        """The strength at which the outlier leaves the bulk, on the side that the spike pushes."""
+    def threshold(self) -> Numbers | sp.Expr:
+        """The strength at which the outlier leaves the bulk, on the side that the spike pushes.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            One value for each set of parameters, or a formula if there are symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> print(rmt.spikes.multiplicative(rmt.MarchenkoPastur(0.25), 1).threshold())
+        0.5
+        """
         return self._predicted("threshold")
 
-    def fluctuation(self, beta: int = 1) -> Any:
-        """σ, where the outlier of a matrix of side n is about location + σ·N(0, 1)/√n.
+    def fluctuation(self, beta: int = 1) -> Numbers | sp.Expr:
+        """The σ for which the outlier of a matrix of side n is about location + σ·N(0, 1)/√n.
 
-        ``beta`` is 1 for real data and 2 for complex. The data are Gaussian, or u is spread out.
-        Below the threshold σ is 0, for the edge moves on the smaller scale of Tracy and Widom.
+        It holds if the data are Gaussian, or u is spread out. Below the threshold σ is 0, for the
+        edge moves on the smaller scale of Tracy and Widom.
+
+        Parameters
+        ----------
+        beta : {1, 2}, default 1
+            1 for real data, and 2 for complex data.
+
+        Returns
+        -------
+        float, ndarray or sympy.Expr
+            One value for each set of parameters, or a formula if there are symbols.
+
+        Raises
+        ------
+        ValueError
+            If ``beta`` is neither 1 nor 2, or two spikes in one matrix are equal.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> print(f"{rmt.spikes.additive(rmt.Semicircle(), 2).fluctuation() ** 2:.6f}")
+        1.500000
         """
         if isinstance(beta, bool) or not isinstance(beta, int | np.integer) or beta not in (1, 2):
             raise InvalidValueError(
@@ -112,8 +195,33 @@ class Spike(Model):
         variance = self._predicted("variance") * 2 / int(beta)
         return sp.piecewise_fold(sp.sqrt(variance)) if self.free_symbols else np.sqrt(variance)
 
-    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Any]:
-        """A prediction, as a function that broadcasts over values of all the spike's symbols."""
+    def lambdify(self, prediction: str, arguments: Sequence[sp.Symbol]) -> Callable[..., Numbers]:
+        """A prediction, as a numpy function of the spike's symbols.
+
+        Parameters
+        ----------
+        prediction : str
+            The name of a method, such as "location", "overlap" or "threshold".
+        arguments : sequence of sympy.Symbol
+            All the spike's symbols, in the order that the function takes them.
+
+        Returns
+        -------
+        callable
+            A function that broadcasts over its arguments.
+
+        Raises
+        ------
+        ValueError
+            If ``prediction`` is unknown, or ``arguments`` are not the spike's symbols.
+
+        Examples
+        --------
+        >>> import sympy as sp, rmtsym as rmt
+        >>> theta = sp.Symbol("theta", positive=True)
+        >>> rmt.spikes.additive(rmt.Semicircle(), theta).lambdify("location", [theta])([0.5, 2])
+        array([2. , 2.5])
+        """
         checked = super().lambdify(prediction, arguments)
         assert isinstance(checked, _Exported)
         return _Grouped(self, prediction, checked.symbols)
@@ -135,7 +243,7 @@ class Spike(Model):
         return flat.reshape(self.shape)[()]
 
     @cached_property
-    def _solved(self) -> Numbers:
+    def _solved(self) -> Predictions:
         with np.errstate(all="ignore"):
             return {name: _sound(name, values) for name, values in self._numbers().items()}
 
@@ -151,7 +259,7 @@ class Spike(Model):
         """The location, threshold, overlaps, and "variance", which is σ² for complex data."""
 
     @abstractmethod
-    def _numbers(self) -> Numbers:
+    def _numbers(self) -> Predictions:
         """The same without the threshold, for any law, as flat arrays."""
 
     @abstractmethod
@@ -164,12 +272,36 @@ class Spike(Model):
 
     # ---- Simulation
 
-    def simulate(self, n: int, rng: Any = None) -> dict[str, Any]:
-        """One matrix of side n: its "eigenvalues", and the measured location and overlaps.
+    def simulate(self, n: int, rng: Seed = None) -> dict[str, Numbers]:
+        """Draw one matrix with the spike, and measure what the methods predict.
 
-        "fluctuation" is √(πn/2) times the distance to the predicted location, whose mean is σ.
         Equal spikes in one matrix share an eigenspace: they get its mean eigenvalue, and the
         overlap with the whole of it.
+
+        Parameters
+        ----------
+        n : int
+            The side of the matrix.
+        rng : int or numpy.random.Generator, optional
+            The seed or the generator. By default each call draws afresh.
+
+        Returns
+        -------
+        dict
+            The "eigenvalues", and the measured "location" and overlaps. "fluctuation" is √(πn/2)
+            times the distance to the predicted location, and has the mean σ.
+
+        Raises
+        ------
+        ValueError
+            If the spike still has symbols.
+
+        Examples
+        --------
+        >>> import rmtsym as rmt
+        >>> measured = rmt.spikes.additive(rmt.Semicircle(), 2).simulate(200, rng=0)
+        >>> bool(abs(measured["location"] - 2.5) < 0.3)
+        True
         """
         if self.together and self.shape:
             return self._measured(checked_side(n), generator(rng))
@@ -179,7 +311,7 @@ class Spike(Model):
         measured = self._measured(n, rng)
         return {name: v if name == "eigenvalues" else v[0] for name, v in measured.items()}
 
-    def _measured(self, n: int, rng: np.random.Generator) -> Numbers:
+    def _measured(self, n: int, rng: np.random.Generator) -> Predictions:
         strengths = self._strengths()
         _require_room(n, len(strengths))
         eigenvalues, ranks, cosines = self._draw(n, rng)
@@ -256,7 +388,7 @@ class Spike(Model):
             far = share * (distance if name == "location" else 2 * theory)
             if name == "fluctuation":  # it is Gaussian only if many eigenvalues contribute
                 far += theory / (n * float(1 - max(bulk.atoms().values(), default=0)) or n)
-        return min(near, far) + 1e-11 * (1 if name in self._overlaps else abs(location))
+        return float(min(near, far) + 1e-11 * (1 if name in self._overlaps else abs(location)))
 
 
 @lru_cache(maxsize=64)

@@ -1,21 +1,16 @@
 """The manual's examples print what its pages say, its links hold, and its indexes are complete."""
 
-import doctest
+import pkgutil
 import re
 from operator import attrgetter
-from pathlib import Path
 
 import nbformat
 import pytest
-from matplotlib import pyplot
 
 import rmtsym as rmt
+from docs.tools import api
+from docs.tools.pages import DOCS, NOTEBOOKS, PAGES, ROOT, pictures, run
 from rmtsym.verification._formulas import FORMULAS
-
-ROOT = Path(__file__).parent.parent
-README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
-NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
 def prose(path):
@@ -43,19 +38,24 @@ def quoted(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
-    """A page's blocks share one namespace: python blocks are run, and pycon blocks compared."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    names, runner = {}, doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
-    for language, code in re.findall(r"```(python|pycon)\n(.*?)```", page.read_text("utf-8"), re.S):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            test = doctest.DocTestParser().get_doctest(code, {}, page.name, str(page), 0)
-            test.globs = names
-            runner.run(test, clear_globs=False)
-    pyplot.close("all")
-    assert runner.failures == 0
+    assert [name for name, figure in run(page) if figure.axes] == pictures(page)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("```pycon\n>>> 1 + 1\n3\n```", "prints something else"), ("![](figures/a.png)", "No code")],
+)
+def test_a_wrong_output_or_an_undrawn_picture_fails(text, message, tmp_path):
+    (page := tmp_path / "wrong.md").write_text(text)
+    with pytest.raises(AssertionError, match=message):
+        list(run(page))
+
+
+def test_each_stored_picture_is_drawn_by_one_page():
+    drawn = [name for page in PAGES for name in pictures(page)]
+    assert sorted(drawn) == sorted(path.name for path in DOCS.glob("figures/*"))
 
 
 @pytest.mark.parametrize("path", PAGES + NOTEBOOKS, ids=lambda path: path.name)
@@ -76,9 +76,29 @@ def test_the_architecture_names_only_files_that_exist():
     assert [path for path in paths if not any((f / path).exists() for f in folders)] == []
 
 
-def test_the_readme_lists_every_page_and_notebook():
-    listed = {README.resolve(), *(target for target, _ in links(README))}
-    assert [path.name for path in PAGES + NOTEBOOKS if path.resolve() not in listed] == []
+def test_the_indexes_list_every_page_and_notebook():
+    indexes = [ROOT / "README.md", DOCS / "index.md", DOCS / "guide.md", DOCS / "gallery.md"]
+    listed = {*indexes, *(target for index in indexes for target, _ in links(index))}
+    assert [path.name for path in PAGES + NOTEBOOKS if path not in listed] == []
+
+
+def test_the_bibliography_has_every_citation():
+    def citations(path):
+        """The last word of the authors, and the year."""
+        found = re.findall(r"([A-ZŚ][^\W\d]+|al\.),?\s\(?((?:19|20)\d\d)\b", prose(path))
+        return {(name, year) for name, year in found if name not in ("April", "EUSIPCO", "ICML")}
+
+    cited = set().union(*map(citations, PAGES + NOTEBOOKS))
+    assert len(cited) > 100
+    assert cited - citations(DOCS / "bibliography.md") == set()
+
+
+def test_the_reference_has_every_public_name():
+    modules = [name for _, name, _ in pkgutil.iter_modules(rmt.__path__) if name[0] != "_"]
+    assert set(api.SECTIONS) == {"rmtsym", *(f"rmtsym.{name}" for name in modules)}
+    documented = [own for objects in api.public_names().values() for own in objects.values()]
+    assert rmt.derive in documented
+    assert {"pdf": "automethod"}.items() <= api.members(rmt.Law).items()
 
 
 def test_the_index_has_each_formula_once_with_its_source_function_and_check():

@@ -2,9 +2,11 @@ import matplotlib
 import numpy as np
 import pytest
 import sympy as sp
+from matplotlib.colors import same_color, to_hex
 from matplotlib.figure import Figure
 
 import rmtsym as rmt
+from rmtsym.verification import Check, Report
 
 
 @pytest.fixture
@@ -67,3 +69,83 @@ def test_bad_input(ax):
         rmt.plot([1, 2], ax=ax)
     with pytest.raises(ValueError, match="support above 0"):
         rmt.plot(rmt.Semicircle(), n=10, ax=ax, log=True)
+    with pytest.raises(TypeError, match="label must be a string"):
+        rmt.plot(rmt.Semicircle(), n=10, ax=ax, label=1)
+    with pytest.raises(ValueError, match="color must be"):
+        rmt.plot(rmt.Semicircle(), n=10, ax=ax, color="greenish")
+    assert not ax.lines
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_laws_on_one_axes_get_their_own_colours_and_names_and_all_stay_in_view(ax):
+    for variance in (0.01, 1, 1):
+        rmt.plot(rmt.Semicircle(variance), n=40, rng=0, ax=ax)
+    assert legend(ax) == ["Semicircle(1/100)", "Semicircle(1)", "Semicircle(1) (2)"]
+    assert len({to_hex(line.get_color()) for line in ax.lines}) == 3
+    for line, histogram in zip(ax.lines, ax.patches, strict=True):
+        assert to_hex(histogram.get_facecolor()) == to_hex(line.get_color())
+    assert ax.get_ylim()[1] > ax.lines[0].get_ydata().max()
+    ax.clear()
+    assert "theory" in legend(rmt.plot(rmt.Semicircle(), n=40, rng=0, ax=ax))
+
+
+def test_models_on_one_axes_are_named_by_the_parameters_that_differ(ax):
+    for ridge in (1, 2):
+        rmt.plot(rmt.models.LinearRidge(1, ridge), n=10, rng=0, ax=ax)
+    assert legend(ax)[2::3] == [f"LinearRidge(ratio=1, ridge={ridge}): risk" for ridge in (1, 2)]
+
+
+def test_colours_do_not_repeat_past_the_palette(ax):
+    for k in range(10):
+        rmt.plot(rmt.Atoms([k]), n=2, ax=ax)
+    assert len({to_hex(handle.get_color()) for handle in ax.get_legend().legend_handles}) == 10
+
+
+def test_a_label_and_a_colour_are_kept_when_another_law_joins(ax):
+    rmt.plot(rmt.MarchenkoPastur(2), n=40, rng=0, ax=ax, label="wide", color="green")
+    assert legend(ax) == ["simulation, n = 40", "wide", "atom, with its mass"]
+    assert all(same_color(line.get_color(), "green") for line in ax.lines)
+    rmt.plot(rmt.Semicircle(), n=40, rng=0, ax=ax)
+    assert legend(ax) == ["wide", "Semicircle(1)"]
+    assert [same_color(line.get_color(), "green") for line in ax.lines] == [True, True, False]
+
+
+def test_the_curves_of_a_model_share_its_colour_and_differ_in_their_dashes(ax):
+    model = rmt.models.LinearRidge([0.5, 2], 0.1, 1)
+    rmt.plot(model, n=20, rng=0, ax=ax, label="fit", color="C2")
+    assert legend(ax)[:3] == ["fit: bias", "fit: variance", "fit: risk"]
+    assert {line.get_color() for line in ax.lines} == {"C2"}
+    assert len({line.get_linestyle() for line in ax.lines[:6:2]}) == 3
+
+
+@pytest.mark.parametrize("text", [r"$\nothing{$", "_hidden"])
+def test_a_label_stays_text_and_the_users_own_mathematics_stays_mathematics(ax, text):
+    ax.plot([0, 1], label="$x^2$")
+    rmt.plot(rmt.Semicircle(), n=20, rng=0, ax=ax, label=text)
+    ax.figure.draw_without_rendering()
+    is_parsed = {own.get_text(): own.get_parse_math() for own in ax.get_legend().get_texts()}
+    assert (is_parsed[text], is_parsed["$x^2$"]) == (False, True)
+
+
+def test_the_name_of_a_check_stays_text(ax):
+    check = Check(r"$\nothing{$", 1, 1, 0.1, 1, 0.1)
+    rmt.plot(Report(rmt.models.LinearRidge(0.5, 0.1), 10, 3, (check,)), ax=ax)
+    ax.figure.draw_without_rendering()
+    assert [label.get_text() for label in ax.get_yticklabels()] == [check.name]
+
+
+def test_a_hard_edge_does_not_flatten_the_rest(ax):
+    law = rmt.FussCatalan(2)
+    rmt.plot(law, n=300, rng=0, ax=ax)
+    assert ax.get_ylim()[1] < 6 * law.pdf(1)
+
+
+def test_a_legend_takes_fewer_columns_rather_than_spill_out():
+    ax = Figure(figsize=(4, 2.8), layout="constrained").subplots()
+    for k in (1, 2):
+        rmt.plot(rmt.Semicircle(k), n=20, rng=0, ax=ax, label=f"a rather long name for law {k}")
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().width < ax.bbox.width

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rmtsym._core.errors import InvalidTypeError, shown
 from rmtsym._core.model import Model
+from rmtsym._core.types import Seed
 from rmtsym.inference import Fitted, PopulationEstimate
 from rmtsym.laws import Law
 from rmtsym.laws._internal import Traits
@@ -15,10 +14,10 @@ from rmtsym.models import LeastSquares
 from rmtsym.models._circular import Planar
 from rmtsym.models._clustering.base import Clustering
 from rmtsym.planar import PlaneLaw
-from rmtsym.plotting._axes import finished
 from rmtsym.plotting._detection import detection_plot
 from rmtsym.plotting._edge import edge_plot
 from rmtsym.plotting._inference import fit_plot, population_plot
+from rmtsym.plotting._layers import Layer, add_layer, require_style
 from rmtsym.plotting._models import model_plot
 from rmtsym.plotting._optimisers import progress_plot
 from rmtsym.plotting._plane import circle_plot, plane_plot
@@ -30,33 +29,87 @@ from rmtsym.verification import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
 __all__ = ["plot"]
 
 
 def plot(
-    subject: Any,
+    subject: Law | PlaneLaw | Model | Report | Detection | PopulationEstimate | Fitted,
     n: int | None = None,
-    rng: Any = None,
+    rng: Seed = None,
     ax: Axes | None = None,
     *,
     log: bool = False,
+    label: str | None = None,
+    color: ColorType | None = None,
 ) -> Axes:
-    """Draw a law's density over the histogram of one matrix of side n, with its atoms marked.
+    r"""Draw theory over simulation.
 
-    A `Report` brings its own eigenvalues, and a law that has no matrix is drawn alone. With ``log``
-    the axis is logarithmic, and the density is that of log₁₀ x.
+    A law is drawn as its density over the histogram of one matrix, with its atoms marked. A model
+    with an array for one parameter is drawn as curves along it, with simulated points. Subjects
+    that share one axes get different colours, and are named in the legend.
 
-    A model with an array for one parameter is drawn as curves along it, with simulated points;
-    ``log`` then applies to the predictions. What `detect`, `population` or `fit` found is drawn
-    with the eigenvalues of the data.
+    Parameters
+    ----------
+    subject : Law, PlaneLaw, Model, Report, Detection, PopulationEstimate or Fitted
+        What to draw. It must have no symbols. A law that has no matrix is drawn alone. A report
+        brings its own eigenvalues, and one of numbers only is drawn as a bar for each check. What
+        ``detect``, ``population`` or ``fit`` found is drawn with the eigenvalues of the data.
+    n : int, optional
+        The size of the simulation: by default 1000 for a law, 500 in the plane, and a model's own.
+    rng : int or numpy.random.Generator, optional
+        The source of randomness.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+    log : bool, default False
+        For a spectrum, whether the axis of eigenvalues is logarithmic. The density is then that of
+        :math:`\log_{10} x`, and an atom at 0 is left out. For curves it applies to the predictions.
+    label : str, optional
+        The subject's name in the legend. It is shown as it is typed, and never as mathematics.
+    color : str or tuple, optional
+        Any of matplotlib's colours, for the theory. The histogram takes a lighter shade of it, and
+        the several curves of one model take different dashes.
 
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on. Pass them as ``ax`` to add another subject.
+
+    Raises
+    ------
+    TypeError
+        If the subject is of none of these kinds, or the label is not a string.
+    ValueError
+        If the subject has symbols, a model has no single parameter to vary, the colour is unknown,
+        or ``log`` is asked of a spectrum that is not above 0.
+
+    See Also
+    --------
+    rmtsym.verify : Make the same comparison in numbers, with a verdict.
+
+    Examples
+    --------
     >>> import rmtsym as rmt
-    >>> plot(rmt.MarchenkoPastur(2), n=200, rng=0).get_xlabel()
-    'eigenvalue'
+    >>> ax = rmt.plot(rmt.MarchenkoPastur(0.25), n=200, rng=0)
+    >>> ax = rmt.plot(rmt.Semicircle(), n=200, rng=0, ax=ax, label="noise", color="green")
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['MarchenkoPastur(1/4)', 'noise']
     """
+    require_style(label, color)
+    earlier = set() if ax is None else set(ax.get_children())
+    ax, title = _drawn(subject, n, rng, ax, log)
+    artists = [*ax.patches, *ax.lines, *ax.collections]
+    add_layer(ax, Layer(title, label, color, [a for a in artists if a not in earlier]))
+    return ax
+
+
+def _drawn(
+    subject: object, n: int | None, rng: Seed, ax: Axes | None, log: bool
+) -> tuple[Axes, str]:
+    """The axes with the subject on them, and a title for it."""
     report = subject if isinstance(subject, Report) else None
-    subject = subject if report is None else report.subject
+    subject = subject.subject if isinstance(subject, Report) else subject
     if isinstance(subject, Detection):
         return detection_plot(ax, subject, log)
     if isinstance(subject, PopulationEstimate):
@@ -87,7 +140,7 @@ def plot(
         ax = spectrum(ax, subject, eigenvalues, log)
     else:
         raise InvalidTypeError(f"plot takes a law, a model or a report, got {shown(subject)}.")
-    return finished(ax, _title(str(subject), report))
+    return ax, _title(str(subject), report)
 
 
 def _title(name: str, report: Report | None) -> str:
@@ -95,16 +148,3 @@ def _title(name: str, report: Report | None) -> str:
     if report is None or (report.passed and report.conclusive):
         return name
     return f"{'Inconclusive' if report.passed else 'FAILED'}: {name}"
-
-
-def _save_gallery(reports: Mapping[str, Report], path: Path, rng: Any) -> None:
-    """One panel for each report, without going through pyplot or a screen."""
-    from matplotlib.figure import Figure
-
-    columns = min(len(reports), 4)
-    rows = -(-len(reports) // columns)
-    figure = Figure(figsize=(4 * columns, 2.8 * rows), layout="constrained")
-    for k, (name, report) in enumerate(reports.items(), start=1):
-        ax = plot(report, rng=rng, ax=figure.add_subplot(rows, columns, k))
-        ax.set_title(_title(name, report))
-    figure.savefig(path)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 THEORY, SIMULATION = "#b2182b", "#92c5de"
+_LEGEND_WIDTH = 0.95  # the most of the axes' width that a legend with several columns may take
 
 
 def new_axes() -> Axes:
@@ -17,23 +20,43 @@ def new_axes() -> Axes:
     return pyplot.subplots(figsize=(6.4, 3.6), layout="constrained")[1]
 
 
-def finished(ax: Axes, title: str) -> Axes:
-    """With a title, and with any legend in a band of its own above the data."""
+def set_title(ax: Axes, title: str) -> None:
     title = textwrap.fill(title, 64, max_lines=2, placeholder=" ...")
     ax.set_title(title, fontsize="small", parse_math=False, usetex=False)
-    if count := len(ax.get_legend_handles_labels()[1]):
+
+
+def add_legend(ax: Axes, literal: Sequence[Artist], named: Sequence[Artist] = ()) -> None:
+    """A legend in a band of its own above the data, in as many columns as fit.
+
+    The labels of the ``literal`` artists are never read as mathematics. The ``named`` ones are
+    listed even if their labels start with an underscore.
+    """
+    handles = ax.get_legend_handles_labels()[0]
+    handles += [artist for artist in named if artist not in handles]
+    if not handles:
+        return
+    ax.apply_aspect()
+    for columns in range(2 if len(handles) <= 6 else 3, 0, -1):
         legend = ax.legend(
+            handles,
+            [""] * len(handles),
             loc="upper center",
-            ncols=2 if count <= 6 else 3,
+            ncols=columns,
             fontsize="x-small",
-            frameon=False,
-            handlelength=1.2,
+            edgecolor="none",
+            borderpad=0.2,
+            handlelength=1.6,
             columnspacing=1,
         )
-        # The layout has yet to take the room for the title and the labels from the axes.
-        band = min(1.25 * legend.get_window_extent().height / ax.bbox.height + 0.02, 0.5)
-        scale = ax.yaxis.get_transform()
-        low, high = scale.transform(ax.get_ylim())
-        top = scale.inverted().transform([low + (high - low) / (1 - band)])[0]
-        ax.set_ylim(top=top, auto=None)
-    return ax
+        for handle, text in zip(handles, legend.get_texts(), strict=True):
+            text.set_text(handle.get_label())
+            if handle in literal:
+                text.set(parse_math=False, usetex=False)
+        if legend.get_window_extent().width <= _LEGEND_WIDTH * ax.bbox.width:
+            break
+    # The layout has yet to take the room for the title and the labels from the axes.
+    band = min(1.25 * legend.get_window_extent().height / ax.bbox.height + 0.04, 0.5)
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(ax.get_ylim())
+    top = scale.inverted().transform([low + (high - low) / (1 - band)])[0]
+    ax.set_ylim(top=top, auto=None)

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rmtsym.plotting._axes import SIMULATION, THEORY, finished, new_axes
+from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
 from rmtsym.spikes._detection import Detection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> Axes:
-    """The bulk's zeros are left out. With ``log`` the density is that of log₁₀ x."""
+def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> tuple[Axes, str]:
+    """The axes and their title. The bulk's zeros are left out.
+
+    With ``log`` the density is that of log₁₀ x.
+    """
     outliers, bulk = np.split(detection.eigenvalues, [detection.count])
     law, mass = detection.bulk(), len(bulk) / (detection.features - detection.count)
     forward, back = (np.log10, lambda t: 10**t) if log else (np.asarray, np.asarray)
@@ -45,4 +48,4 @@ def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> Axes:
     ax.set(xlabel="eigenvalue", xscale="log" if log else "linear", ylim=(0, 1.1 * top))
     ax.set_ylabel("density per decade" if log else "density")
     verdict = "" if detection.trusted else ", not to be trusted"
-    return finished(ax, f"{detection.count} of {len(detection.eigenvalues)} components{verdict}")
+    return ax, f"{detection.count} of {len(detection.eigenvalues)} components{verdict}"

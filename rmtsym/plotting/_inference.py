@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rmtsym.inference import Fitted, PopulationEstimate
-from rmtsym.plotting._axes import SIMULATION, THEORY, finished, new_axes
+from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
 from rmtsym.plotting._spectra import spectrum
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def population_plot(ax: Axes | None, estimate: PopulationEstimate, log: bool) -> Axes:
-    """Three sets of eigenvalues by rank, largest first and without their zeros."""
+def population_plot(ax: Axes | None, estimate: PopulationEstimate, log: bool) -> tuple[Axes, str]:
+    """Three sets of eigenvalues by rank, largest first and without their zeros, and a title."""
     ax, sample, cleaned = ax or new_axes(), estimate._sample.eigenvalues, estimate._variances
     ranks = 1 + np.arange(len(cleaned))
     ax.plot(ranks[: len(sample)], sample, ".", color=SIMULATION, label="sample")
@@ -23,12 +23,11 @@ def population_plot(ax: Axes | None, estimate: PopulationEstimate, log: bool) ->
     population = estimate.eigenvalues[::-1][: len(ranks)]
     ax.step(ranks, population, where="mid", color=THEORY, linewidth=1.5, label="population")
     ax.set(xlabel="rank", ylabel="eigenvalue", yscale="log" if log else "linear")
-    return finished(
-        ax, repr(estimate).splitlines()[0] + ", not to be trusted" * (not estimate.trusted)
-    )
+    return ax, repr(estimate).splitlines()[0] + ", not to be trusted" * (not estimate.trusted)
 
 
-def fit_plot(ax: Axes | None, fitted: Fitted, log: bool) -> Axes:
+def fit_plot(ax: Axes | None, fitted: Fitted, log: bool) -> tuple[Axes, str]:
+    """The fitted law over the eigenvalues of the data, and a title."""
     ax = spectrum(ax, fitted.law, fitted._eigenvalues, log, source="data")
     *values, verdict = repr(fitted).splitlines()
-    return finished(ax, f"{verdict} {', '.join(values)}")
+    return ax, f"{verdict} {', '.join(values)}"

@@ -79,13 +79,15 @@ def _visible(values: np.ndarray, log: bool) -> np.ndarray:
 def misses(ax: Axes, report: Report) -> Axes:
     """Each check's statistic as a share of its threshold. A weak check is named so, and hatched."""
     checks = [check for check in report.checks if check.threshold]
+    names = [c.name if c.conclusive else f"{c.name} (weak)" for c in checks]
     ax.barh(
-        [c.name if c.conclusive else f"{c.name} (weak)" for c in checks],
+        range(len(checks)),
         [(c.statistic or 0) / (c.threshold or 1) for c in checks],
         color=[SIMULATION if c.passed else THEORY for c in checks],
         hatch=["" if c.conclusive else "///" for c in checks],
     )
+    ax.set_yticks(range(len(checks)), names, parse_math=False, usetex=False)
     ax.axvline(1, color="black", linewidth=1)
-    ax.set_xlabel("miss, as a share of its threshold")
-    ax.invert_yaxis()
+    ax.set_xlabel("error, as a fraction of its threshold")
+    ax.yaxis.set_inverted(True)
     return ax

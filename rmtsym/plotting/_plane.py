@@ -37,7 +37,9 @@ def plane_plot(ax: Axes | None, law: PlaneLaw, points: np.ndarray | None, log: b
     ax = ax or new_axes()
     if density.any():
         top = 1.6 * np.quantile(density[density > 0], 0.97)  # a pole must not bleach the rest
-        image = ax.pcolormesh(x, y, density, cmap="Greys", vmin=0, vmax=top, rasterized=True)
+        inside = np.ma.masked_equal(density, 0)  # the rest must not cover another law
+        image = ax.pcolormesh(x, y, inside, cmap="Greys", vmin=0, vmax=top, rasterized=True)
+        image.set_alpha(0.4)  # light enough for the eigenvalues to show on it
         ax.figure.colorbar(image, ax=ax, label="density")
     _outlined(ax, curves, points, {"color": _DOTS, "markersize": 2})
     for z, mass in law.atoms().items():
@@ -47,7 +49,6 @@ def plane_plot(ax: Axes | None, law: PlaneLaw, points: np.ndarray | None, log: b
     span = high - low  # a thin support still gets a frame with room for its legend
     margin += complex(max(0.7 * span.imag - span.real, 0), max(0.7 * span.real - span.imag, 0)) / 2
     low, high = low - margin, high + margin
-    ax.set_aspect("equal", adjustable="box")
     ax.set(xlim=(low.real, high.real), ylim=(low.imag, high.imag))
     return ax
 
@@ -65,5 +66,5 @@ def _outlined(
     for k, curve in enumerate(curves):
         ax.plot(curve.real, curve.imag, color=THEORY, linewidth=1, label=None if k else "theory")
     ax.set(xlabel="real part", ylabel="imaginary part")
-    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_aspect("equal", adjustable="box")
     return ax

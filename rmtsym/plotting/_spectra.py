@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LABELLED_ATOMS = 6
+# A peak in the outer 5% of an interval, as at a hard edge, would flatten all the rest. The view
+# stops at one and a half times the greatest density between those rims.
+_RIM, _HEADROOM = 0.05, 1.5
 
 
 def spectrum(
@@ -59,8 +62,11 @@ def spectrum(
         x[:, [0, -1]] = intervals
         density = law.pdf(x.ravel()) * (np.log(10) * x.ravel() if log else 1)
         ax.plot(x.ravel(), density, color=THEORY, linewidth=1.5, label="theory")
-        # A hard edge is infinitely high, so the view leaves out the tallest of the curve.
+        # A density may be infinitely high, so the view leaves out the tallest of the curve.
         top = max(top, min(density.max(), 2 * (top or np.quantile(density, 0.8))))
+        inner = density.reshape(x.shape)[:, np.abs(share - 0.5) < 0.5 - _RIM]
+        if density.max() > _HEADROOM * inner.max() > 0:
+            top = min(top, _HEADROOM * inner.max())
     if len(atoms):
         _atoms(ax, atoms, top or None)
     ax.set(xlabel="eigenvalue", xscale="log" if log else "linear")
@@ -80,5 +86,5 @@ def _atoms(ax: Axes, atoms: np.ndarray, top: float | None) -> None:
         zip(x, heights, mass, strict=True) if len(x) <= _LABELLED_ATOMS else ()
     ):
         ax.annotate(
-            f"{value:.3g}", (point, height), (5, 0), textcoords="offset points", fontsize="small"
+            f"{value:.3g}", (point, height), (5, 4), textcoords="offset points", fontsize="small"
         )

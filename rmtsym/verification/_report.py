@@ -1,26 +1,31 @@
 """The verdict of a verification, and its table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+
+from rmtsym._core.model import Model
+from rmtsym._core.tables import Rows, html_table, text_table
+from rmtsym.laws import Law
+from rmtsym.planar import PlaneLaw
 
 CONCLUSIVE = 0.25  # the relative error that a check must be able to see, or be called weak
 
 
 @dataclass(frozen=True)
 class Check:
-    """One row of a report. A row without a threshold is there for information only.
+    """One row of a report.
 
-    Attributes
+    A row without a threshold is there for information only. Each parameter is also an attribute.
+
+    Parameters
     ----------
     name : str
         What was compared.
     theory, simulated : float or None
         The prediction, and the mean of its measurements.
     statistic, threshold : float or None
-        The size of the miss, and the most that chance and finite size could explain.
+        The size of the error, and the most that chance and finite size could explain.
     resolution : float or None
         The relative error that the row could have seen. If it passed, a prediction further than
         this from the present one would have gone past the same threshold. For a spectrum it is an
@@ -34,6 +39,7 @@ class Check:
 
     Examples
     --------
+    >>> from rmtsym.verification import Check
     >>> check = Check("overlap", 0.2, 0.25, statistic=0.05, threshold=0.15, resolution=1.0)
     >>> check.passed, check.conclusive
     (True, False)
@@ -57,15 +63,18 @@ class Check:
 
     @property
     def conclusive(self) -> bool:
-        """False if the row is weak: it could not have seen an error of 25%."""
+        """Whether the check could have seen an error of 25%, without which it is weak."""
         return self.resolution is None or self.resolution <= CONCLUSIVE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """What `verify` found. It is true if it passed, and prints as a table.
+    """The result of a verification.
 
-    Attributes
+    It is true if it passed. It prints as a table, in a terminal and in a notebook. `verify` builds
+    it, and each parameter is also an attribute.
+
+    Parameters
     ----------
     subject : Law, PlaneLaw or Model
         What was verified.
@@ -88,7 +97,7 @@ class Report:
     (True, True)
     """
 
-    subject: Any
+    subject: Law | PlaneLaw | Model
     n: int
     trials: int
     checks: tuple[Check, ...]
@@ -96,12 +105,18 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        """Whether no check saw an error. `conclusive` says whether they could have."""
+        """Whether no check saw an error.
+
+        Whether they could have seen one is told by `conclusive`.
+        """
         return all(check.passed for check in self.checks)
 
     @property
     def conclusive(self) -> bool:
-        """False if some check could not have seen an error of 25%. Its row is marked as weak."""
+        """Whether every check could have seen an error of 25%.
+
+        The row of one that could not is marked as weak.
+        """
         return all(check.conclusive for check in self.checks)
 
     @property
@@ -111,7 +126,7 @@ class Report:
 
     @property
     def statistic(self) -> float:
-        """That of the check which came nearest to its threshold, or went furthest past it."""
+        """The statistic of the check that came nearest to its threshold, or went furthest past."""
         return self._decisive[0]
 
     @property
@@ -132,6 +147,14 @@ class Report:
         return self.passed
 
     def __repr__(self) -> str:
+        heading, rows, notes = self._display()
+        return "\n".join([heading, text_table(rows), *notes])
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._display())
+
+    def _display(self) -> tuple[str, Rows, list[str]]:
+        """The heading, the table and the notes under it."""
         rows: list[tuple[str, ...]] = [
             ("", "theory", "simulated", "statistic", "threshold", "resolution", "")
         ]
@@ -152,7 +175,7 @@ class Report:
             )
         trials = f"{self.trials} trial{'s' * (self.trials != 1)}"
         heading = f"{outcome}: {self.subject}, n = {self.n}, {trials}"
-        return "\n".join([heading, table(rows), *notes])
+        return heading, rows, notes
 
 
 def verdict(result: Check | Report) -> str:
@@ -175,12 +198,3 @@ def percent(resolution: float | None) -> str:
 
 def _cell(value: float | None, digits: int) -> str:
     return "" if value is None else f"{value:.{digits}g}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """Text in columns: the first aligned to the left, and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in rows
-    )

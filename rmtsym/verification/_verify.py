@@ -1,17 +1,21 @@
 """The one verifier."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import ceil
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsym._core.arrays import generator, real_array
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
 from rmtsym._core.exact import integer
 from rmtsym._core.model import Model
 from rmtsym._core.sampling import MAX_SIDE, checked_side
+from rmtsym._core.types import Seed
 from rmtsym.laws import Law
 from rmtsym.planar import PlaneLaw
 from rmtsym.verification import _means, _trials
@@ -20,31 +24,31 @@ from rmtsym.verification._planning import MAX_TRIALS, MAX_WORK, Plan, cheapest, 
 from rmtsym.verification._potential import PlaneExperiment
 from rmtsym.verification._report import Report, percent
 
+# A function of (n, rng) that gives a matrix, its eigenvalues, or a model's measurements by name.
+Simulator: TypeAlias = Callable[[int, np.random.Generator], ArrayLike | Mapping[str, ArrayLike]]
+
 # The least and the most by which a round multiplies the trials. Less would look at the data too
 # often, and more would trust a spread that was estimated from few of them.
 _GROWTH = 1.5, 4
 
 
 def verify(
-    subject: Any,
+    subject: Law | PlaneLaw | Model,
     n: int | None = None,
     trials: int | None = None,
-    rng: Any = None,
+    rng: Seed = None,
     *,
     tolerance: float | None = None,
-    against: Any = None,
+    against: Law | PlaneLaw | Model | Simulator | ArrayLike | None = None,
     entries: str = "gaussian",
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Report:
-    """Check a law against simulated matrices, or each prediction of a model against its simulation.
+    r"""Check a law, or each prediction of a model, against simulation.
 
-    A spectrum is judged by the mean squared rank displacement: the mean over i of the square of
-    n·F(λᵢ) − (i − ½), itself averaged over the trials. It is of order 1 for the true law, and of
-    order n² for any other. A predicted number must be within Student's 99.9% bound of the mean of
-    the trials, plus the model's allowance for finite size. For the traces of a `System` in Gaussian
-    matrices, their derived bias and spread at the sides drawn take the place of both. A spectrum in
-    the plane is judged by the variance, over 128 points, of the error in its log-potential.
+    A spectrum passes if its eigenvalues lie within a rank or two of the law's quantiles. A
+    predicted number passes if it is as near to the mean of its measurements as chance and finite
+    size allow. The report also says how small an error each check could have seen.
 
     Parameters
     ----------
@@ -60,7 +64,7 @@ def verify(
     tolerance : float, optional
         The relative error, between 0 and 1, that every check must be able to see. Whichever of
         ``n`` and ``trials`` is not given grows from its default until they can, or until one fails.
-    against : optional
+    against : Law, PlaneLaw, Model, callable or array_like, optional
         Where else to take the simulations from. For a law: another law, a function ``(n, rng)``
         that returns a matrix or its eigenvalues, one matrix, one list of eigenvalues, or one row of
         eigenvalues for each trial. For a model: another model, or a function like its ``simulate``.
@@ -68,7 +72,7 @@ def verify(
         The distribution of the entries of a law's matrices.
     n_jobs : int, optional
         The number of worker processes, or −1 for all cores.
-    progress : bool
+    progress : bool, default False
         Whether to show a bar.
 
     Returns
@@ -79,17 +83,41 @@ def verify(
 
     Raises
     ------
+    TypeError
+        If the subject is neither a law nor a model.
     ValueError
-        If the tolerance is out of reach. The message says what ``n`` and ``trials`` it would take.
+        If the subject has symbols, ``against`` does not give what the subject predicts, or the
+        tolerance is out of reach. The message then says what ``n`` and ``trials`` it would take.
+
+    See Also
+    --------
+    rmtsym.plot : Draw the same comparison.
+    rmtsym.testing.assert_verified : Raise an error if the verification fails.
+
+    Notes
+    -----
+    For a law with the cdf :math:`F`, the sorted eigenvalues have the displacements
+
+    .. math:: D_i = n F(\lambda_i) - (i - \tfrac12).
+
+    Each is averaged over the trials, and the statistic is the mean of their squares. Eigenvalues
+    are rigid (Erdős, Yau and Yin, 2012), so it is of order 1 for the true law, and of order
+    :math:`n^2` for any other. The threshold is :math:`1 + 0.6 \ln(n) / \text{trials}`, times the
+    number of independent spectra that lie on top of each other.
+
+    A predicted number must be within Student's 99.9% bound of the mean of the trials, plus the
+    model's allowance for finite size. For the traces of a ``System`` in Gaussian matrices, their
+    derived bias and spread at the sizes drawn take the place of both. A spectrum in the plane is
+    judged by the variance, over 128 points, of the error in its log-potential.
 
     Examples
     --------
     >>> import rmtsym as rmt
-    >>> verify(rmt.Semicircle(), n=300, rng=0).passed
+    >>> rmt.verify(rmt.Semicircle(), n=300, rng=0).passed
     True
-    >>> verify(1.05 * rmt.Semicircle(), n=300, rng=0, against=rmt.ensembles.goe).passed
+    >>> rmt.verify(1.05 * rmt.Semicircle(), n=300, rng=0, against=rmt.ensembles.goe).passed
     False
-    >>> report = verify(rmt.models.LinearRidge(0.5, 0.1, 1), tolerance=0.05, rng=0)
+    >>> report = rmt.verify(rmt.models.LinearRidge(0.5, 0.1, 1), tolerance=0.05, rng=0)
     >>> report.passed, report.resolution < 0.05
     (True, True)
     """

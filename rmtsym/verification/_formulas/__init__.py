@@ -36,3 +36,19 @@ _TOPICS = (
     *(spikes, tracy_widom, inference, optimisers, dynamics, clustering, semi_supervised),
 )
 FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}
+
+# What ``--demo`` runs, in this order. Each is quick, and has a spectrum or curves to show.
+HEADLINES = (
+    "semicircle",
+    "marchenko-pastur",
+    "rank-one",
+    "wishart-plus-wigner",
+    "spiked-covariance",
+    "hessian-product-wishart",
+    "elliptic",
+    "activation-leaky-relu",
+    "random-features",
+    "theorem-ridge",
+    "sgd-volterra",
+    "gradient-flow-stopping",
+)

@@ -10,7 +10,7 @@ from rmtsym import activations
 from rmtsym._core.exact import exact, non_negative, positive
 from rmtsym._core.model import Model, Parameter
 from rmtsym.activations import Activation, GaussianMixture
-from rmtsym.verification._formulas.formula import Formula
+from rmtsym.verification._formulas.formula import Curve, Formula, Sweep
 
 tau, alpha, a, b = sp.symbols("tau alpha a b", positive=True)
 k = sp.Symbol("k", real=True)
@@ -104,11 +104,32 @@ class _Equivalent(Model):
 
 def _weights(model: _Coefficients | _Equivalent) -> str:
     coefficients = model.activation.coefficients(tau)
-    return ", ".join(f"{name} = {getattr(coefficients, name)}" for name in ("d1", "d2"))
+    return "\n".join(f"{name} = {getattr(coefficients, name)}" for name in ("d1", "d2"))
 
 
 def _kernel(model: _KernelCheck) -> str:
     return f"Phi = {model.activation.kernel_formula(a, b, k)}"
+
+
+def _slopes() -> Sweep:
+    """From the absolute value, which sees only covariances, to the line, which sees only means."""
+    coefficients = activations.leaky_relu(alpha).coefficients(1)
+
+    def own(name: str) -> Curve:
+        return Curve(
+            sp.lambdify(alpha, getattr(coefficients, name)),
+            lambda x, rng: _Coefficients(activations.leaky_relu(x), 1).simulate(100, rng)[name],
+        )
+
+    curves = {"d₁, for the means": own("d1"), "d₂, for the covariances": own("d2")}
+    slopes = np.linspace(-1, 1, 121)
+    return Sweep("slope of the leaky ReLU below 0", "weight at tau = 1", slopes, curves, trials=4)
+
+
+def _convergence() -> Sweep:
+    model = _Equivalent(activations.relu, 2)
+    error = Curve(np.zeros_like, lambda n, rng: model.simulate(int(n), rng)["relative_error"])
+    return Sweep("size", "relative error", np.arange(30.0, 391, 30), {"limit": error}, trials=2)
 
 
 _PAIR = {a: 0.64, b: 2.25, k: -0.72}
@@ -119,17 +140,62 @@ FORMULAS = {
         {alpha: 0.2, tau: 2},
         _weights,
         n=300,
+        title="d₁ and d₂ of an activation",
+        words=(
+            "The kernel of random features f(XW) sees the classes of a Gaussian mixture through "
+            "two numbers: d1 = (E f′)² weighs their means, and d2 = (E f″)²/4 their "
+            "covariances. The input of f has the variance tau. Here f is the leaky ReLU, with "
+            "the slope alpha below 0."
+        ),
+        sweep=_slopes,
     ),
     "activation-gelu": Formula(
-        lambda: _Coefficients(activations.gelu, tau), {tau: 0.5}, _weights, n=300
+        lambda: _Coefficients(activations.gelu, tau),
+        {tau: 0.5},
+        _weights,
+        n=300,
+        title="d₁ and d₂ of the GELU",
+        words=(
+            "The kernel of random features f(XW) sees the classes of a Gaussian mixture through "
+            "two numbers: d1 = (E f′)² weighs their means, and d2 = (E f″)²/4 their "
+            "covariances. The input of f has the variance tau. Here f is the GELU."
+        ),
     ),
     "activation-kernel-relu": Formula(
-        lambda: _KernelCheck(activations.relu, a, b, k), _PAIR, _kernel, n=300
+        lambda: _KernelCheck(activations.relu, a, b, k),
+        _PAIR,
+        _kernel,
+        n=300,
+        title="The kernel of the ReLU",
+        words=(
+            "Φ(x, y) is the mean of f(wᵀx)·f(wᵀy) over Gaussian w, for f = ReLU. The vectors x "
+            "and y have the squared norms a and b, and the inner product k. The simulation is a "
+            "Gram matrix of random features."
+        ),
     ),
     "activation-kernel-tanh": Formula(
-        lambda: _KernelCheck(activations.tanh, a, b, k), _PAIR, _kernel, n=300
+        lambda: _KernelCheck(activations.tanh, a, b, k),
+        _PAIR,
+        _kernel,
+        n=300,
+        title="The kernel of tanh",
+        words=(
+            "Φ(x, y) is the mean of f(wᵀx)·f(wᵀy) over Gaussian w, for f = tanh. The vectors x "
+            "and y have the squared norms a and b, and the inner product k. The simulation is a "
+            "Gram matrix of random features."
+        ),
     ),
     "activation-equivalent-kernel": Formula(
-        lambda: _Equivalent(activations.relu, 2), {}, _weights, n=200
+        lambda: _Equivalent(activations.relu, 2),
+        {},
+        _weights,
+        n=200,
+        sweep=_convergence,
+        title="The equivalent of a kernel matrix",
+        words=(
+            "The centred ReLU kernel of two Gaussian classes approaches a matrix in which d1 "
+            "weighs the inner products and d2 the covariances. A sample has the mean squared "
+            "norm tau. The relative error between the two matrices tends to 0."
+        ),
     ),
 }

@@ -6,8 +6,9 @@ import sympy as sp
 from rmtsym.activations import GaussianMixture
 from rmtsym.models import AlphaBetaKernel, LaplacianClustering, SubspaceClustering
 from rmtsym.verification._formulas.formula import Formula
+from rmtsym.verification._formulas.laws import r_transform
 
-u, w = sp.symbols("u w")
+u = sp.Symbol("u")
 c, s, alpha, beta = sp.symbols("c s alpha beta", positive=True)
 _P = 144
 
@@ -25,8 +26,8 @@ def _expansion(model: LaplacianClustering) -> str:
 
 def _outlier(model: SubspaceClustering) -> str:
     (outlier,) = model.outliers()
-    isolated = next(piece for piece in outlier.alignment.args if piece.expr != 0)
-    return f"bulk = {model.bulk()}, alignment = {isolated.expr}, if {isolated.cond}"
+    isolated = next(piece for piece in sp.sympify(outlier.alignment).args if piece.expr != 0)
+    return f"bulk = {model.bulk()}\nalignment = {isolated.expr}, if {isolated.cond}"
 
 
 # A bias of order 1/√p needs thousands of dimensions, and a large ratio keeps the samples few.
@@ -36,19 +37,39 @@ FORMULAS = {
         {s: 1, c: 2},
         _expansion,
         n=6 * _P,
+        title="Spectral clustering by a Laplacian",
+        words=(
+            "The normalised Laplacian of the kernel exp(−‖x − y‖²/(2·s·p)), on two Gaussian "
+            "classes with different means, in p = c·samples dimensions. The distance is the "
+            "mean of ‖x − y‖²/p. The other numbers weigh the means, the traces, the covariances "
+            "and the identity in the Laplacian's equivalent."
+        ),
     ),
     "subspace-clustering": Formula(
         lambda: SubspaceClustering(2 + sp.cos(sp.pi * u), _two_classes(0, 5.9), c),
         {c: 8},
         _outlier,
         n=40 * _P,
+        title="Clustering by covariances alone",
+        words=(
+            "The rescaled Laplacian of a kernel that is flat at the typical distance, on two "
+            "Gaussian classes that differ only in covariance, with c dimensions for each "
+            "sample. The alignment is the squared cosine between an eigenvector and the "
+            "classes."
+        ),
     ),
     "alpha-beta-kernel": Formula(
         lambda: AlphaBetaKernel(
             sp.Lambda(u, alpha * u / sp.sqrt(_P) + beta * u**2), _two_classes(12.5, 3), c
         ),
         {alpha: 1, beta: 0.125, c: 4},
-        lambda model: f"R(w) = {model.bulk().r_transform(w)}",
+        lambda model: r_transform(model.bulk()),
         n=25 * _P,
+        title="The α-β kernel",
+        words=(
+            "The centred kernel f(xᵀy/p) with f(u) = alpha·u/√p + beta·u², on two Gaussian "
+            "classes in p = c·samples dimensions. Their means are weighed by alpha, and their "
+            "covariances by beta."
+        ),
     ),
 }

@@ -64,7 +64,7 @@ def _risk(count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _moments(model: _Exact) -> str:
-    return f"mean = {expectation(model.scalar)}, variance = {variance(model.scalar)}"
+    return f"mean = {expectation(model.scalar)}\nvariance = {variance(model.scalar)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,9 +98,51 @@ def _corrections(model: _Resolvent) -> str:
 
 FORMULAS = {
     "exact-wishart": Formula(
-        partial(_Exact, sp.Trace((_Z.T @ _Z) ** 2), _squared_wishart), {}, _moments, n=400
+        partial(_Exact, sp.Trace((_Z.T @ _Z) ** 2), _squared_wishart),
+        {},
+        _moments,
+        n=400,
+        repeats=True,
+        title="Exact moments of a Wishart trace",
+        words=(
+            "The trace of (ZᵀZ)², where Z is n × d and standard Gaussian. The mean and the "
+            "variance are exact at every size, and are simulated at d = 4 and n = 30."
+        ),
     ),
-    "exact-haar": Formula(partial(_Exact, sp.Trace(_U) ** 2, _squared_trace), {}, _moments, n=400),
-    "exact-least-squares": Formula(partial(_Exact, sp.Trace(_MISS.T @ _MISS), _risk), {}, _moments),
-    "bias-and-spread": Formula(_Resolvent, {}, _corrections, n=1000),
+    "exact-haar": Formula(
+        partial(_Exact, sp.Trace(_U) ** 2, _squared_trace),
+        {},
+        _moments,
+        n=400,
+        repeats=True,
+        title="Exact moments of a random rotation",
+        words=(
+            "(tr U)², where U is a uniformly random orthogonal matrix of size d. The mean and "
+            "the variance are exact at every size, and are simulated at d = 4."
+        ),
+    ),
+    "exact-least-squares": Formula(
+        partial(_Exact, sp.Trace(_MISS.T @ _MISS), _risk),
+        {},
+        _moments,
+        repeats=True,
+        title="The exact risk of least squares",
+        words=(
+            "‖(ZᵀZ)⁻¹Zᵀe‖², where the n × d data Z and the noise e are standard Gaussian. The "
+            "mean and the variance are exact at every size, and are simulated at d = 4 and n = "
+            "30."
+        ),
+    ),
+    "bias-and-spread": Formula(
+        _Resolvent,
+        {},
+        _corrections,
+        n=1000,
+        repeats=True,
+        title="The bias and the spread of a trace",
+        words=(
+            "The trace of (XᵀX/40 + I/2)⁻¹, where X is 40 × 20 and standard Gaussian. The bias "
+            "is its mean less its limit, and the spread is its standard deviation."
+        ),
+    ),
 }

@@ -13,6 +13,7 @@ from rmtsym._core.model import Model, Parameter
 from rmtsym.laws import Atoms, MarchenkoPastur, Semicircle
 from rmtsym.tracy_widom import TracyWidom
 from rmtsym.verification._formulas.formula import Formula
+from rmtsym.verification._formulas.laws import equation
 
 c, t, theta, v, x = sp.symbols("c t theta v x", positive=True)
 
@@ -89,7 +90,7 @@ class _LowRank(Model):
     def loss(self) -> sp.Expr:
         """θ·(1 − the product of the two overlaps), above the threshold."""
         right = spikes.multiplicative(MarchenkoPastur(c), theta).overlap()
-        right = next(piece.expr for piece in right.args if piece.expr != 0)
+        right = next(piece.expr for piece in sp.sympify(right).args if piece.expr != 0)
         left = right.subs({c: 1 / c, theta: theta / c}, simultaneous=True)
         return sp.factor(theta * (1 - left * right)).subs({c: self.ratio, theta: self.strength})
 
@@ -155,9 +156,7 @@ def _edge_at_a_side(model: _InnerEdge) -> str:
 
 def _atoms_equation(model: _Population) -> str:
     law = Atoms([1, model.large]) @ MarchenkoPastur(model.ratio)
-    return (
-        f"the eigenvalues are fitted to the roots of {law.equation(*sp.symbols('m z')).as_expr()}"
-    )
+    return f"The sample's eigenvalues are fitted to the law with\n{equation(law)}"
 
 
 def _subordination(model: _FreeNoise) -> str:
@@ -165,16 +164,66 @@ def _subordination(model: _FreeNoise) -> str:
 
 
 FORMULAS = {
-    "population": Formula(lambda: _Population(c, t), {c: 0.5, t: 9}, _atoms_equation, n=60),
-    "free-noise": Formula(lambda: _FreeNoise(v), {v: 0.5}, _subordination, n=100),
+    "population": Formula(
+        lambda: _Population(c, t),
+        {c: 0.5, t: 9},
+        _atoms_equation,
+        n=60,
+        title="The true variances, from data",
+        words=(
+            "XᵀX/samples, with c variables for each sample. Half of the true variances are 1 "
+            "and half are t, and they are estimated from the sample's eigenvalues. The oracle "
+            "compares the cleaned covariance with the best one."
+        ),
+    ),
+    "free-noise": Formula(
+        lambda: _FreeNoise(v),
+        {v: 0.5},
+        _subordination,
+        n=100,
+        title="A matrix, from a noisy copy",
+        words=(
+            "A + H, where A has the eigenvalues ±1. H is a Wigner matrix: symmetric, with "
+            "independent entries of variance v/size. The spectrum of A is recovered from that "
+            "of the sum, and the spectrum of the sum from that of a corner. The Cauchy "
+            "transform G of the sum at z equals that of A at omega."
+        ),
+    ),
     "denoised": Formula(
-        lambda: _LowRank(c, theta), {c: 0.5, theta: 4}, lambda own: f"loss = {own.loss}", n=100
+        lambda: _LowRank(c, theta),
+        {c: 0.5, theta: 4},
+        lambda own: f"loss = {own.loss}",
+        n=100,
+        title="Denoising a matrix of rank one",
+        words=(
+            "A matrix of rank one and strength theta in white noise, with c variables for each "
+            "sample. The loss is the squared error, for each sample, after the best shrinkage "
+            "of its singular value."
+        ),
     ),
     "linear-statistic": Formula(
         lambda: _LogDeterminant(c),
         {c: 0.5},
         lambda own: "mean = {mean}, variance = {variance}".format(**own._theory()),
         n=40,
+        title="The fluctuation of a log-determinant",
+        words=(
+            "log det W, less its leading term, which is of the order of the size. W is a sample "
+            "covariance of white noise, with c variables for each sample. What is left tends to "
+            "a normal variable."
+        ),
     ),
-    "inner-edge": Formula(lambda: _InnerEdge(t), {t: 2}, _edge_at_a_side, n=60),
+    "inner-edge": Formula(
+        lambda: _InnerEdge(t),
+        {t: 2},
+        _edge_at_a_side,
+        n=60,
+        repeats=True,
+        title="The eigenvalue beside a gap",
+        words=(
+            "D + H at the size 100, where D has the eigenvalues ±t, and H is symmetric, with "
+            "independent entries of variance 1/size. The mean and the spread are those of the "
+            "least positive eigenvalue."
+        ),
+    ),
 }

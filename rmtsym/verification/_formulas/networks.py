@@ -19,7 +19,7 @@ from rmtsym.matrices import (
 )
 from rmtsym.verification._formulas.formula import Formula
 from rmtsym.verification._formulas.laws import equation
-from rmtsym.verification._formulas.theorems import stated
+from rmtsym.verification._formulas.theorems import around, stated
 
 d, k, m, n, c, ridge, snr = sp.symbols("d k m n c lambda snr", positive=True)
 Sigma, other = CovarianceMatrix("Sigma", d), CovarianceMatrix("T", n)
@@ -83,17 +83,86 @@ def _features() -> System:
     return derive({sp.Symbol("risk"): sp.Trace(miss.T @ miss) / k})
 
 
-_JACOBIANS = {"gaussian": (False, 0), "orthogonal": (True, 0), "residual": (False, 1)}
+_JACOBIANS = {
+    "gaussian": (False, 0, "D₂W₂D₁W₁"),
+    "orthogonal": (True, 0, "D₂W₂D₁W₁"),
+    "residual": (False, 1, "(I + D₂W₂)(I + D₁W₁)"),
+}
 FORMULAS = {
-    "haar-sketch": Formula(_sketch, _VALUES, stated, n=_SIDE),
-    "mimo-capacity": Formula(_capacity, _VALUES, stated, n=_SIDE),
-    "hermitisation": Formula(_hermitisation, {c: 0.5}, equation, n=300),
+    "haar-sketch": Formula(
+        _sketch,
+        _VALUES,
+        stated,
+        n=_SIDE,
+        sweep=partial(around, _sketch, _VALUES),
+        title="A sketch by orthonormal rows",
+        words=(
+            "t = tr Sᵀ(S·Sigma·Sᵀ + lambda·I)⁻¹S, where S is m rows of a random d × d rotation, "
+            "and Sigma is a covariance."
+        ),
+    ),
+    "mimo-capacity": Formula(
+        _capacity,
+        _VALUES,
+        stated,
+        n=_SIDE,
+        sweep=partial(around, _capacity, _VALUES, snr),
+        title="The capacity of a wireless channel",
+        words=(
+            "capacity = log det(I + snr·HH*/n), where H = √Sigma·G·√T links n antennas to d. G "
+            "is complex Gaussian, Sigma and T are covariances, and snr is the signal-to-noise "
+            "ratio."
+        ),
+    ),
+    "hermitisation": Formula(
+        _hermitisation,
+        {c: 0.5},
+        equation,
+        n=300,
+        title="Singular values through a block matrix",
+        words=(
+            "The symmetric block matrix [[0, X], [Xᵀ, 0]], where X is d × n with independent "
+            "entries of variance 1/n, and c = d/n. Its eigenvalues are 0, and ± the singular "
+            "values of X."
+        ),
+    ),
     **{
         f"jacobian-{name}": Formula(
-            partial(_jacobian, is_orthogonal=own, skip=skip), {}, _second_moments, n=300
+            partial(_jacobian, is_orthogonal=own, skip=skip),
+            {},
+            _second_moments,
+            n=300,
+            title=f"The Jacobian of two {name.replace('gaussian', 'Gaussian')} layers",
+            words=(
+                f"{matrix}, with the singular values s. Each W is a square matrix of "
+                f"{'orthogonal' if own else 'Gaussian'} weights, and each D is a mask that keeps "
+                f"half of the neurons."
+            ),
         )
-        for name, (own, skip) in _JACOBIANS.items()
+        for name, (own, skip, matrix) in _JACOBIANS.items()
     },
-    "network-kernel": Formula(_kernel, {}, lambda law: f"mean {float(law.mean()):.6g}", n=300),
-    "network-features": Formula(_features, _VALUES, stated, n=_SIDE),
+    "network-kernel": Formula(
+        _kernel,
+        {},
+        lambda law: f"mean eigenvalue = {float(law.mean()):.6g}",
+        n=300,
+        title="The kernel of three nonlinear layers",
+        words=(
+            "FFᵀ/m, where F is the output of three random erf layers of width m = 1.5·n, on n "
+            "Gaussian samples in n dimensions."
+        ),
+    ),
+    "network-features": Formula(
+        _features,
+        _VALUES,
+        stated,
+        n=_SIDE,
+        sweep=partial(around, _features, _VALUES),
+        title="Regression on a nonlinear layer",
+        words=(
+            "Ridge regression with the penalty lambda on the m features erf(XW/√d) of n "
+            "samples, whose d variables have the covariance Sigma. The target is linear, and "
+            "risk is the squared error on k fresh samples."
+        ),
+    ),
 }

@@ -7,14 +7,14 @@ from rmtsym.activations import relu
 from rmtsym.laws import Atoms
 from rmtsym.models import FixedDataFeatures, Hessian, LinearRidge
 from rmtsym.verification._formulas.formula import Formula
+from rmtsym.verification._formulas.laws import equation
 
-m, z, a, b, k = sp.symbols("m z a b k")
 c, ridge, noise, epsilon, phi = sp.symbols("c ridge noise epsilon phi", positive=True)
 
 
 def _hessian(model: Hessian) -> str:
-    critical = model.critical_energy().args[0].expr
-    return f"{model.law().equation(m, z).as_expr()} = 0, critical energy = {critical}"
+    critical = sp.sympify(model.critical_energy()).args[0].expr
+    return f"{equation(model.law())}\ncritical energy = {critical}"
 
 
 def _two_classes() -> FixedDataFeatures:
@@ -29,23 +29,64 @@ FORMULAS = {
         {c: 0.8, ridge: 0.02, noise: 0.25},
         lambda model: f"risk = {model.risk()}",
         n=200,
+        title="The risk of ridge regression",
+        words=(
+            "Ridge regression on white Gaussian data, with c variables for each sample and the "
+            "penalty ridge. The true coefficients have the norm 1, and noise is the variance of "
+            "the labels' noise. The risk is the squared error of a new prediction, without that "
+            "noise."
+        ),
     ),
     "linear-ridge-population": Formula(
         lambda: LinearRidge(c, ridge, noise, population=Atoms([1, 3, 7])),
         {c: 2, ridge: 0.5, noise: 0.25},
         lambda model: f"optimal ridge = {model.optimal_ridge()}",
         n=200,
+        title="The best ridge for any covariance",
+        words=(
+            "Ridge regression with the penalty ridge, on c variables for each sample, whose "
+            "variances are 1, 3 and 7. The true coefficients have the norm 1, and noise is the "
+            "variance of the labels' noise."
+        ),
     ),
     "fixed-data": Formula(
         _two_classes,
         {ridge: 0.1},
-        lambda model: f"kernel = {model.activation.kernel_formula(a, b, k)}",
+        lambda model: f"train error = {model.subs(ridge, 0.1).train_error():.12g} at ridge = 0.1",
         n=4,
+        repeats=True,
+        title="Random features of fixed data",
+        words=(
+            "Ridge regression with the penalty ridge, on N = 100 ReLU features of T = 200 fixed "
+            "samples with the labels y. Only the features' weights are random, and Φ is the "
+            "kernel of the samples. With G = (Φ + κ·I)⁻¹ and κ·(N − tr ΦG) = T·ridge, the "
+            "training error is κ²·(yᵀG²y + yᵀGΦGy·tr ΦG²/(N − tr ΦGΦG))/T."
+        ),
     ),
     "hessian-product-wishart": Formula(
-        lambda: Hessian(epsilon, phi), {epsilon: 50, phi: 0.05}, _hessian, n=400
+        lambda: Hessian(epsilon, phi),
+        {epsilon: 50, phi: 0.05},
+        _hessian,
+        n=400,
+        title="The Hessian of a neural network",
+        words=(
+            "H₀ + H₁ models the Hessian of a squared loss, with phi parameters for each "
+            "residual and the loss epsilon. H₀ is a Wishart matrix, and H₁ is √(epsilon/8) "
+            "times the difference of two more. The index is the fraction of negative "
+            "eigenvalues, and is 0 up to a critical loss, or energy."
+        ),
     ),
     "hessian-wigner": Formula(
-        lambda: Hessian(epsilon, phi, "wigner"), {epsilon: 0.5, phi: 0.1}, _hessian, n=400
+        lambda: Hessian(epsilon, phi, "wigner"),
+        {epsilon: 0.5, phi: 0.1},
+        _hessian,
+        n=400,
+        title="The Hessian as Wishart plus Wigner",
+        words=(
+            "H₀ + H₁ models the Hessian of a squared loss, with phi parameters for each "
+            "residual and the loss epsilon. H₀ is a Wishart matrix, and H₁ is a Wigner matrix "
+            "of variance 2·epsilon. The index is the fraction of negative eigenvalues, and is 0 "
+            "up to a critical loss, or energy."
+        ),
     ),
 }

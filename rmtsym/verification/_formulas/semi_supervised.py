@@ -18,10 +18,13 @@ _MEANS = np.outer([0, 0.3], np.ones(100))
 
 def _laplacian(model: LaplacianRegularization) -> str:
     means, variances = model.scores()
-    return (
-        f"means = {tuple(map(sp.expand, means))}, variances = {tuple(map(sp.expand, variances))}, "
-        f"label bias = {model.label_bias()}, trace bias = {model.trace_bias()}"
-    )
+    values = {
+        **{f"mean {k}": own for k, own in enumerate(means)},
+        **{f"variance {k}": own for k, own in enumerate(variances)},
+        "label bias": model.label_bias(),
+        "trace bias": model.trace_bias(),
+    }
+    return "\n".join(f"{name} = {sp.expand(own).evalf(4)}" for name, own in values.items())
 
 
 FORMULAS = {
@@ -36,12 +39,25 @@ FORMULAS = {
         {width: 2, c_l: 0.5, c_u: 0.75, beta: -2},
         _laplacian,
         n=1200,
+        title="Learning from few labels on a graph",
+        words=(
+            "The graph with the weights exp(−‖x − y‖²/(width·p)), on two Gaussian classes in p "
+            "dimensions, with c_l·p labelled samples and c_u·p unlabelled ones. Its degrees are "
+            "raised to the power −1 + beta/√p. The means and the variances are those of each "
+            "class's scores, and the biases are what other normalisations would add."
+        ),
     ),
     "centered-kernel": Formula(
         lambda: CenteredKernelRegularization(S, c_l, c_u),
         {S: 1.5, c_l: 0.5, c_u: 2},
         lambda model: f"optimal g = {model.optimal_g()}",
         n=120,
+        title="Learning from few labels with a centred kernel",
+        words=(
+            "The centred kernel of two classes N(±μ, I) in p dimensions, with S = ‖μ‖². There "
+            "are c_l·p labelled samples and c_u·p unlabelled ones. The setting g runs from "
+            "Laplacian regularisation, at 0, towards spectral clustering."
+        ),
     ),
     "centered-kernel-mixture": Formula(
         lambda: CenteredMixtureRegularization(
@@ -50,5 +66,12 @@ FORMULAS = {
         {c_u: 2},
         lambda model: f"optimal g = {model.subs({c_u: 2}).optimal_g():.6f} at c_u = 2",
         n=100,
+        title="A centred kernel on unequal classes",
+        words=(
+            "The centred kernel of two Gaussian classes in p dimensions, with the shares 0.3 "
+            "and 0.7 and the variances 0.5 and 1.5. There are p/2 labelled samples and c_u·p "
+            "unlabelled ones. The setting g runs from Laplacian regularisation, at 0, towards "
+            "spectral clustering."
+        ),
     ),
 }

@@ -1,13 +1,14 @@
 """Estimators with a general covariance and signal, at their actual sizes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from rmtsym.matrices import CovarianceMatrix, GaussianMatrix, Outliers, System, derive, outliers
-from rmtsym.verification._formulas.formula import Formula
+from rmtsym.verification._formulas.formula import Curve, Formula, Sweep
 
 d, m, n, shared, ridge, sigma, xi = sp.symbols("d m n n0 lambda sigma xi", positive=True)
 Sigma, other, beta = (
@@ -43,6 +44,10 @@ def _risk(estimate: sp.MatrixExpr, test: sp.MatrixExpr = Sigma) -> System:
     return derive({sp.Symbol("risk"): sp.Trace((estimate - beta).T @ test @ (estimate - beta))})
 
 
+def _ridge() -> System:
+    return _risk(_fit(_rows("")))
+
+
 def _bagging() -> System:
     members = (_fit(_rows("0", shared), _rows(name, n - shared)) for name in "12")
     return _risk(sp.MatAdd(*members) / 2)
@@ -70,18 +75,108 @@ def _outlier() -> Outliers:
 
 def stated(system: System) -> str:
     lines = [f"{target} = {formula}" for target, formula in system.formulas.items()]
-    return "; ".join([*lines, *(f"{e.lhs} = {e.rhs}" for e in system.fixed_point)])
+    unknowns = " and ".join(map(str, system.unknowns))
+    equations = ", and ".join(f"{e.lhs} = {e.rhs}" for e in system.fixed_point)
+    lines.append(f"where {unknowns} solve{'s' * (len(system.unknowns) == 1)} {equations}, with")
+    return "\n".join([*lines, *(f"{name} = {own}" for name, own in system.definitions.items())])
 
 
-_SYSTEMS: dict[str, Callable[[], Any]] = {
-    "ridge": lambda: _risk(_fit(_rows(""))),
-    "shift": lambda: _risk(_fit(_rows("")), other),
-    "two-sources": lambda: _risk(_fit(_rows("1", shared), _rows("2", n - shared, other))),
-    "bagging": _bagging,
-    "distillation": _distillation,
-    "projections": _projections,
-    "determinant": _determinant,
-}
-FORMULAS = {f"theorem-{k}": Formula(f, _VALUES, stated, n=_SIDE) for k, f in _SYSTEMS.items()} | {
-    "theorem-outlier": Formula(_outlier, {}, lambda found: f"at {found.locations[0]:.6g}", n=_SIDE)
+def _along(system: System, symbol: sp.Symbol) -> Curve:
+    """The one target of a system, as a function of its one symbol that has no value yet."""
+    (target,) = system.targets
+    return Curve(
+        lambda x: system.solve({symbol: x})[target],
+        lambda x, rng: system.subs(symbol, x).simulate(rng=rng)[target.name],
+    )
+
+
+def around(
+    build: Callable[[], System], values: Mapping[sp.Symbol, Any], symbol: sp.Symbol = ridge
+) -> Sweep:
+    """A theorem from a tenth to ten times the value of one symbol."""
+    system = build().subs({own: value for own, value in values.items() if own != symbol})
+    x, name = values[symbol] * np.geomspace(0.1, 10, 49), system.targets[0].name
+    return Sweep(symbol.name, name, x, {"theory": _along(system, symbol)}, "log")
+
+
+def _double_descent() -> Sweep:
+    """The theorem against the estimator itself, on either side of n = d."""
+    system = _ridge().subs({own: _VALUES[own] for own in (Sigma, beta, sigma)})
+    curves = {f"lambda = {own:g}": _along(system.subs(ridge, own), n) for own in (0.002, 0.2)}
+    return Sweep(f"samples n, for d = {_SIDE}", "risk", np.arange(20, 321, 5), curves, trials=16)
+
+
+def _theorem(
+    system: Callable[[], System], title: str, words: str, sweep: Callable[[], Sweep] | None = None
+) -> Formula:
+    data = (
+        f"X has n Gaussian rows of d variables with any covariance Sigma, and y = X·beta plus "
+        f"noise of variance sigma². Ridge regression estimates beta with the penalty lambda. "
+        f"{words} The simulation has d = {_SIDE}, and Sigma has the entries 0.5^|i − j|."
+    )
+    sweep = sweep or partial(around, system, _VALUES)
+    return Formula(system, _VALUES, stated, n=_SIDE, title=title, words=data, sweep=sweep)
+
+
+FORMULAS = {
+    "theorem-ridge": _theorem(
+        _ridge,
+        "The theorem for ridge regression",
+        (
+            "The estimate is (XᵀX/n + lambda·I)⁻¹Xᵀy/n. Its risk is the squared error of a new "
+            "prediction, without the new noise."
+        ),
+        _double_descent,
+    ),
+    "theorem-shift": _theorem(
+        lambda: _risk(_fit(_rows("")), other),
+        "Ridge regression under a shift",
+        "The test samples have another covariance T.",
+    ),
+    "theorem-two-sources": _theorem(
+        lambda: _risk(_fit(_rows("1", shared), _rows("2", n - shared, other))),
+        "Ridge regression on two sources",
+        "Only n0 of the rows have that covariance, and the others have T.",
+    ),
+    "theorem-bagging": _theorem(
+        _bagging,
+        "Bagging two ridge regressions",
+        "Two such fits share n0 of their rows, and their mean is the estimate.",
+    ),
+    "theorem-distillation": _theorem(
+        _distillation,
+        "Self-distillation",
+        (
+            "A second fit takes xi times the first one's predictions, plus 1 − xi times y, as its "
+            "labels, and is the estimate."
+        ),
+    ),
+    "theorem-projections": _theorem(
+        _projections,
+        "Ridge regression on random projections",
+        "The rows are first projected onto m Gaussian directions.",
+    ),
+    "theorem-determinant": Formula(
+        _determinant,
+        _VALUES,
+        stated,
+        n=_SIDE,
+        sweep=partial(around, _determinant, _VALUES),
+        title="The log-determinant of a sample covariance",
+        words=(
+            "f = log det(I + XᵀX/(n·lambda)), where X has n Gaussian rows of d variables with "
+            "the covariance Sigma."
+        ),
+    ),
+    "theorem-outlier": Formula(
+        _outlier,
+        {},
+        lambda found: f"outlier = {found.locations[0]:.6g}",
+        n=_SIDE,
+        title="The outlier over a general covariance",
+        words=(
+            "XᵀX/n + 10·ββᵀ, where X has n = 80 Gaussian rows of 120 variables with the "
+            "covariance 0.5^|i − j|, and β is a fixed vector."
+        ),
+    ),
 }

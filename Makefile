@@ -2,10 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-slow test-all test-plain-sympy lint bench
+.PHONY: demo test test-slow test-all test-plain-sympy lint bench docs docs-refresh
 
 demo: $(VENV)/.runtime
-	$(BIN)/python -m rmtsym $(NAMES)
+	$(BIN)/python -m rmtsym --demo $(NAMES)
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto --dist worksteal -m "not slow"
@@ -36,6 +36,16 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/peers.py
 
+# The site, in build/html. It draws its own pictures, and needs no network.
+docs: $(VENV)/.docs
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m docs.tools.stage
+	rm -rf build/html
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir docs build/source build/html
+
+# The pictures and the notebooks' outputs that are kept in the repository.
+docs-refresh: $(VENV)/.docs
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m docs.tools.refresh $(FILES)
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -43,6 +53,6 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.dev $(VENV)/.bench $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable ".[$*]"
 	touch $@

@@ -55,8 +55,11 @@ def stage_notebook(path, folder):
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = cell.source.replace("](../docs/", "](../")
-    nbformat.write(notebook, folder / path.name)
     outputs = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
+    for data in outputs:
+        if data.get("text/latex", "").count("$$") > 2:  # MyST-NB would read them as one formula
+            data["text/markdown"] = data.pop("text/latex")
+    nbformat.write(notebook, folder / path.name)
     figure = next(data["image/png"] for data in outputs if "image/png" in data)
     (folder / f"{path.stem}.png").write_bytes(base64.b64decode(figure))
 

@@ -35,6 +35,8 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/peers.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.cold
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.plane speed
 
 # The site, in build/html. It draws its own pictures, and needs no network.
 docs: $(VENV)/.docs

@@ -8,8 +8,8 @@ which takes the place of saturation. A system is complete when its Jacobian ther
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, permutations, product
-from math import prod
+from itertools import chain, islice, permutations, product
+from math import inf, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,15 @@ from flint import acb
 
 from rmtsym._algebra.eliminate import WITNESS_BITS, vanishes
 from rmtsym._algebra.ring import Polynomial
-from rmtsym._core.errors import ConvergenceError
+from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._core.precision import precision
 
 _BITS = 2 * WITNESS_BITS
 _SPARE = 2  # equations that are kept beyond a complete set, because they may give shorter ones
 _BEAM = 4
+_LONG = 2500  # terms, past which factoring takes more than linear time
+_PRODUCTS = 200  # of a resultant's possible terms and its degrees, that take as long as one term
+_HASTY = 2  # steps that are compared when patience is limited
 _MAX_DENSE = 300_000  # terms that a resultant could have
 _MAX_DEGREE = 40
 _SHORT = 60  # terms, up to which combining two equations is tried
@@ -50,7 +53,13 @@ class PolynomialSystem(NamedTuple):
 
 
 class Witness:
-    """A solution to 120 digits. The first variables are the unknowns, and the rest parameters."""
+    """A solution to 120 digits. The first variables are the unknowns, and the rest parameters.
+
+    Its ``patience`` is the number of terms that it may still factor. Counting terms and not seconds
+    makes the outcome the same on every machine.
+    """
+
+    patience = inf
 
     def __init__(
         self, system: Sequence[Polynomial], rough: Sequence[complex], parameters: Sequence[acb]
@@ -96,11 +105,17 @@ class Witness:
 
     def relations(self, polynomial: Polynomial) -> Iterator[Relation]:
         """The factors that involve an unknown and vanish at the solution."""
+        self.patience -= len(polynomial) * (1 + len(polynomial) // _LONG)
+        self._require_patience()
         for factor, _ in polynomial.factor()[1] if polynomial else ():
             if (key := str(factor)) not in self._known:
                 self._known[key] = self._relation(factor)
             if relation := self._known[key]:
                 yield relation
+
+    def _require_patience(self) -> None:
+        if self.patience < 0:
+            raise TooLargeError("the elimination is too long to be worth its while.")
 
     def _relation(self, factor: Polynomial) -> Relation | None:
         degrees = tuple(map(int, factor.degrees()[: self.count]))
@@ -141,21 +156,33 @@ class Witness:
     def steps(
         self, state: PolynomialSystem, keep: frozenset[int], linear: bool = False
     ) -> Iterator[PolynomialSystem]:
-        """The systems with one unknown fewer."""
+        """The systems with one unknown fewer. In haste, only the first few that look cheapest."""
+        choices = []
         for u in sorted(state.unknowns - keep):
             having = sorted(
                 (r for r in state.relations if r.degrees[u]),
                 key=lambda r: (r.degrees[u], _length(r)),
             )
             for pivot in having[: 1 if linear else 2]:
-                if linear and pivot.degrees[u] > 1:
-                    continue
+                if not (linear and pivot.degrees[u] > 1):
+                    others = (r.polynomial for r in having if r is not pivot)
+                    costs = ((_cost(pivot.polynomial, other, u), other) for other in others)
+                    choices.append((u, pivot, [pair for pair in costs if pair[0] <= _MAX_DENSE]))
+
+        def systems() -> Iterator[PolynomialSystem]:
+            for u, pivot, others in choices:
                 relations = [r for r in state.relations if not r.degrees[u]]
-                for other in having:
-                    if other is not pivot and _affordable(pivot.polynomial, other.polynomial, u):
-                        relations += self.relations(pivot.polynomial.resultant(other.polynomial, u))
+                for cost, other in others:
+                    self.patience -= cost * pivot.degrees[u] * int(other.degrees()[u]) / _PRODUCTS
+                    self._require_patience()
+                    relations += self.relations(pivot.polynomial.resultant(other, u))
                 if found := self.state(relations, state.unknowns - {u}):
                     yield found
+
+        if self.patience == inf:
+            return systems()
+        choices.sort(key=lambda choice: sum(cost for cost, _ in choice[2]))
+        return islice(systems(), _HASTY)
 
     def simplified(
         self, state: PolynomialSystem, keep: frozenset[int], growth: float
@@ -208,11 +235,12 @@ def _key(state: PolynomialSystem) -> frozenset[int]:
     return frozenset(map(id, state.relations[: len(state.unknowns)]))
 
 
-def _affordable(a: Polynomial, b: Polynomial, u: int) -> bool:
+def _cost(a: Polynomial, b: Polynomial, u: int) -> float:
+    """The most terms that their resultant could have."""
     n, k = int(a.degrees()[u]), int(b.degrees()[u])
     pairs = zip(a.degrees(), b.degrees(), strict=True)
     dense = prod(int(k * i + n * j + 1) for v, (i, j) in enumerate(pairs) if v != u)
-    return n * k <= _MAX_DEGREE and min(dense, len(a) ** k * len(b) ** n) <= _MAX_DENSE
+    return min(dense, len(a) ** k * len(b) ** n) if n * k <= _MAX_DEGREE else inf
 
 
 def _combinations(f: Polynomial, g: Polynomial) -> Iterator[Polynomial]:

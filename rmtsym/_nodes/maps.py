@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from flint import fmpq
 
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.ring import factored
+from rmtsym._core.errors import ConvergenceError
 from rmtsym._core.exact import exact
 from rmtsym._core.printing import plain
 from rmtsym._nodes.leaves import Atomic, point
@@ -35,6 +38,7 @@ from rmtsym._numerics.density.pushforward import pushforward
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.explicit import AffineSolver, TableSolver
+from rmtsym._numerics.newton.solver import CertifiedSolver
 from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.convolutions import AffineSystem
 from rmtsym._numerics.system import DOUBLE, LawSystem
@@ -125,7 +129,29 @@ class Derived(Node):
 
     @cached_property
     def solver(self) -> Solver:
-        return self.solver_in_doubles() if in_doubles(*self.children) else super().solver
+        if in_doubles(*self.children):
+            return self.solver_in_doubles()
+        if self.masses or not self.is_costly:
+            return super().solver
+        plain = CertifiedSolver(self.system, self.rational_points, support=lambda: self.support)
+
+        def table() -> Table:
+            with suppress(ConvergenceError):
+                if all(child.is_bounded for child in self.children):
+                    return self.table_from_operands(plain.atoms)
+            return plain.table
+
+        return CertifiedSolver(
+            self.system, self.rational_points, support=lambda: self.support, table=table
+        )
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether its system has so many parts that `table_from_operands` is the quicker route."""
+        return False
+
+    def table_from_operands(self, atoms: Mapping[fmpq, fmpq]) -> Table:
+        raise NotImplementedError
 
     @property
     def has_known_support(self) -> bool:
@@ -183,10 +209,16 @@ class Affine(Function):
 
     @cached_property
     def solver(self) -> Solver:
-        if self.inner.solver.max_bits > DOUBLE:
-            return super().solver
         scale, offset = map(to_rational, self.parameters)
-        return AffineSolver(self.inner.solver, scale, offset, self.rational_points)
+        moved = AffineSolver(self.inner.solver, scale, offset, self.rational_points)
+        if self.inner.solver.max_bits == DOUBLE:
+            return moved
+        if self.masses or not self.inner.is_bounded:
+            return super().solver
+        support = (lambda: self.support) if self.has_known_support else None
+        return CertifiedSolver(
+            self.system, self.rational_points, support=support, table=moved.tabulate
+        )
 
     @cached_property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:

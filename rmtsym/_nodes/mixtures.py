@@ -10,6 +10,7 @@ from math import prod
 
 import numpy as np
 import sympy as sp
+from flint import fmpq
 from scipy.linalg import block_diag
 
 from rmtsym._algebra.eliminate import curves, eliminate
@@ -20,7 +21,9 @@ from rmtsym._core.exact import positive
 from rmtsym._nodes.leaves import check_weights, counts, merged, point
 from rmtsym._nodes.maps import Derived
 from rmtsym._nodes.node import M, Node, Printer, Values, Z, call, operands
+from rmtsym._numerics.density.images import mixture_table
 from rmtsym._numerics.density.support import Support, overlaid
+from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.explicit import MixtureSolver
 from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.functions import MixtureSystem
@@ -95,6 +98,14 @@ class Overlay(Derived):
     def derived_system(self) -> LawSystem:
         parts = operands(*(part for part, _ in self.terms))
         return MixtureSystem(parts, self._shares, self.support)
+
+    @property
+    def is_costly(self) -> bool:
+        return len(self.terms) > 3
+
+    def table_from_operands(self, atoms: Mapping[fmpq, fmpq]) -> Table:
+        tables = [part.table for part, _ in self.terms]
+        return mixture_table(tables, self._shares, self.support, atoms)
 
     def solver_in_doubles(self) -> Solver:
         parts = [part.solver for part, _ in self.terms]

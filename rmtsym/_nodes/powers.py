@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from flint import fmpq
 
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import power_curve
@@ -15,7 +16,9 @@ from rmtsym._core.errors import TooLargeError
 from rmtsym._nodes.leaves import merged, point
 from rmtsym._nodes.maps import Derived, Function
 from rmtsym._nodes.node import POWER, M, Node, Printer, Values, Z
+from rmtsym._numerics.density.images import power_table
 from rmtsym._numerics.density.support import Support
+from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.subordination.functions import PowerSystem
 
 MAX_POWER = 24
@@ -88,6 +91,13 @@ class Power(Function, Derived):
 
     def derived_system(self) -> PowerSystem:
         return PowerSystem(self.inner.system, self.exponent, self.support)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.exponent > 2
+
+    def table_from_operands(self, atoms: Mapping[fmpq, fmpq]) -> Table:
+        return power_table(self.inner.table, self.exponent, self.support, atoms)
 
     def is_non_negative(self) -> bool | None:
         return self.exponent % 2 == 0 or self.inner.is_non_negative()

@@ -18,6 +18,7 @@ from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.cauchy import CauchyTransform
 from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.many_points import MANY, interpolated
 from rmtsym._numerics.system import DOUBLE, ExplicitLeaf, LawSystem
 
 # Each atom with its mass; and, with mass 0, each point where the density may blow up. Finding them
@@ -90,11 +91,18 @@ class Solver(ABC):
             m[at_atom], near = np.inf, near & ~at_atom
         if (far := near & self._is_far(z)).any():
             m[far], near = 1 / (float(self.mean) - z[far]), near & ~far
-        (index,) = np.nonzero(near)
-        for i in (index[block] for block in slices(len(index), _BLOCK)):
-            above = 0 - self.cauchy(z[i].real + 1j * np.abs(z[i].imag))
-            m[i] = np.where(z[i].imag < 0, above.conj(), above)
+        above, g = z.real[near] + 1j * np.abs(z.imag[near]), np.full(near.sum(), np.nan + 0j)
+        if len(above) >= MANY:
+            with suppress(ConvergenceError):  # at a point that nobody asked for
+                g = interpolated(self._in_blocks, above, self.accuracy / 5)
+        left = np.isnan(g)
+        g[left] = self._in_blocks(above[left])
+        m[near] = np.where(z.imag[near] < 0, (0 - g).conj(), 0 - g)
         return m
+
+    def _in_blocks(self, z: np.ndarray) -> np.ndarray:
+        blocks = (self.cauchy(z[block]) for block in slices(len(z), _BLOCK))
+        return np.concatenate([np.zeros(0, complex), *blocks])
 
     def _is_far(self, z: np.ndarray) -> np.ndarray:
         return np.abs(z) > (_FAR * float(max(map(abs, self.hull))) if self.bounded else np.inf)

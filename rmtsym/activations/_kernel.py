@@ -15,6 +15,7 @@ from rmtsym.activations._numeric import Numeric
 from rmtsym.activations._quadrature import DEGREE, EPS, TOLERANCE, Resolved, resolve
 
 _ORDERS = (24, 96, 384, 1536)
+_SMOOTH_ORDER = 4096  # which is cheap where all vectors share one rule
 _NEARLY_PARALLEL = 0.999
 _BLOCK = 2**16
 _MOST_COEFFICIENTS = 2**24  # of Hermite's, held at once
@@ -120,10 +121,12 @@ def _by_quadrature(f: Numeric, lengths: np.ndarray, pairs: Pairs) -> np.ndarray:
     resolved = resolve(f, used.max(), typical)
     _check_work(resolved, typical, pairs)
     values, waiting = np.empty(pairs.i.size), np.arange(pairs.i.size)
-    for order in _ORDERS:
+    is_smooth = resolved.is_smooth(used.max())
+    for order in (*_ORDERS, _SMOOTH_ORDER) if is_smooth else _ORDERS:
         vectors = _rows(pairs, waiting).size
-        # A double integral costs about what 1000 more orders cost for one vector.
-        if order > _ORDERS[0] and 1000 * np.count_nonzero(pairs.sine[waiting]) <= order * vectors:
+        # A double integral costs about what 1000 more orders cost for one vector with its own rule.
+        work = order * (min(vectors, 8) if is_smooth else vectors)
+        if order > _ORDERS[0] and 1000 * np.count_nonzero(pairs.sine[waiting]) <= work:
             break
         for group in np.array_split(waiting, 1 + order * vectors // _MOST_COEFFICIENTS):
             values[group] = _mehler(resolved, lengths, pairs, group, order)

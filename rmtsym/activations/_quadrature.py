@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from rmtsym._core.errors import ConvergenceError, InvalidValueError
+from rmtsym._core.sizes import slices
 from rmtsym.activations._numeric import Numeric
 
 EPS = float(np.finfo(float).eps)
@@ -22,6 +23,7 @@ DEGREE = 24
 # The ends of a panel are among these points, so no jump can hide between a panel and the next.
 _POINTS = np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
 _NODES, _WEIGHTS = legendre.leggauss(DEGREE)
+_HIGH_ORDER, _PROBES = 90, np.array([0.937, 0.61, 0.23])  # shares of the largest scale
 _RESOLUTION = 1e-14
 _FARTHEST = 37  # Standard deviations; the Gaussian density underflows just beyond.
 _MOST_PANELS, _MOST_HALVINGS = 20_000, 300
@@ -64,6 +66,8 @@ class Resolved:
         The coefficients have a row for each n and a column for each scale. The first three terms
         are taken out of f as they are found, so a nearly linear f suffers no cancellation.
         """
+        if order >= _HIGH_ORDER and scales.size > 4 * len(_PROBES) and self.is_smooth(scales.max()):
+            return self._on_one_rule(scales, order)
         coefficients, left = np.empty((order + 1, scales.size)), np.empty(scales.size)
         batch = max(1, 1000 // (self.edges.size + 10 + order // 32))
         for start in range(0, scales.size, batch):
@@ -77,6 +81,31 @@ class Resolved:
                     rest -= coefficients[n, rows, None] * hermite
                 before, hermite = hermite, (g * hermite - np.sqrt(n) * before) / np.sqrt(n + 1)
             left[rows] = np.vecdot(rest, rest)
+        return coefficients, np.maximum(left - np.sum(coefficients[3:] ** 2, axis=0), 0)
+
+    def is_smooth(self, scale: float) -> bool:
+        """Whether the nodes of this scale serve smaller ones: no kink or sharp bend moves away."""
+        scales = scale * np.append(1, _PROBES)
+        shared, own = (
+            self._on_one_rule(scales, _HIGH_ORDER)[0],
+            self.expansion(scales, _HIGH_ORDER)[0],
+        )
+        miss = np.linalg.norm(shared - own, axis=0)
+        return bool((miss <= TOLERANCE / 100 * np.linalg.norm(own, axis=0)).all())
+
+    def _on_one_rule(self, scales: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+        """The same with the nodes of the largest scale, so that it is one product of matrices."""
+        (g,), (weights,) = self.rule(self.cuts(scales.max()), order)
+        hermite = np.zeros((order + 1, g.size))
+        hermite[0] = np.sqrt(weights)
+        for n in range(order):
+            hermite[n + 1] = (g * hermite[n] - np.sqrt(n) * hermite[n - 1]) / np.sqrt(n + 1)
+        coefficients, left = np.empty((order + 1, scales.size)), np.empty(scales.size)
+        for rows in slices(scales.size, 500):
+            rest = self.f(g[:, None] * scales[rows]) * hermite[0, :, None]
+            coefficients[:3, rows] = hermite[:3] @ rest
+            rest -= hermite[:3].T @ coefficients[:3, rows]
+            coefficients[3:, rows], left[rows] = hermite[3:] @ rest, np.sum(rest**2, axis=0)
         return coefficients, np.maximum(left - np.sum(coefficients[3:] ** 2, axis=0), 0)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property
 from numbers import Number
 from typing import Any
 
@@ -22,9 +23,11 @@ from rmtsym._nodes.named import (
     KestenMcKayNode,
     WachterNode,
 )
+from rmtsym._nodes.node import Node
 from rmtsym._numerics.roundoff import listed_zeros
 from rmtsym.laws._distributions import from_distribution, is_distribution
 from rmtsym.laws._law import Law
+from rmtsym.laws._many_floats import ManyFloats
 
 
 class Semicircle(Law):
@@ -132,13 +135,34 @@ class Atoms(Law):
 
     def __init__(self, values: Values, weights: Values | None = None) -> None:
         given = _entries(values, "values")
-        points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
-        floats = np.array([isinstance(value, float | np.floating) for value in given])
-        if floats.any():
-            rounded = np.array([x.p / x.q if x.is_Rational else 0.0 for x in points])
-            for k in np.flatnonzero(floats & listed_zeros(rounded)):
-                points[k] = sp.S.Zero
-        vars(self)["_node"] = Atomic.checked(points, _weights(weights, len(points)))
+        shares = None if weights is None else _entries(weights, "weights")
+        if many := ManyFloats.of(_doubles(given), None if shares is None else _doubles(shares)):
+            vars(self).update(_many=many, _given=(given, shares))
+        else:
+            vars(self)["_node"] = _atomic(given, shares)
+
+    @cached_property
+    def _node(self) -> Node:  # type: ignore[override]
+        """A long list of floats is made exact only when a result needs that."""
+        return _atomic(*vars(self)["_given"])
+
+    def _distribution(self, method: str) -> Any:
+        return vars(self).get("_many") or super()._distribution(method)
+
+
+def _doubles(entries: list[Any]) -> np.ndarray:
+    """The entries, or none unless all are doubles."""
+    return np.array(entries if {*map(type, entries)} <= {float, np.float64} else [])
+
+
+def _atomic(given: list[Any], weights: list[Any] | None) -> Node:
+    points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
+    floats = np.array([isinstance(value, float | np.floating) for value in given])
+    if floats.any():
+        rounded = np.array([x.p / x.q if x.is_Rational else 0.0 for x in points])
+        for k in np.flatnonzero(floats & listed_zeros(rounded)):
+            points[k] = sp.S.Zero
+    return Atomic.checked(points, _weights(weights, len(points)))
 
 
 def _entries(values: Any, name: str) -> list[Any]:

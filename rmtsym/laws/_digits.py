@@ -17,6 +17,7 @@ from rmtsym._algebra.numbers import to_rational
 from rmtsym._core.arrays import complex_array, real_array
 from rmtsym._core.errors import ConvergenceError, InvalidValueError, TooLargeError
 from rmtsym._core.exact import exact, integer
+from rmtsym._nodes.expressions.node import thorough
 from rmtsym._nodes.node import Node, in_doubles
 from rmtsym._numerics.density.support import INFINITY
 from rmtsym._numerics.newton import multiprecision
@@ -29,7 +30,7 @@ _SPARE = 12  # bits
 def evaluate(node: Node, quantity: str, points: Any, dps: Any) -> Any:
     if (dps := integer(dps, "dps", least=1)) > _MAX_DPS:
         raise TooLargeError(f"dps is {dps}, and the limit is {_MAX_DPS}.")
-    if in_doubles(node):
+    if in_doubles(node) and in_doubles(node := thorough(node)):
         raise TooLargeError(
             f"{node} is solved in double precision only, so it has no dps=. Leave dps out."
         )

@@ -15,6 +15,7 @@ from rmtsym._core.errors import (
 from rmtsym._core.exact import is_formula
 from rmtsym._core.types import Argument, Function, Numbers, Result
 from rmtsym._nodes import orthogonal
+from rmtsym._numerics.density.table import Table
 from rmtsym.laws import _digits, _evaluate
 from rmtsym.laws._base import LawBase
 
@@ -161,7 +162,11 @@ class Functions(LawBase):
         points = _numbers_only(x, "x", "cdf")
         if dps is not None:
             return _digits.evaluate(self._numeric("cdf"), "cdf", x, dps)
-        return self._numeric("cdf").table.cdf(points)[()]
+        return self._distribution("cdf").cdf(points)[()]
+
+    def _distribution(self, method: str) -> Table:
+        """What gives the cdf and the survival function."""
+        return self._numeric(method).table
 
     def sf(self, x: ArrayLike) -> Numbers:
         """The survival function μ((x, ∞)): the fraction of eigenvalues above x.
@@ -194,7 +199,7 @@ class Functions(LawBase):
         2.1221e-10
         """
         points = _numbers_only(x, "x", "sf")
-        return self._numeric("sf").table.sf(points)[()]
+        return self._distribution("sf").sf(points)[()]
 
     def ppf(self, p: ArrayLike) -> Numbers:
         """The quantile function: the least point x of the spectrum with cdf(x) ≥ p.

@@ -52,14 +52,19 @@ class Corrections:
     @cached_property
     def targets(self) -> dict[sp.Symbol, Moments]:
         """By the delta method, to second order in the fluctuations of the traces."""
-        names, found = self.problem.names, {}
-        at = {**self.values, **dict(zip(names, map(sp.Float, self.limits), strict=True))}
+        names, found = [sp.Dummy(real=True) for _ in self.problem.names], {}
+        at = dict(zip(names, map(sp.Float, self.limits), strict=True))
         for target, formula in self.problem.targets:
+            formula = formula.xreplace(
+                {**self.values, **dict(zip(self.problem.names, names, strict=True))}
+            )
             slopes = sp.Matrix([formula]).jacobian(names)
             parts = [
                 own.xreplace(at) for own in (sp.Matrix([formula]), slopes, slopes.jacobian(names))
             ]
-            if not all(entry.is_real for own in parts for entry in own):
+            if not all(
+                entry.is_real and not entry.has(sp.DiracDelta) for own in parts for entry in own
+            ):
                 raise InvalidValueError(
                     f"the target {target} divides by 0, or is not smooth there."
                 )
@@ -67,8 +72,23 @@ class Corrections:
             bent = curvature @ self.covariance
             variance = slope @ self.covariance @ slope + np.trace(bent @ bent) / 2
             mean = limit + slope @ self.biases + np.trace(bent) / 2
+            # A kink, or a zero of high order, shows within one deviation of the limit.
+            for step in (
+                self._deviations if not np.any(np.abs(slope) > 1e-9) or formula.has(sp.Abs) else ()
+            ):
+                true = complex(formula.xreplace(dict(zip(names, self.limits + step, strict=True))))
+                miss = abs(true - limit - slope @ step - step @ curvature @ step / 2)
+                if miss > 0.5 * max(variance, 0) ** 0.5 + 1e-12 * abs(limit):
+                    raise _unknown(f"{target}, which is far from quadratic within its spread")
             found[target] = Moments(float(limit), float(mean), float(max(variance, 0) ** 0.5))
         return found
+
+    @property
+    def _deviations(self) -> np.ndarray:
+        """One standard deviation of the traces, both ways along each principal axis."""
+        variances, axes = np.linalg.eigh(self.covariance)
+        steps = (axes * np.sqrt(variances.clip(0))).T
+        return np.r_[steps, -steps]
 
     @cached_property
     def limits(self) -> np.ndarray:

@@ -7,6 +7,7 @@ may lie on another. For free sign matrices J and K, the normalised trace of (J +
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count, product
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ import sympy as sp
 from rmtsym._algebra import words
 from rmtsym._algebra.elimination_at_a_point import PolynomialSystem
 from rmtsym._algebra.pencil_equations import Source, numbers
+from rmtsym._algebra.pencil_series import trace_series
 from rmtsym._algebra.ring import Polynomial, Ring
 from rmtsym._algebra.words import Inverted, Plus, Times
 from rmtsym._core.errors import (
@@ -30,6 +32,7 @@ from rmtsym._nodes.node import Values
 from rmtsym.matrices._problem import Problem
 
 _MAX_TERMS = 250  # of a system without auxiliary unknowns
+_SHORT_PENCIL = 12  # rows, up to which elimination is quick for a polynomial too
 _RESIDUAL = 1e-7  # of an equation that holds in doubles, relative to its terms
 
 Targets = Mapping[sp.Symbol, Any]
@@ -128,6 +131,8 @@ def _regime(problem: Problem, values: Values, targets: Targets) -> _Regime:
                 f"{target} is not a rational function of traces, so it has no polynomial "
                 f"equation. Derive the traces themselves, or use solve."
             )
+    if polynomials := _by_counting(problem):
+        return _Regime(Equations(polynomials, []), polynomials, {})
     live = {target: formula for target, formula in problem.targets if targets[target]}
     zeros = [target for target in targets if target not in live]
     solution = problem.traces.rebuilt(values).solve({})
@@ -154,6 +159,19 @@ def _regime(problem: Problem, values: Values, targets: Targets) -> _Regime:
         [*map(ring.expression, final.polynomials), *zeros],
         {ring.generators[k]: _nearest(found, complex(witness.point[k])) for k in left},
     )
+
+
+def _by_counting(problem: Problem) -> list[sp.Expr] | None:
+    """The equations of a long word with no inverse, whose traces are polynomials in the moments."""
+    traces, t = problem.traces, sp.Dummy("t")
+    if traces.pencil.loops or traces.pencil.size <= _SHORT_PENCIL:
+        return None
+    pencils = (replace(traces, words=(word,), spaces=(0,)).pencil for word in traces.words)
+    moments = (trace_series(p, t, 0, lambda k, n: traces.law(k).cumulants(n))[0] for p in pencils)
+    known = dict(zip(problem.names, moments, strict=True))
+    return [
+        sp.expand(sp.numer(sp.cancel(target - f.xreplace(known)))) for target, f in problem.targets
+    ]
 
 
 def _numbers(problem: Problem, values: Values) -> Mapping[Source, complex]:

@@ -27,7 +27,9 @@ from rmtsym.matrices._types import Inputs
 from rmtsym.matrices._values import Data, checked_data, implied_sides, own_values, require_shapes
 
 _LEAST_GAP = 4  # the samples between the sides and a threshold, below which the series fails
-_MOST_BIAS = 0.25  # of a trace with an inverse, over its limit
+_MOST_BIAS = (
+    0.09  # of a trace with an inverse, over its limit; its deviation is then off by a fifth
+)
 
 
 @dataclass(frozen=True)

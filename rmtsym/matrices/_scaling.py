@@ -75,7 +75,13 @@ class Scaling:
         coefficient, order = sp.factor_terms(scaled).as_coeff_exponent(_N)
         if coefficient.has(_N):
             small = sp.Dummy(positive=True)
-            coefficient, order = scaled.xreplace({_N: 1 / small}).leadterm(small)
+            try:
+                coefficient, order = scaled.xreplace({_N: 1 / small}).leadterm(small)
+            except sp.PoleError as error:
+                raise InvalidValueError(
+                    f"{expression} follows no power of the sides as they grow. Normalise what is "
+                    f"inside each function, as in exp(Trace(A)/d)."
+                ) from error
             order = -order
         coefficient = coefficient.xreplace(self._values)
         if (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -56,13 +57,14 @@ class PlaneLaw:
     @classmethod
     def _of(cls, traces: Traces, name: str, source: sp.Tuple) -> Self:
         law = object.__new__(cls)
+        traces = replace(traces, words=(words.rewritten(traces.words[0], number=_cartesian),))
         law.__dict__.update(_traces=traces, _name=name, _source=source)
         word = law._bulk
         is_real = not any(c.has(sp.I) for c in words.coefficients(word))
         if is_real and Written(word, traces.factors, source).is_self_adjoint():
             raise InvalidValueError(
-                f"the matrix of {law} is symmetric, so its eigenvalues are real and have no "
-                f"density for area. Use spectrum."
+                f"the matrix of {law} is symmetric, apart from any term of finite rank, so its "
+                f"limit lies on the real line. Use spectrum."
             )
         return law
 
@@ -417,3 +419,8 @@ class PlaneLaw:
         self._require_numbers("eigenvalues")
         matrix = InProportion(self._traces).sample(n, rng, checked_entries(entries))
         return np.linalg.eigvals(matrix).astype(complex)
+
+
+def _cartesian(number: sp.Expr) -> sp.Expr:
+    """A complex number such as exp(I) as a + I·b, so that its conjugate is plain to see."""
+    return sp.expand_complex(number) if number.is_number and not number.is_real else number

@@ -30,11 +30,16 @@ _ONE = sp.S.One
 
 
 class Gram(NamedTuple):
-    """The law of AᵀA and its side, for a factor A or, if ``is_inverted``, for A⁻¹."""
+    """The law of AᵀA and its side, for a factor A. Within an inverse, that has the side ``within``."""
 
     law: Node
     side: sp.Expr
-    is_inverted: bool = False
+    within: sp.Expr = sp.S.Zero
+
+    def inverted(self, side: sp.Expr) -> "Gram":
+        if self.within not in (0, side):
+            raise NoClosedFormError("inverses of different sides are nested.")
+        return self._replace(within=side - self.within)
 
 
 def grams(word: Word, factors: Sequence[Factor]) -> list[Gram] | None:
@@ -47,8 +52,15 @@ def grams(word: Word, factors: Sequence[Factor]) -> list[Gram] | None:
 
 
 def squared_modulus(number: sp.Expr) -> sp.Expr:
-    """Every symbol counts as real."""
-    return sp.expand(number * number.subs(sp.I, -sp.I))
+    """Every symbol counts as real. The root of one need not be."""
+    real = {s: sp.Dummy(real=True) for s in number.free_symbols if not s.is_real}
+    is_split = not any(
+        p.xreplace(real).is_real is None
+        for p in number.atoms(sp.Pow)
+        if not p.exp.is_Integer and not p.has(sp.I)
+    )
+    square = sp.expand(number * number.subs(sp.I, -sp.I))
+    return square if is_split else sp.Abs(square)
 
 
 class _Recogniser:
@@ -69,8 +81,9 @@ class _Recogniser:
             even = [self._is_even(run) for run in runs]
             pairs = pairwise(even)
             return any(map(self._is_diagonal, runs)) or any(map(all, pairs))
-        if len({words.standard(part) for part in parts}) != 1:
-            return False
+        mirrored = [adjoint(part, self._factors) for part in parts[1::2]]
+        if not (_are_alike(parts) or (len(parts) % 2 and _are_alike([*parts[::2], *mirrored]))):
+            return False  # it is neither a power nor A·Aᵀ⋯A
         match parts[0]:
             case Letter(index):
                 factor = self._factors[index]
@@ -99,11 +112,11 @@ class _Recogniser:
         found = [Gram(point(squared_modulus(coefficient)), sp.oo)]
         for run in _runs(parts):
             first, *others = run.factors
-            if others and not self._is_diagonal(run):
+            if others and not (self._is_diagonal(run) and _are_alike(run.factors)):
                 found.append(self._gram(run))
             elif isinstance(first, Inverted):
                 own = self._grams(first.inner) * len(run.factors)
-                found += [gram._replace(is_inverted=not gram.is_inverted) for gram in own]
+                found += [gram.inverted(columns_of(first, self._factors).size) for gram in own]
             else:  # a power has the singular values of a product of free copies
                 found += [self._gram(first)] * len(run.factors)
         return found
@@ -145,6 +158,10 @@ class _Recogniser:
         if isinstance(parts[0], Letter) and not parts[1:] and self._factors[parts[0].index].grows:
             return Wigner.checked(coefficient**2 * side)
         return Implicit.checked(law.curve.xreplace({M: M / Z, Z: Z**2}))
+
+
+def _are_alike(parts: Sequence[Word]) -> bool:
+    return len({*map(words.standard, parts)}) == 1
 
 
 def _root(square: sp.Expr) -> sp.Expr:

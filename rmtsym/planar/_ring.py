@@ -34,7 +34,8 @@ class Ring:
 
     def rebuilt(self, values: Values) -> Ring:
         own = (
-            Gram(law.rebuilt(values), side.xreplace(values), flag) for law, side, flag in self.grams
+            Gram(law.rebuilt(values), side.xreplace(values), within.xreplace(values))
+            for law, side, within in self.grams
         )
         return Ring(tuple(own))
 
@@ -44,22 +45,38 @@ class Ring:
 
     @cached_property
     def _ranks(self) -> list[sp.Expr]:
-        ranks = [*map(_rank, self.grams)]
-        for (_, side, is_inverted), rank in zip(self.grams, ranks, strict=True):
-            if is_inverted and rank.is_number and rank != side:
-                raise InvalidValueError(
-                    "an inverse is singular, as its matrix has a kernel. Add a ridge to it, or "
-                    "change the ratios."
-                )
-        return ranks
+        return [*map(_rank, self.grams)]
+
+    @cached_property
+    def _inverses_exist(self) -> sp.Basic:
+        pairs = zip(self.grams, self._ranks, strict=True)
+        holds = sp.And(*(_at_least(rank, gram.within) for gram, rank in pairs if gram.within))
+        if holds is sp.false:
+            raise InvalidValueError(
+                "an inverse is singular, as its matrix has a kernel. Add a ridge to it, or change "
+                "the ratios."
+            )
+        return holds
+
+    def _where_generic(self, formula: sp.Expr) -> sp.Expr:
+        """The formulas take a singular value with a symbol in it to be more than 0."""
+        values = (
+            x for gram in self.grams if gram.law.constant is None for x in gram.law.masses or ()
+        )
+        holds = sp.And(self._inverses_exist, *(sp.Ne(x, 0) for x in values if x.free_symbols))
+        return sp.Piecewise((formula, holds))
 
     @cached_property
     def _mass(self) -> sp.Expr:
-        return sp.Min(1, *self._ranks)
+        _ = self._inverses_exist
+        return sp.Min(
+            1, *(g.within or rank for g, rank in zip(self.grams, self._ranks, strict=True))
+        )
 
     @property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
-        return {} if self._mass == 1 else {sp.S.Zero: 1 - self._mass}
+        mass = self._where_generic(1 - self._mass)
+        return {} if mass == 0 else {sp.S.Zero: mass}
 
     # ---- Numbers
 
@@ -68,9 +85,10 @@ class Ring:
         level, radials = 0.0, list[tuple[Radial, float]]()
         for gram, rank in zip(self.grams, self._ranks, strict=True):
             constant, own = _radials(gram, rank)
-            level += -constant if gram.is_inverted else constant
-            room = float(rank - self._mass)
-            radials += [(Inverse(radial) if gram.is_inverted else radial, room) for radial in own]
+            level += -constant if gram.within else constant
+            if gram.within:
+                own = [Inverse(radial, float(rank - gram.within)) for radial in own]
+            radials += [(radial, float((gram.within or rank) - self._mass)) for radial in own]
         return RingSolver(level, radials, float(self._mass))
 
     # ---- Formulas
@@ -83,14 +101,26 @@ class Ring:
     @cached_property
     def outer(self) -> sp.Expr:
         """The square of the outer radius. A plain factor adds only its mean."""
-        plain = [gram.law.moments(1)[1] for gram in self.grams if not gram.is_inverted]
-        inverted = [_factor(gram) for gram in self.grams if gram.is_inverted]
-        return sp.factor(prod(plain) * _at(sp.Mul(*inverted), sp.S.Zero))
+        plain = [gram.law.moments(1)[1] for gram in self.grams if not gram.within]
+        inverted = [_factor(gram) for gram in self.grams if gram.within]
+        square = sp.factor(prod(plain) * _at(sp.Mul(*inverted), sp.S.Zero))
+        return self._where_generic(self._confirmed(square, 1)) if inverted else square
 
     @cached_property
     def inner(self) -> sp.Expr:
         """The square of the inner radius."""
-        return sp.factor(sp.piecewise_fold(_at(self._square, self._mass)))
+        return self._confirmed(sp.factor(sp.piecewise_fold(_at(self._square, self._mass))), 0)
+
+    def _confirmed(self, square: sp.Expr, rim: int) -> sp.Expr:
+        """A limit at the inner or the outer rim, if the numbers agree with it."""
+        for values, solver in self._trials():
+            own, radius = square.xreplace(values), solver.radii[rim]
+            if own.has(sp.nan) or not np.isclose(float(abs(own)), radius**2, rtol=1e-8, atol=1e-20):
+                raise NoClosedFormError(
+                    "a radius of the ring has no formula that holds for all values. Declare the "
+                    "symbols positive, or give them values with subs."
+                )
+        return square
 
     def quantile(self, share: sp.Expr) -> sp.Expr:
         """The radius within which this share of the ring lies."""
@@ -103,8 +133,15 @@ class Ring:
             case & (square >= inner if inner else sp.true)
             for inner, case in regimes or [(self.inner, sp.true)]
         )
-        on_ring = sp.Or(*is_past) & (square <= self.outer if self.outer != sp.oo else sp.true)
-        return sp.Piecewise((self._density.subs(_X, square), on_ring), (0, True))
+        outer = (
+            self.outer.args[0].expr
+            if self.outer.is_Piecewise and len(self.outer.args) == 1
+            else self.outer
+        )
+        on_ring = sp.Or(*is_past) & (square <= outer if outer != sp.oo else sp.true)
+        return self._where_generic(
+            sp.Piecewise((self._density.subs(_X, square), on_ring), (0, True))
+        )
 
     @cached_property
     def _density(self) -> sp.Expr:
@@ -134,9 +171,12 @@ class Ring:
         yield generic, self.rebuilt(generic).solver
         for symbol, value in generic.items():
             for stretch in _STRETCHES[1:]:
-                with suppress(RmtsymError):
-                    values = {**generic, symbol: stretch * value}
-                    yield values, self.rebuilt(values).solver
+                values = {**generic, symbol: stretch * value}
+                try:
+                    solver = self.rebuilt(values).solver
+                except RmtsymError:
+                    continue
+                yield values, solver
 
     def boundary_polynomial(self, x: sp.Expr, y: sp.Expr) -> sp.Expr:
         has_hole = bool(self._symbols) or self.solver.radii[0] > 0
@@ -158,15 +198,18 @@ def _rank(gram: Gram) -> sp.Expr:
 
 def _factor(gram: Gram) -> sp.Expr:
     """A factor's part of r²."""
-    law, side, is_inverted = gram
+    law, side, within = gram
     if law.constant is not None:
-        return 1 / law.constant if is_inverted else law.constant
+        return 1 / law.constant if within else law.constant
     if law.degree_bound > _MOST_DEGREE:
         raise NoClosedFormError(f"the S-transform of {law} has no closed form.")
-    s_transform = law.s_transform()
-    return (
-        s_transform.subs(W, _S / side - 1) if is_inverted else 1 / s_transform.subs(W, -_S / side)
-    )
+    own = law.s_transform()
+    return own.subs(W, (_S - within) / side) if within else 1 / own.subs(W, -_S / side)
+
+
+def _at_least(rank: sp.Expr, side: sp.Expr) -> sp.Basic:
+    cases = rank.args if isinstance(rank, sp.Min) else [rank]
+    return sp.And(*(sp.true if case == side else case >= side for case in cases))
 
 
 def _at(formula: sp.Expr, s: sp.Expr) -> sp.Expr:
@@ -174,11 +217,17 @@ def _at(formula: sp.Expr, s: sp.Expr) -> sp.Expr:
     if isinstance(s, sp.Min | sp.Piecewise):
         pieces = sp.piecewise_fold(s.rewrite(sp.Piecewise)).args
         return sp.Piecewise(*((_at(formula, value), case) for value, case in pieces))
-    if (value := sp.factor(formula).subs(_S, s)).has(sp.nan):
-        value = sp.factor(sp.radsimp(formula)).subs(_S, s)
-    if value.has(sp.nan):
-        raise NoClosedFormError("a radius of the ring has no formula. Give the symbols values.")
-    return sp.oo if value.has(sp.zoo) else sp.factor(value)
+
+    def value(part: sp.Expr) -> sp.Expr:
+        own = part.subs(_S, s).replace(lambda p: p.is_Pow, lambda p: sp.factor(p.base) ** p.exp)
+        return sp.factor(sp.expand(own))
+
+    top, bottom = sp.fraction(sp.factor(formula))
+    if value(top) == 0 == value(bottom):
+        top, bottom = top.diff(_S), bottom.diff(_S)
+    if value(bottom) == 0 and value(top).is_rational_function():
+        return sp.oo
+    return sp.factor(value(top) / value(bottom))
 
 
 def _roots(square: sp.Expr) -> list[sp.Expr]:

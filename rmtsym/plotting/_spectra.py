@@ -30,8 +30,11 @@ def spectrum(
     ax = ax or new_axes()
     intervals = np.array(law.support(), dtype=float).reshape(-1, 2)
     unbounded = np.isinf(intervals)
-    if unbounded.any():  # the view stops where a tenth of the mass is left
-        intervals[unbounded] = np.where(intervals[unbounded] < 0, *law.ppf([0.1, 0.9]))
+    if unbounded.any():  # the view leaves out 0.1% of the mass, or more of a heavy tail
+        least, low, high, most = law.ppf([0.001, 0.1, 0.9, 0.999])
+        reach = np.inf if log else high - low
+        view = max(least, low - reach), min(most, high + reach)
+        intervals[unbounded] = np.where(intervals[unbounded] < 0, *view)
         intervals = intervals[intervals[:, 0] < intervals[:, 1]]
     atoms = np.array(list(law.atoms().items()), dtype=float).reshape(-1, 2)
     atoms = atoms[atoms[:, 0] > 0] if log else atoms
@@ -69,7 +72,10 @@ def spectrum(
             top = min(top, _HEADROOM * inner.max())
     if len(atoms):
         _atoms(ax, atoms, top or None)
-    ax.set(xlabel="eigenvalue", xscale="log" if log else "linear")
+    is_singular = str(law).startswith("singular_values(")
+    ax.set(
+        xlabel="singular value" if is_singular else "eigenvalue", xscale="log" if log else "linear"
+    )
     ax.set_ylabel("mass" if not top else "density per decade" if log else "density")
     ax.margins(x=0.05 if len(intervals) else 0.2)
     ax.set_ylim(0, 1.15 * (top or atoms[:, 1].max(initial=0) or 1))

@@ -18,7 +18,7 @@ from rmtsym.laws import Law, MarchenkoPastur
 from rmtsym.spikes._components import observed, signal
 from rmtsym.spikes._components.counting import LEAST_BULK, ByIndependence, ByLevel, ByShare
 from rmtsym.spikes._components.noise import Explanation, explain
-from rmtsym.spikes._components.observed import ROWS, Observed
+from rmtsym.spikes._components.observed import COLUMNS, ROWS, Observed
 
 if TYPE_CHECKING:
     import pandas  # type: ignore[import-untyped]
@@ -30,6 +30,8 @@ _MODELS = {
     "counts": "counts with a scale for each row and column",
 }
 _SHOWN = 10
+
+_MOST_AXES = 3  # single columns that pass for the spikes of a diagonal covariance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -372,7 +374,7 @@ def _described(found: Explanation, asked: str) -> Detection:
         samples=own.samples,
         features=own.features,
         bulk_fits=is_white and len(own.energies) - count >= min(count, LEAST_BULK),
-        doubts=tuple(_doubts(found)),
+        doubts=(*_doubts(found), *(_loud_lines(found) if asked == "auto" else ())),
         noise=found.name if asked == "auto" or isinstance(test, ByIndependence) else asked,
         _factors=factors,
         _mean=data.mean,
@@ -412,7 +414,32 @@ def _doubts(found: Explanation) -> Iterator[str]:
                 f"The noise has heavy tails, with an excess kurtosis of {test.kurtosis:.3g}. "
                 f"Clip or transform the data."
             )
+    if own.beta == 2 and ROWS in found.data.axes:
+        rest = own.remainder(count)[0]
+        if abs(np.sum(rest**2)) > (0.2 + 5 / rest.size**0.5) * np.linalg.norm(rest) ** 2:
+            yield (
+                "The complex noise prefers one phase, and the test assumes that it has none. Pass "
+                "the real and the imaginary part as columns of their own."
+            )
     yield from _lone_entries(found)
+
+
+def _loud_lines(found: Explanation) -> Iterator[str]:
+    """A column with more noise is also a spike along its axis, so the data cannot tell which."""
+    if found.name != "white" or not found.data.axes or any(_lone_entries(found)):
+        return
+    if len(columns := found.lone_lines(COLUMNS)) > max(
+        _MOST_AXES, found.test.principal.features / 11
+    ):
+        yield (
+            f"{len(columns)} of the components are single columns, which may only be noisier than "
+            f"the rest. If so, pass noise='columns'. If they are signal, pass noise='white'."
+        )
+    if ROWS in found.data.axes and len(rows := found.lone_lines(ROWS)):
+        yield (
+            f"The rows {shown(rows.tolist())} are components by themselves, and may only be noisier "
+            f"than the rest. Rescale them, or pass noise='white' if they are signal."
+        )
 
 
 def _lone_entries(found: Explanation) -> Iterator[str]:

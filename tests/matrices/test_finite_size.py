@@ -200,3 +200,23 @@ def test_many_trials_raise_no_alarm(side):
     report = rmt.verify(system.subs(ridge, 0.5), side, trials=4000, rng=0)
     assert report.passed
     assert report.checks[0].kind == "derived"
+
+
+@pytest.mark.parametrize("function", [sp.Abs, lambda f: f**3, lambda f: f**4])
+def test_a_target_that_is_not_quadratic_at_its_limit_is_refused(function):
+    system = rmt.derive({t: function(Trace(W) / d - 1)}, {d / n: 0.5})
+    with pytest.raises(rmt.RmtsymError, match=r"not smooth|far from quadratic"):
+        system.std({d: 20, n: 40})
+
+
+def test_a_modulus_away_from_its_kink():
+    values = {d: 20, n: 40, ridge: 0.5}
+    system = rmt.derive({t: sp.Abs(Trace(Q) / d - 1)}, {d / n: c})
+    assert system.mean(values)[t] == pytest.approx(1 - RESOLVENT.mean(values)[t])
+    with pytest.raises(ValueError, match="follows no power"):
+        rmt.derive({t: sp.exp(Trace(W) - d)}, {d / n: c})
+
+
+def test_a_pseudoinverse_has_no_mean_when_it_is_square():
+    ((_, holds),) = rmt.expectation(W.inv() @ Z.T).args
+    assert (holds.subs({d: 3, n: 3}), holds.subs({d: 3, n: 4})) == (False, True)

@@ -163,9 +163,11 @@ def test_near_a_pole_the_pencil_is_right_or_refuses(decade):
         assert value == pytest.approx(r ** (-4 / 3) / 3 / np.pi, rel=1e-10)
 
 
-def test_at_a_pole_the_pencil_refuses():
+def test_a_grid_may_pass_through_a_pole():
+    law = by_pencil(rmt.complex_spectrum(X @ Y))
+    assert_allclose(law.pdf([-0.5, 0, 0.5]), [1 / np.pi, np.inf, 1 / np.pi], rtol=1e-10)
     with pytest.raises(rmt.ConvergenceError, match="pole"):
-        by_pencil(rmt.complex_spectrum(X @ Y)).pdf(0)
+        law.pdf(1e-13)
 
 
 @pytest.mark.parametrize(
@@ -269,3 +271,20 @@ def test_points_as_people_hold_them():
 def test_bad_input(call, message):
     with pytest.raises(rmt.RmtsymError, match=message):
         call()
+
+
+@pytest.mark.parametrize("shift", [1.001, 1.1])
+def test_an_inverse_that_is_nearly_singular(shift):
+    law = rmt.complex_spectrum((X + shift * ONE).inv())
+    assert law.spectral_radius() == pytest.approx(1 / (shift - 1), rel=1e-10)
+
+
+def test_the_inverse_of_two_islands():
+    inner = cases.invariant("C", [1, 3]) + X
+    rim = np.concatenate(rmt.complex_spectrum(inner.inv()).boundary())
+    assert_allclose(abs(1 / rim[:, None] - [1, 3]) ** -2 @ [0.5, 0.5], 1, rtol=1e-11)
+
+
+def test_equal_rows_of_blocks():
+    law = rmt.complex_spectrum(blocks([X, -2 * Y], [X, -2 * Y]))
+    assert (law.atoms(), law.spectral_radius()) == ({0: R(1, 2)}, pytest.approx(5**0.5, rel=1e-12))

@@ -8,6 +8,7 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import rmtsym as rmt
 from rmtsym.planar._ring import Ring
@@ -118,6 +119,8 @@ SYMBOLIC = {
         None,
         [{a: 1, b: 3}, {a: 2, b: 0.1}],
     ),
+    "two singular values": (invariant("D", [a, b]) @ U, None, [{a: 1, b: 9}, {a: 2, b: 0.1}]),
+    "an inverse": ((U + a * X).inv(), None, [{a: 0.8}]),
     "spherical": (a * X @ Y.inv(), None, [{a: 2}]),
     "rotations": (a * (U + V + W), None, [{a: 2}]),
     "shifted": (a * X - b * ONE, None, [{a: 2, b: 1}]),
@@ -182,3 +185,39 @@ def test_a_pickle_leaves_its_work_behind():
     value, copy = law.pdf(0.9), pickle.loads(pickle.dumps(law))
     assert "_measure" not in vars(copy)
     assert (copy.pdf(0.9), repr(copy)) == (value, "single_ring(MarchenkoPastur(1/2))")
+
+
+def test_the_inverse_of_a_product_of_rectangles():
+    product = cases.WIDE @ cases.gaussian("B", m, n)
+    law, inverse = (rmt.complex_spectrum(own, {n / m: 0.5}) for own in (product, product.inv()))
+    radii = np.array([0.9, 2, 30])
+    assert_allclose(inverse.pdf(radii), law.pdf(1 / radii) / radii**4, rtol=1e-12)
+    radius = rmt.complex_spectrum(product.inv(), {n / m: c}).spectral_radius()
+    assert radius.subs(c, R(1, 2)) == sp.oo
+
+
+def test_a_formula_says_where_it_holds():
+    q = sp.Symbol("q", real=True)
+    density = rmt.complex_spectrum(invariant("D", [1, q]) @ U).pdf(r)
+    assert (density.subs(q, 0), density.subs({q: 2, r: R(7, 5)}) > 0) == (sp.nan, True)
+    assert rmt.complex_spectrum(sp.sqrt(q) * X).spectral_radius().subs(q, -4) == 2
+    radius = rmt.complex_spectrum(
+        X @ (cases.WIDE @ cases.WIDE.T).inv(), {n / m: c}
+    ).spectral_radius()
+    assert (radius.subs(c, R(1, 2)) ** 2, radius.subs(c, 2)) == (8, sp.nan)
+
+
+def test_complex_constants_in_any_form():
+    law = rmt.complex_spectrum((-8) ** R(1, 3) * X + sp.exp(sp.I) * ONE)
+    assert (law.spectral_radius(), law.spectral_abscissa()) == pytest.approx((3, 2 + np.cos(1)))
+
+
+def test_an_odd_alternating_word():
+    """Its squared radius is the third moment of Marchenko and Pastur's law."""
+    assert rmt.complex_spectrum(X @ X.T @ X).spectral_radius() == pytest.approx(5**0.5, rel=1e-12)
+
+
+@pytest.mark.parametrize("law", [stats.gamma(1.2), stats.pareto(1.1)], ids=["gamma", "Pareto"])
+def test_a_rim_that_slow_tails_decide(law):
+    ring = rmt.single_ring(rmt.from_distribution(law))
+    assert ring.spectral_radius() ** 2 == pytest.approx(law.mean(), rel=1e-8)

@@ -264,3 +264,31 @@ def test_small_data_give_finite_numbers_or_a_clear_error(rows, columns, family, 
     assert np.isfinite([found.noise_variance, *found.strengths, *found.overlaps]).all()
     assert np.isfinite(found.denoised()).all()
     assert found.threshold > 0
+
+
+def test_a_group_of_noisier_lines_is_not_trusted_as_signal():
+    X = np.random.default_rng(0).standard_normal((300, 40))
+    louder = X * np.repeat([2, 1], [8, 32])
+    with pytest.warns(UserWarning, match="8 of the components are single columns"):
+        assert not detect(louder).trusted
+    assert (detect(louder, noise="columns").count, detect(louder, noise="white").count) == (0, 8)
+    with pytest.warns(UserWarning, match=r"rows \[0, 1\] are components"):
+        detect(X * np.repeat([5, 1], [2, 298])[:, None])
+
+
+def test_a_few_higher_rates_are_no_components():
+    found = detect(np.random.default_rng(0).poisson(np.repeat([10, 3], [2, 18]), (500, 20)))
+    assert (found.count, found.noise) == (0, "counts")
+
+
+def test_rows_of_padding_are_left_out():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 2)) @ rng.standard_normal((2, 40)) + rng.standard_normal(
+        (300, 40)
+    )
+    assert detect(np.r_[X, np.zeros((50, 40))]).count == 2
+
+
+def test_complex_noise_with_one_phase():
+    with pytest.warns(UserWarning, match="prefers one phase"):
+        detect(np.random.default_rng(0).standard_normal((200, 50)) * np.exp(0.7j))

@@ -130,9 +130,12 @@ class Integral:
         samples, side = alphabet.rows[letter], alphabet.columns(letter)
         root = alphabet.new(side, side, is_real=is_real)
         alphabet.define(alphabet.adjoint(root) + root, gram)
+        before = max((_count(s, alphabet.variants(inverse)) for s in self.terms), default=0)
         self._over_haar(letter, samples, lambda s: alphabet.adjoint(root) + s + root)
         degree = max((_count(s, alphabet.variants(inverse)) for s in self.terms), default=0)
-        self.bounds.add(Bound(samples, side, degree * (1 + is_real), is_sharp=True))
+        # An odd term has the mean 0 only where it has a mean at all.
+        margin = degree * (1 + is_real) if self.terms else max(before * (1 + is_real) - 1, 0)
+        self.bounds.add(Bound(samples, side, margin, is_sharp=True))
 
         def step(words: list[str]) -> Iterator[tuple[int, list[str]]]:
             _, rest, others = self._opened(words, gram, gram + alphabet.transposed(gram), True)

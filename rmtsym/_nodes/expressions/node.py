@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from math import prod
+from math import inf, prod
 from operator import mul
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -50,6 +51,7 @@ _MAX_TERMS = 1500  # of a system on the way to the curve
 _MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
 _WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
 _MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
+_PATIENCE, _QUICK_SIZE = 50_000, 450  # terms to factor; that bound times the pencil's unknowns
 _MAX_SERIES = 40
 _MAX_CENTRED = 16  # terms of a word that is multiplied out
 
@@ -129,7 +131,7 @@ class Expression(Worded):
     def may_be_quadratic(self) -> bool:
         if not self.free_symbols and self.is_polynomial and self._function:
             return self._function.may_be_quadratic
-        return self.implicit is not None
+        return self._quick_implicit is not None
 
     @cached_property
     def _generic(self) -> tuple[Values, Expression]:
@@ -154,6 +156,27 @@ class Expression(Worded):
     def curve(self) -> sp.Expr:
         if self._anchored:  # `_is_own` checks the curve in each regime
             return self._shared.curve.xreplace(self._anchored)
+        return self._eliminated(inf) if self._quick_curve is None else self._quick_curve
+
+    @cached_property
+    def _quick_curve(self) -> sp.Expr | None:
+        """The curve, if it takes no longer to find than the pencil takes to solve."""
+        if not self.free_symbols and self._may_have_branches:
+            with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
+                if self.degree_bound * self.resolvent_traces(Z).equation().count <= _QUICK_SIZE:
+                    return self._eliminated(_PATIENCE)
+        return None
+
+    @property
+    def _may_have_branches(self) -> bool:
+        return self.degree_bound <= _WORTH_TRYING or not any(c.masses for c in self.children)
+
+    @property
+    def _quick_implicit(self) -> Implicit | None:
+        """With symbols there are no numerics to turn to, so any effort is worth while."""
+        return self.implicit if self.free_symbols or self._quick_curve is not None else None
+
+    def _eliminated(self, patience: float) -> sp.Expr:
         for child in self.children:
             child.curve  # noqa: B018  (one that has none says why)
         too_large = TooLargeError(
@@ -171,6 +194,7 @@ class Expression(Worded):
         ring, witness, state, keep = self.resolvent_traces(Z).reduced(
             {M: -sum(map(mul, self.shares, g))}, g, generic, solution
         )
+        witness.patience = patience
         final = witness.eliminated(witness.simplified(state, keep, 1), keep, _MAX_TERMS)
         if final is None:
             raise too_large
@@ -185,7 +209,7 @@ class Expression(Worded):
         """The curve's branches that look like a law at infinity, if it is small enough to use."""
         if self._anchored:
             return [branch.replaced(self._anchored) for branch in self._shared._branches]
-        if self.degree_bound > _WORTH_TRYING and any(child.masses for child in self.children):
+        if not self._may_have_branches:
             return []
         with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
             if sp.degree(self.curve, M) * sp.degree(self.curve, Z) <= _MAX_SIZE:
@@ -326,8 +350,8 @@ class Expression(Worded):
     def _branch(self) -> Implicit | None:
         """The branch of the curve, unless its numerics fail. The pencil may then still serve."""
         with suppress(ConvergenceError):
-            if self.implicit and self.implicit.system:
-                return self.implicit
+            if (branch := self._quick_implicit) and branch.system:
+                return branch
         return None
 
     @cached_property
@@ -427,6 +451,19 @@ class Expression(Worded):
                 + " With complex entries, use .adjoint() for .T."
                 * any(getattr(m, "has_complex_entries", 0) for m in expression.free_symbols)
             )
+
+
+def thorough(node: Node) -> Node:
+    """The same law, with a curve for each expression that has one, however long it takes."""
+    if isinstance(node, Expression):
+        return (node.implicit or node) if in_doubles(node) else node
+
+    def changed(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(changed, value))
+        return thorough(value) if isinstance(value, Node) else value
+
+    return replace(node, **{f.name: changed(getattr(node, f.name)) for f in fields(node)})
 
 
 def _rounded(number: sp.Expr) -> sp.Expr:

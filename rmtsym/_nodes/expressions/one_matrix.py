@@ -1,17 +1,86 @@
-"""A word in a single symmetric matrix, which is a rational function of its eigenvalues."""
+"""Words with simple structure, which need no pencil or a smaller one."""
 
 from collections.abc import Sequence
 
+import sympy as sp
+
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Blocks, Word
-from rmtsym._nodes.expressions.factors import Factor
+from rmtsym._algebra.words import Blocks, Inverted, Letter, Plus, Times, Word
+from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, InvariantFactor
 from rmtsym._nodes.functions import function_of
+from rmtsym._nodes.leaves import Atomic, Wigner, Wishart
 from rmtsym._nodes.node import Node, Z
+
+_ONE = sp.S.One
+_MARK = Letter(-1)  # stands for a symmetric matrix that has been recognised
 
 
 def of_one_matrix(word: Word, factors: Sequence[Factor]) -> Node | None:
-    """The law of a word as a function of its one matrix, or None if it has others."""
+    """The law of a word as a function of its one matrix, or None if it has others.
+
+    That matrix may be X·Xᵀ, Xᵀ·X or X + Xᵀ, for a Gaussian X.
+    """
     indices = words.indices(word)
-    if len(indices) != 1 or (law := factors[min(indices)].law) is None or words.has(word, Blocks):
+    if len(indices) != 1 or words.has(word, Blocks):
         return None
-    return function_of(law, words.commuted(word, [Z] * len(factors)))
+    factor = factors[index := min(indices)]
+    if factor.law:
+        return function_of(factor.law, words.commuted(word, [Z] * len(factors)))
+    if not isinstance(factor, GaussianFactor) or factor.free_symbols:
+        return None
+    x, transpose = Letter(index), Letter(index, True)
+    rows, columns = factor.rows, factor.columns
+    for pattern, law in (
+        ([x, transpose], lambda: Wishart.checked(rows / columns, columns)),
+        ([transpose, x], lambda: Wishart.checked(columns / rows, rows)),
+        ([Plus((x, transpose))], lambda: Wigner.checked(2 * rows)),
+    ):
+        if words.indices(marked := _marked(word, pattern)) == {_MARK.index}:
+            return function_of(law(), words.commuted(marked, [Z]))
+    return None
+
+
+def with_projections(word: Word, factors: Sequence[Factor]) -> tuple[Word, tuple[Factor, ...]]:
+    """With each Gaussian X that occurs only as Xᵀ(XXᵀ)⁻¹X made the projection that this is."""
+    result = [*factors]
+    for index, factor in enumerate(factors):
+        if isinstance(factor, GaussianFactor) and (share := factor.rows / factor.columns).is_number:
+            wide, tall = Letter(index, bool(share > 1)), Letter(index, bool(share <= 1))
+            marked = _marked(word, [tall, Inverted(Times(_ONE, (wide, tall))), wide])
+            if share != 1 and index not in words.indices(marked):
+                rank, side = sp.Min(share, 1 / share), sp.Max(factor.rows, factor.columns)
+                law = Atomic(frozenset({(sp.S.Zero, 1 - rank), (_ONE, rank)}))
+                word = words.rewritten(marked, lambda a, k=index: Letter(k) if a == _MARK else a)  # type: ignore[misc]
+                result[index] = InvariantFactor(side, side, law)
+    return word, tuple(result)
+
+
+def _marked(word: Word, pattern: Sequence[Word]) -> Word:
+    """With the mark in place of each run of factors that is a multiple of the pattern."""
+    coefficient, parts = words.flattened(word)
+    keys, found = [words.standard(part)[1] for part in pattern], []
+    while parts:
+        scales, own = zip(*map(_normalised, parts[: len(keys)]), strict=True)
+        if [*own] == keys:
+            coefficient, found, parts = (
+                coefficient * sp.Mul(*scales),
+                [*found, _MARK],
+                parts[len(keys) :],
+            )
+        else:
+            found, parts = (
+                [*found, words.mapped(parts[0], lambda w: _marked(w, pattern))],
+                parts[1:],
+            )
+    return Times(coefficient, tuple(found))
+
+
+def _normalised(part: Word) -> tuple[sp.Expr, object]:
+    """A factor of a product as a number times something, and the key of that."""
+    scale = _ONE
+    if isinstance(part, Inverted):
+        scale, inner = words.flattened(part.inner)
+        scale, part = 1 / scale, Inverted(Times(_ONE, tuple(inner)))
+    elif isinstance(part, Plus) and part.terms and (first := words.flattened(part.terms[0])[0]):
+        scale, part = first, Plus(tuple(Times(1 / first, (term,)) for term in part.terms))
+    return scale, words.standard(part)[1]

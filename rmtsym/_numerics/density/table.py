@@ -124,6 +124,16 @@ class Table:
             )
         return values
 
+    def pdf_beside(self, anchor: fmpq, offsets: np.ndarray) -> np.ndarray:
+        """The density of a bounded table at anchor + offsets, however small those are."""
+        cells, near = self.cells, float(anchor)
+        rest = float(anchor - rational(near))
+        clear = np.copysign(np.maximum(np.abs(offsets), 4 * np.spacing(abs(near))), offsets)
+        i, _ = self._locate(near + clear)
+        distance = (near - cells.anchor[i]) + (rest - cells.anchor_low[i]) + offsets
+        u = np.abs(distance / cells.length[i]) ** (1 / cells.q[i])
+        return np.asarray(u ** cells.k[i] * self.analytic_part(i, u.clip(0, cells.high[i])))
+
     def known_pdf(self, x: np.ndarray) -> np.ndarray:
         """The density, with NaN where it is not resolved."""
         return in_blocks(self._pdf, x)

@@ -20,6 +20,7 @@ MAX_ROUNDS = 40
 _LIGHTEST = ACCURACY / 100  # the least mass that a hunt looks for
 _SLOPE_NOISE = 1e-7  # the relative error of G′ in a gap
 _CLEAR = 1e-3  # the most that an error may be of the signal which it is to reveal
+_AROUND = 1 + np.outer([-1, 1], [0.1, 1e-2, 1e-4]).ravel()  # multiples of a guessed distance
 FINEST = 1e-12  # the share of the radius, around an anchor, in which no other is looked for
 
 
@@ -44,13 +45,15 @@ class PencilSurvey:
 
     def solve(self, x: np.ndarray) -> Points:
         """Each point starts from the nearest one that is known."""
-        flat, known = x.ravel(), self.known.z.real
-        nearest = np.searchsorted((known[1:] + known[:-1]) / 2, flat)
-        found = self.resolvent.solve(flat, self.known.taken(nearest))
+        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
         both = Points(*map(np.concatenate, zip(self.known, found, strict=True)))
         both = both.taken(both.error < 1e-4 * (np.abs(both.cauchy) + 1 / self.radius))
         self.known = both.taken(np.unique(both.z.real, return_index=True)[1])
         return found.taken(np.arange(x.size).reshape(x.shape))
+
+    def _nearest(self, x: np.ndarray) -> Points:
+        known = self.known.z.real
+        return self.known.taken(np.searchsorted((known[1:] + known[:-1]) / 2, x))
 
     def between(self, low: float, high: float) -> Points:
         start, stop = np.searchsorted(self.known.z.real, [np.nextafter(low, high), high])
@@ -82,9 +85,19 @@ class PencilSurvey:
         raise unresolved("the edges of the support")
 
     def _edges(self, outer: np.ndarray, inner: np.ndarray) -> None:
-        """By bisection, which asks nothing of how the density behaves at an edge."""
+        """By bisection, which asks nothing of how the density behaves at an edge.
+
+        More points surround the place where a root law would put the edge, to hurry it along.
+        """
         while (i := np.flatnonzero(self._apart(inner, outer))).size:
-            x = np.linspace(outer[i], inner[i], 5, axis=1)
+            points, width = self._nearest(inner[i]), (outer - inner)[i, None]
+            with np.errstate(all="ignore"):
+                guess = np.abs(points.cauchy.imag / (2 * points.slope.imag))[:, None] / np.abs(
+                    width
+                )
+            hurried = np.where(guess < 1, guess * _AROUND, np.linspace(0.1, 0.9, len(_AROUND)))
+            shares = np.sort(np.c_[hurried.clip(0, 0.95), np.tile([0.25, 0.5, 0.75], (len(i), 1))])
+            x = np.c_[outer[i], inner[i, None] + width * shares[:, ::-1], inner[i]]
             first = np.argmax(np.c_[self.solve(x[:, 1:-1]).inside, i >= 0], axis=1)
             outer[i], inner[i] = (x[np.arange(len(i)), first + k] for k in (0, 1))
         self._add(self._polished(outer, np.sign(inner - outer)))

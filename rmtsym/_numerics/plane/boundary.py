@@ -11,7 +11,7 @@ from scipy.optimize.elementwise import find_root
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.plane.equation import INSIDE, PlaneEquation, Points
-from rmtsym._numerics.plane.field import integral
+from rmtsym._numerics.plane.field import integral, mismatch
 from rmtsym._numerics.plane.mesh import Mesh, Surveyor
 
 MASS = 1e-4  # the most that may be unaccounted for
@@ -58,7 +58,10 @@ def _traced(surveyor: Surveyor, mesh: Mesh) -> Outline:
             start = mesh.points.taken(edges[:, 1])
             roots = roots.joined(_crossings(surveyor.equation, start, z[edges[:, 0]]))
         curves = [roots.taken(np.array([known[(*z[edge],)] for edge in loop])) for loop in loops]
-        rough = [loop[_is_rough(curve)] for loop, curve in zip(loops, curves, strict=True)]
+        rough = [
+            loop[_is_rough(curve, surveyor.atoms)]
+            for loop, curve in zip(loops, curves, strict=True)
+        ]
         edges = np.concatenate([np.zeros((0, 2), int), *rough])
         # The third side of each triangle is cut too, or the triangles would only grow thinner.
         a, b = mesh.edges
@@ -108,10 +111,12 @@ def _is_met(points: Points) -> np.ndarray:
     return np.asarray(np.abs(points.level - 1) < _MET)
 
 
-def _is_rough(curve: Points) -> np.ndarray:
-    """Whether the curve turns sharply at each point or at one beside it, or was not found there."""
+def _is_rough(curve: Points, atoms: dict[complex, float]) -> np.ndarray:
+    """Whether the curve or its field turns sharply beside each point, or was not found."""
     steps = np.roll(curve.z, -1) - curve.z
     sharp = (np.abs(np.angle(steps * np.roll(steps, 1).conj())) > _TURN) | ~_is_met(curve)
+    field = curve.field.without(atoms)
+    sharp |= mismatch(field, field.rolled()) > _TOLERANCES[0][0]
     sharp &= np.abs(steps) + np.abs(np.roll(steps, 1)) > _CORNER * np.abs(steps).sum()
     return np.asarray(sharp | np.roll(sharp, 1) | np.roll(sharp, -1))
 
@@ -121,11 +126,7 @@ def _mass(found: Outline, atoms: dict[complex, float]) -> float:
     total = sum(atoms.values()) if found.mesh.is_bounded else 1.0
     for curve in found.curves:
         field = curve.field.without(atoms)
-        total += (
-            integral(field, field.taken(np.roll(np.arange(len(field.z)), -1))).sum().imag
-            / 2
-            / np.pi
-        )
+        total += integral(field, field.rolled()).sum().imag / (2 * np.pi)
     return float(total)
 
 

@@ -30,6 +30,10 @@ class Field(NamedTuple):
     def joined(self, other: "Field") -> "Field":
         return Field(*map(np.concatenate, zip(self, other, strict=True)))
 
+    def rolled(self) -> "Field":
+        """The next point after each, on a closed curve."""
+        return Field(*(np.roll(part, -1) for part in self))
+
     def without(self, atoms: Mapping[complex, float]) -> "Field":
         """The field of the rest of the measure."""
         poles, masses = 1 / (self.z[:, None] - np.array([*atoms])), np.array([*atoms.values()])

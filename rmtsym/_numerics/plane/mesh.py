@@ -15,7 +15,7 @@ from rmtsym._numerics.plane.field import Field, mismatch
 
 MAX_POINTS = 20_000
 _RAYS, _RINGS = 16, 16  # of the first points; a support that passes the last ring has no end
-_SUSPICIOUS = 2500  # points, at which mass on a curve is looked for
+_SUSPICIOUS = 700  # points, at which mass on a curve is looked for
 _HIDDEN = 0.02  # the mismatch that may be left where no point can be added
 _SHORTEST = 5e-6  # edge that is cut, relative to the norm of the matrix
 _NEAR_MIDDLE = 0.4871  # so that no point falls on an axis of symmetry
@@ -53,7 +53,7 @@ class Surveyor:
         return Mesh(points, Delaunay(pairs(np.sign(w) * np.arcsinh(np.abs(w)))).simplices)
 
     def first(self) -> Mesh:
-        """Rings of growing radius, until one lies outside and has all the mass within it."""
+        """Rings of growing radius, to the one after the first that holds all the mass."""
         turns, scale = np.arange(_RAYS) / _RAYS, self.equation.scale
 
         def rings(powers: np.ndarray) -> np.ndarray:
@@ -62,12 +62,12 @@ class Surveyor:
                 0.937 * scale * 2.0**own * np.exp(2j * np.pi * (turns + 0.0917 * own + 0.01))
             )
 
-        points = self.equation.solve(rings(np.arange(-3, 3)))
-        for power in range(3, _RINGS):
+        points = self.equation.solve(rings(np.arange(-3, 2)))
+        for power in range(2, _RINGS):
             last = points.taken(np.arange(-_RAYS, 0))
+            points = points.joined(self.equation.solve(rings(np.array([power]))))
             if (last.kind == OUTSIDE).all() and abs(np.mean(last.z * last.g) - 1) < 1e-7:
                 return self._meshed(points)
-            points = points.joined(self.equation.solve(rings(np.array([power]))))
         if not (points.kind[-_RAYS:] == INSIDE).all():
             raise ConvergenceError(
                 "some of the mass runs off to infinity, along a curve or because an inverse is "

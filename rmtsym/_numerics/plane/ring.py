@@ -46,9 +46,10 @@ class Inverse(NamedTuple):
     """The inverse of a matrix turns its ring inside out."""
 
     inner: Radial
+    spare: float  # by which the rank of this factor exceeds the side of the inverse
 
     def __call__(self, s: np.ndarray, room: np.ndarray) -> Pair:
-        value, slope = self.inner(room, s)
+        value, slope = self.inner(room, self.spare + s)
         return -value, slope
 
 
@@ -115,14 +116,21 @@ class RingSolver:
     @cached_property
     def radii(self) -> tuple[float, float]:
         """The inner and the outer one."""
-        _, values, slopes = self._table[:, [0, -1]]
-        if ((slopes > _FLAT) & (slopes < _STEEP)).any():
-            raise ConvergenceError(
-                "a radius of the ring depends on singular values that are too small or too large "
-                "for double precision."
-            )
-        inner, outer = np.where(slopes > _FLAT, [0, np.inf], np.exp(values / 2))
-        return float(inner), float(outer)
+        return self._rim(0, 1), self._rim(-1, -1)
+
+    def _rim(self, end: int, inward: int) -> float:
+        """The slope of log r² fades exponentially towards a rim, and not at all towards 0 or ∞."""
+        logits, (value, _), (slope, before) = self._table[:, [end, end + inward]]
+        if slope > _STEEP:
+            return 0.0 if inward > 0 else np.inf
+        if slope > _FLAT:
+            if not (rate := np.log(before / slope) / np.ptp(logits)) > 1e-2:
+                raise ConvergenceError(
+                    "a radius of the ring depends on singular values that are too small or too "
+                    "large for double precision."
+                )
+            value -= inward * slope / rate
+        return float(np.exp(value / 2))
 
     def _profile(self, r: np.ndarray) -> Pair:
         """The mass within each radius, and the density there."""

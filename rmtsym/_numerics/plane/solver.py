@@ -64,7 +64,10 @@ class PlaneSolver:
             return values
         points = self._solve(z)
         values = points.across.real / np.pi
-        if len(lost := np.flatnonzero((points.kind == UNKNOWN) | (points.error > ERROR))):
+        is_lost = (points.kind == UNKNOWN) | (points.error > ERROR)
+        for place in {0j, *self.atoms} & {*z[is_lost]}:
+            values[z == place], is_lost[z == place] = self._at_a_singularity(place), False
+        if len(lost := np.flatnonzero(is_lost)):
             near = self._around(z[lost])
             kinds, own = np.array([p.kind for p in near]), np.array([p.across.real for p in near])
             sure = (kinds == INSIDE) & (np.array([p.error for p in near]) < _AGREEMENT)
@@ -79,6 +82,17 @@ class PlaneSolver:
                 )
             values[lost] = mean / np.pi
         return np.asarray(values)
+
+    def _at_a_singularity(self, z: complex) -> float:
+        """The limit of the mean density on shrinking circles. It is infinite at a pole."""
+        arms = self._size * np.outer([1e-2, 3e-3, 9e-4], _CROSS)
+        far, middle, near = self.density(z + arms.ravel()).reshape(arms.shape).mean(axis=1)
+        if near - middle > 1.1 * (middle - far) > 1e-3 * near:
+            return np.inf
+        limit = near + (near - middle) * 0.09 / 0.91  # the mean of a smooth density moves like r²
+        if abs(limit - middle - (middle - far) * 0.09 / 0.91) > _AGREEMENT * limit:
+            raise ConvergenceError(f"the density has no clear limit at z = {z}. Move the point.")
+        return float(limit)
 
     def boundary(self) -> list[np.ndarray]:
         return [np.append(curve.z, curve.z[0]) for curve in self.outline.curves]
@@ -142,7 +156,7 @@ def atom_masses(equation: PlaneEquation, places: np.ndarray) -> tuple[np.ndarray
     masses, errors = np.zeros((2, len(places)))
     probe = equation.solve(places + (step := 1e-4 * equation.scale * _CROSS[0]))
     for k in np.flatnonzero((probe.kind == UNKNOWN) | (np.abs(probe.along * step**2) > 1e-5)):
-        arms = equation.scale * np.outer(10.0 ** -np.arange(2, 8.1, 0.5), _CROSS)
+        arms = equation.scale * np.outer(10.0 ** -np.arange(1, 8.1, 0.5), _CROSS)
         points = equation.solve(places[k] + arms.ravel())
         solved = np.cumprod(points.kind.reshape(arms.shape).all(axis=1)).astype(bool)
         row = (points.g.reshape(arms.shape) * arms).mean(axis=1).real[solved]

@@ -1,6 +1,8 @@
 """The equation of a law that is one branch of a polynomial curve."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ def _taylor(coefficients: Sequence[Operand], x: Operand, terms: int) -> list[Ope
         lower = [coefficient, *result]
         result = [r * x + s for r, s in zip(result, lower, strict=False)] + result[-1:]
         del result[terms:]
-    result += [0 * x] * (terms - len(result))
+    result += [0 * result[0]] * (terms - len(result))
     return result
 
 
@@ -48,6 +50,11 @@ class BranchSystem(KnownSupportSystem):
         self.mean = far.series[0] if self.bounded else sum(self.hull) / 2
         self.cost = sum(map(len, coefficients))
 
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        columns = zip_longest(*self.coefficients, fillvalue=0)
+        return np.array([[*map(float, column)] for column in columns])[..., None]
+
     def guess(self, arithmetic: Arithmetic, z: Operand) -> list[Operand]:
         series = [arithmetic.number(c) for c in self.far.series]
         (regular,) = _taylor(series, 1 / (z - series[0]), 1)
@@ -59,7 +66,11 @@ class BranchSystem(KnownSupportSystem):
 
     def linearise(self, arithmetic: Arithmetic, z: Operand, state: State, side: Operand) -> Tangent:
         (h,) = state
-        rows = [_taylor([arithmetic.number(c) for c in row], z, 2) for row in self.coefficients]
+        rows: Sequence[Sequence[Operand]]
+        if arithmetic.native and not arithmetic.bounded:  # all rows at once
+            rows = [*zip(*_taylor([*self._columns], z, 2), strict=True)]
+        else:
+            rows = [_taylor([*map(arithmetic.number, row)], z, 2) for row in self.coefficients]
         residual, by_h, *higher = _taylor([row[0] for row in rows], h, min(len(rows), 5))
         (by_z,) = _taylor([row[1] for row in rows], h, 1)
         response = -1 / by_h

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betainccinv
 
 from rmtsym._core.progress import progress
 from rmtsym.spikes._components.counting import (
@@ -31,6 +32,7 @@ _SUSPECT = 0.05  # and the one at which it is tried, to see whether it explains 
 _ROUNDS, _STEPS = 6, 30  # of additions to a model, and of steps in one fit
 _FAILURES = 3  # the fits that may count much of the bulk, before the search gives up
 _HOPELESS = 12  # John's statistic, of mean 1 and deviation 2, at which a fit must gain or stop
+_LONE = 0.5  # the share of a line in the components, from which it may be one of them
 _WIDE = 1.5  # the least ratio of two eigenvalues that counts as a wide gap
 _LEAST_COUNTS = 5  # the entries above its least that a column of counts needs, to have a scale
 _LEAST_LINE = 8  # the entries that the scale of a line needs
@@ -80,6 +82,15 @@ class Explanation:
             energies[count] / energies[count + left // 2], _WIDE
         )
         return is_apart and left >= min(count, LEAST_BULK)
+
+    def lone_lines(self, axis: int) -> np.ndarray:
+        """The rows or columns that lie mostly within the components, far more than chance has it."""
+        count = self.test.count
+        shares = (np.abs(self.test.principal.vectors(count)[axis]) ** 2).sum(axis=1)
+        if not 0 < count < len(shares):
+            return np.zeros(0, int)
+        chance = betainccinv(count / 2, (len(shares) - count) / 2, 1e-3 / len(shares))
+        return np.flatnonzero(shares > max(chance, _LONE))
 
     @property
     def has_heavy_tails(self) -> bool:
@@ -148,7 +159,7 @@ def _grown(found: Explanation) -> Explanation:
         departures = sorted(_departures(found), key=lambda own: own.p_value)
         is_clear = bool(departures) and departures[0].p_value < _CLEAR
         is_poor = is_clear or not found.holds or found.has_heavy_tails
-        if found.name == "white" and data.is_counts and is_poor:
+        if found.name == "white" and data.is_counts and (is_poor or _follow_rates(found)):
             found = _fitted(data, _for_counts(data, found.whitenings), alpha)
         elif is_clear:
             found = _fitted(data, departures[0].whitenings, alpha)
@@ -160,6 +171,12 @@ def _grown(found: Explanation) -> Explanation:
     if found.holds or found.has_heavy_tails:
         return found
     return _with_unknown_dependence(found)
+
+
+def _follow_rates(found: Explanation) -> bool:
+    """Whether a component is one column of counts, whose higher mean explains its variance."""
+    means = found.data.mean[found.data.varies]
+    return bool((means[found.lone_lines(COLUMNS)] > 1.2 * np.median(means)).any())
 
 
 def _departures(found: Explanation) -> Iterator[Departure]:
@@ -252,6 +269,11 @@ def _scaled(data: Observed, whitenings: Whitenings, axis: int) -> Whitenings:
     side, x = whitenings[axis], data.matrix
     if axis == ROWS and data.is_counts:  # a row of zeros has no noise
         side = replace(side, kept=side.kept[(x > x.min(axis=0)).any(axis=1)[side.kept]])
+    elif axis == ROWS:  # nor has padding, which shows as equal rows
+        _, kinds, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
+        norms = np.linalg.norm(x, axis=1)
+        is_padding = (counts[kinds] > 1) & (norms < 0.3 * norms.mean())
+        side = replace(side, kept=side.kept[~is_padding[side.kept]])
     scales = np.linalg.norm(x, axis=0) if axis == COLUMNS else np.ones(len(x))
     return _with(whitenings, axis, replace(side, scales=scales[side.kept]))
 

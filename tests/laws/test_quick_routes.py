@@ -1,0 +1,95 @@
+"""Each route that is taken for speed gives what the slower one gives."""
+
+import pickle
+
+import numpy as np
+import pytest
+import sympy as sp
+from numpy.testing import assert_allclose
+
+import rmtsym as rmt
+from rmtsym import Atoms, MarchenkoPastur, Mixture, Semicircle
+
+d, n, t = sp.symbols("d n t")
+X, Y = (rmt.GaussianMatrix(name, d, n) for name in "XY")
+W = X @ X.T / n
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        MarchenkoPastur(0.5) ** 24,
+        MarchenkoPastur(1) ** 3,
+        (Semicircle() + 0.5) ** 4,
+        (Semicircle() - 1) ** 5,
+        Mixture([Semicircle() + 3 * k for k in range(5)]),
+        Mixture([MarchenkoPastur(c) for c in (0.25, 1, 2, 9)]),
+    ],
+    ids=str,
+)
+def test_a_table_from_its_operands_has_all_its_digits(law):
+    low, high = law.edges()[[0, -1], [0, 1]]
+    x = np.append(law.ppf([0.6, 0.8, 0.95]), [high * (1 - 1e-10), low + 1e-10 * (abs(low) or 1)])
+    assert_allclose(law.pdf(x), law.pdf([*map(sp.Rational, x)], dps=20).astype(float), rtol=1e-13)
+
+
+@pytest.mark.parametrize("kind", ["scattered", "a line", "the axis"])
+def test_a_transform_at_very_many_points(kind):
+    law, rng = Atoms([0, 1, 3, 7]) @ MarchenkoPastur(0.1), np.random.default_rng(0)
+    heights = {"scattered": rng.uniform(-2, 2, 60_000), "a line": 1e-6, "the axis": 0}[kind]
+    z = rng.uniform(-1, 12, 60_000) + 1j * heights
+    found, alone = law.stieltjes(z), law.stieltjes(z[1::30])
+    assert_allclose(found[1::30], alone, rtol=1e-13)
+    assert_allclose(found[1::30].imag, alone.imag, rtol=1e-11)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_many_floats_before_and_after_they_are_made_exact(is_weighted):
+    rng = np.random.default_rng(0)
+    values = np.r_[rng.standard_normal(2500), 0.1 + 0.2, 0.3, 1 / 3, 0, 0]
+    weights = rng.dirichlet(np.ones(len(values))) if is_weighted else None
+    law = Atoms(values, weights)
+    x = np.r_[values[-20:], np.nextafter(values[-20:], -9), -np.inf, np.inf, 0.5]
+    quick = law.cdf(x), law.sf(x)
+    assert "_node" not in vars(law)
+    assert_allclose(quick, (law._node.table.cdf(x), law._node.table.sf(x)), rtol=1e-13)
+    assert pickle.loads(pickle.dumps(law)) == law
+
+
+def test_a_polynomial_in_one_gram_matrix():
+    law, base = rmt.spectrum(W**8, {d / n: 0.5}), MarchenkoPastur(0.5)
+    x = np.array([0.2, 1, 2.5])
+    assert_allclose(law.cdf(x**8), base.cdf(x), rtol=1e-12)
+    other = rmt.spectrum((X.T @ X / n) ** 3 + 2 * X.T @ X / n, {d / n: 0.5})
+    assert_allclose(other.cdf(x**3 + 2 * x), (1 + base.cdf(x)) / 2, rtol=1e-10)
+
+
+def test_projections_on_random_subspaces():
+    """The squared cosines of their angles follow Wachter's law, with the edge 4c(1 − c)."""
+    first, second = (x.T @ (x @ x.T).inv() @ x for x in (X, Y))
+    law = rmt.spectrum(first @ second @ first, {d / n: sp.Rational(1, 3)})
+    assert (law.atoms(), law.mean()) == ({0: sp.Rational(2, 3)}, sp.Rational(1, 9))
+    assert_allclose(law.edges(), [[0, 8 / 9]], atol=1e-14)
+    assert rmt.verify(law, n=150, rng=0)
+
+
+def test_digits_take_the_time_that_doubles_do_not(monkeypatch):
+    h, w = rmt.WignerMatrix("H", d) / sp.sqrt(d), W
+    expected = rmt.spectrum(h @ w + w @ h, {d / n: 0.5}).pdf(0.7)
+    monkeypatch.setattr("rmtsym._nodes.expressions.node._PATIENCE", 0)
+    law = rmt.spectrum(h @ w + w @ h, {d / n: 0.5})
+    assert law.pdf(0.7) == pytest.approx(expected, rel=1e-8)
+    assert float(law.pdf(0.7, dps=25)) == pytest.approx(expected, rel=1e-13)
+
+
+def test_the_equation_of_a_high_moment():
+    c = sp.Symbol("c", positive=True)
+    (equation,) = rmt.derive({t: sp.Trace(W**15) / d}, {d / n: c}).equations
+    assert sp.expand(sp.solve(equation, t)[0] - MarchenkoPastur(c).moment(15)) == 0
+
+
+def test_a_smooth_kernel_on_one_rule(monkeypatch):
+    points = np.random.default_rng(0).normal(2.5, 0.05, (16, 4))
+    shared = rmt.activations.tanh.kernel(points)
+    monkeypatch.setattr("rmtsym.activations._quadrature.Resolved.is_smooth", lambda *_: False)
+    assert_allclose(shared, rmt.activations.tanh.kernel(points), rtol=1e-12)

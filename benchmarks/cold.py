@@ -162,7 +162,7 @@ def random_spectrum(seed):
     term = [a @ b, a @ b @ a.T, gram(a + b), a @ b @ other, gram(a @ b)][rng.integers(5)]
     term = term + int(rng.integers(0, 3)) * other
     return first_cdf(
-        term if rng.random() < 0.7 and term.T == term else term + term.T, rng.choice([0.25, 0.5, 2])
+        term if rng.random() < 0.7 and term == term.T else term + term.T, rng.choice([0.25, 0.5, 2])
     )
 
 

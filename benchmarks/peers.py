@@ -206,15 +206,17 @@ def main():
     for name, law in LAWS.items():
         found.append(cold(*law))
         print(f"| {name} | {cells(*found[-1][:2])} | {1000 * found[-1][2]:.0f} ms |", flush=True)
-    times, errors, _ = zip(*found, strict=True)
+    times, errors, tables = zip(*found, strict=True)
     overall = np.exp(np.log(times).mean(axis=0)), np.max(errors, axis=0)
+    with_table = [np.exp(np.log(tables).mean()), overall[0][1]], [None, None]
     rows = [
         ("Cold: a law and 2000 densities", "rmtool", 2, lambda: overall),
+        ("Cold: a law and its cdf", "rmtool's densities", 3, lambda: with_table),
         ("Cold: a population of 3 values", "freealg", 1, three_values),
         ("Warm: 10⁵ densities", "rmtool", 100, warm),
         ("Marchenko–Pastur, 10⁶ densities", "its formula in numpy", 1 / 1.5, marchenko_pastur),
         ("Ten moments in a symbolic ratio", "rmtool", 50, moments),
-        ("Cold: a population of 1000 values", "a fixed-point loop", 2, population),
+        ("Cold: a population of 1000 values", "a fixed-point loop", 10, population),
         ("Tracy–Widom, 10⁵ values of the cdf", "tracywidom", 1 / 2, tracy_widom),
         ("Double descent at 1000 points", "simulating one point", 20, double_descent),
         ("GOE eigenvalues", "a dense matrix", 8, lambda: eigenvalues(rmt.Semicircle())),

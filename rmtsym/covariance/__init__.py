@@ -1,6 +1,7 @@
 """Sample covariance matrices, each as a `Law`. Data have one row for each sample."""
 
 from rmtsym.covariance._grouped import per_sample, variance_profile
+from rmtsym.covariance._law import CovarianceLaw
 from rmtsym.covariance._separable import (
     doubly_correlated,
     information_plus_noise,
@@ -8,6 +9,7 @@ from rmtsym.covariance._separable import (
 )
 
 __all__ = [
+    "CovarianceLaw",
     "doubly_correlated",
     "information_plus_noise",
     "per_sample",

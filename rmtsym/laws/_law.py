@@ -53,8 +53,8 @@ class Law(Statistics, Sampling):
 
     Build one with a constructor such as `Semicircle`, `MarchenkoPastur`, `Atoms`, `RankOne`,
     `from_r_transform` or `from_equation`, and combine them: ``A + B`` and ``A - B`` are free sums,
-    ``A @ B`` is the free product, ``a*A + b`` is an affine map, and ``A**k`` is a power. Symbols give
-    formulas. At numbers, functions such as `pdf` give numpy arrays, and moments stay exact.
+    ``A @ B`` is the free product, ``a*A + b`` is an affine map, and ``A**k`` is a power. Symbols
+    give formulas. At numbers, `pdf` and its kin give numpy arrays, and moments stay exact.
 
     Raises
     ------

@@ -30,7 +30,7 @@ _ONE = sp.S.One
 
 
 class Gram(NamedTuple):
-    """The law of AᵀA and its side, for a factor A. Within an inverse, that has the side ``within``."""
+    """The law of AᵀA and its side, for a factor A; and the side of any inverse that A is in."""
 
     law: Node
     side: sp.Expr

@@ -437,8 +437,8 @@ def _loud_lines(found: Explanation) -> Iterator[str]:
         )
     if ROWS in found.data.axes and len(rows := found.lone_lines(ROWS)):
         yield (
-            f"The rows {shown(rows.tolist())} are components by themselves, and may only be noisier "
-            f"than the rest. Rescale them, or pass noise='white' if they are signal."
+            f"The rows {shown(rows.tolist())} are components by themselves, and may only be "
+            f"noisier than the rest. Rescale them, or pass noise='white' if they are signal."
         )
 
 

@@ -58,7 +58,7 @@ def with_projections(word: Word, factors: Sequence[Factor]) -> tuple[Word, tuple
 def _marked(word: Word, pattern: Sequence[Word]) -> Word:
     """With the mark in place of each run of factors that is a multiple of the pattern."""
     coefficient, parts = words.flattened(word)
-    keys, found = [words.standard(part)[1] for part in pattern], []
+    keys, found = [words.standard(part)[1] for part in pattern], list[Word]()
     while parts:
         scales, own = zip(*map(_normalised, parts[: len(keys)]), strict=True)
         if [*own] == keys:

@@ -84,7 +84,7 @@ class Explanation:
         return is_apart and left >= min(count, LEAST_BULK)
 
     def lone_lines(self, axis: int) -> np.ndarray:
-        """The rows or columns that lie mostly within the components, far more than chance has it."""
+        """The rows or columns that lie mostly within the components, far beyond chance."""
         count = self.test.count
         shares = (np.abs(self.test.principal.vectors(count)[axis]) ** 2).sum(axis=1)
         if not 0 < count < len(shares):
@@ -175,7 +175,7 @@ def _grown(found: Explanation) -> Explanation:
 
 def _follow_rates(found: Explanation) -> bool:
     """Whether a component is one column of counts, whose higher mean explains its variance."""
-    means = found.data.mean[found.data.varies]
+    means = np.asarray(found.data.mean)[found.data.varies]
     return bool((means[found.lone_lines(COLUMNS)] > 1.2 * np.median(means)).any())
 
 

@@ -183,7 +183,8 @@ def worst_error(model, rng):
         edge, other = rng.choice(support)[:: rng.choice([-1, 1])]
         step = (other - edge) * 10 ** rng.uniform(-9, -3)
         points = [edge + (other - edge) * rng.random(), edge + step, edge - step]
-        gaps = [(a + b) / 2 for (_, a), (b, _) in pairwise(support)]
+        # At the centre of a symmetric gap m is 0, which has no relative error.
+        gaps = [a + 0.4871 * (b - a) for (_, a), (b, _) in pairwise(support)]
         points += rng.sample(gaps, min(len(gaps), 1))
     points = [x for x in points if x not in map(float, atoms) and x not in np.ravel(support) and x]
     # A few points are read from the table, and the same among many are solved one by one.

@@ -30,6 +30,12 @@ class CovarianceLaw(Law):
 
     Beside all that a `Law` does, it predicts the entries of functions of W. They refer to the
     columns of Y as the model's arguments gave them, and so does ``matrix(columns)``.
+
+    Examples
+    --------
+    >>> import rmtsym as rmt
+    >>> rmt.covariance.sample_covariance([1, 3], 0.5).mean()
+    2
     """
 
     # The eigenvalues and eigenvectors of a model that has one matrix, if it was given.
@@ -52,6 +58,8 @@ class CovarianceLaw(Law):
 
     def copy(self) -> Self:
         return self._framed(super().copy()._node, self._values, self._vectors)
+
+    subs.__doc__, copy.__doc__ = Law.subs.__doc__, Law.copy.__doc__
 
     def matrix(self, n: int, rng: Seed = None, *, entries: str = "gaussian") -> np.ndarray:
         """Draw one matrix of the model. If n is the number of columns, it is W itself.

@@ -4,7 +4,7 @@ An edge lies between a point of the support and a point of a gap. An interval th
 shows itself in the part of the transform that the known ones do not explain.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -37,19 +37,32 @@ class PencilSurvey:
         # The radius of an expression with an inverse is only an estimate.
         self.solve(self.radius * np.outer([-1, 1], 2.0 ** np.arange(1, 12)))
         x = np.repeat(self._ends[1:-1], 2)
-        offsets = np.resize([-1e-3, 1e-3], len(x)) * self.radius
-        while len(x) and abs(offsets[0]) > FINEST * self.radius:
-            points = self.solve(x + offsets)
-            sharp = points.error < 10 * ACCURACY * (np.abs(points.cauchy) + 1 / self.radius)
-            x, offsets = x[sharp], offsets[sharp] / 20
+        offsets = np.outer(np.resize([-1e-3, 1e-3], len(x)), 20.0 ** -np.arange(7)) * self.radius
+        self.approach(
+            x[:, None] + offsets,
+            lambda p: p.error < 10 * ACCURACY * (np.abs(p.cauchy) + 1 / self.radius),
+        )
 
     def solve(self, x: np.ndarray) -> Points:
         """Each point starts from the nearest one that is known."""
         found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
+        self._keep(found)
+        return found.taken(np.arange(x.size).reshape(x.shape))
+
+    def approach(
+        self, x: np.ndarray, is_sharp: Callable[[Points], np.ndarray]
+    ) -> tuple[Points, np.ndarray]:
+        """Rows of points that near an anchor, and which come before the first that is blurred."""
+        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
+        found = found.taken(np.arange(x.size).reshape(x.shape))
+        sharp = np.logical_and.accumulate(is_sharp(found), axis=1)
+        self._keep(found.taken(np.c_[np.ones(len(x), bool), sharp[:, :-1]]))
+        return found, sharp
+
+    def _keep(self, found: Points) -> None:
         both = Points(*map(np.concatenate, zip(self.known, found, strict=True)))
         both = both.taken(both.error < 1e-4 * (np.abs(both.cauchy) + 1 / self.radius))
         self.known = both.taken(np.unique(both.z.real, return_index=True)[1])
-        return found.taken(np.arange(x.size).reshape(x.shape))
 
     def _nearest(self, x: np.ndarray) -> Points:
         known = self.known.z.real

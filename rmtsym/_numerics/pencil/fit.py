@@ -88,12 +88,12 @@ def _halves(survey: PencilSurvey, spans: Sequence[Interval]) -> list[tuple[Inter
     anchors, lengths = np.reshape(
         [(float(anchor), length) for _, anchor, length in ends], (-1, 2)
     ).T
-    i, (powers, before) = np.arange(len(ends)), np.zeros((2, len(ends)))
-    for decade in range(2, 12):  # for as long as the density has a few digits
-        points = survey.solve(anchors[i] + lengths[i] * 10.0**-decade)
-        sharp = points.density > 1e3 * points.error
-        i, level = i[sharp], np.log10(points.density[sharp])
-        powers[i], before[i] = (before[i] - level) * (decade > 2), level
+    points, sharp = survey.approach(
+        anchors[:, None] + lengths[:, None] * 10.0 ** -np.arange(2, 12),
+        lambda p: p.density > 1e3 * p.error,  # for as long as the density has a few digits
+    )
+    rows = (density[own] for density, own in zip(points.density, sharp, strict=True))
+    powers = [np.log10(row[-2] / row[-1]) if len(row) > 1 else 0.0 for row in rows]
     simple = [*map(_simple, powers)]
     # Both sides of an anchor have one Puiseux series, though a term may show on only one of them.
     roots = dict[fmpq, int]()

@@ -108,7 +108,7 @@ class DiscreteRule(SelfEnergyRule):
 
     def __call__(self, argument: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
         """In the eigenbasis the derivative is a divided difference (Daleckii & Krein 1951)."""
-        argument = np.nan_to_num(argument, posinf=0, neginf=0)
+        argument = np.where(np.isfinite(argument), argument, 0)
         kappa, vectors = np.linalg.eig(argument)
         t, differences = self._scalars(kappa, mirrored)
         inverse = inverted(vectors)
@@ -119,10 +119,12 @@ class DiscreteRule(SelfEnergyRule):
         )
         slope = (back * differences.reshape(len(t), 1, -1)) @ into
         apart = (np.abs(kappa[:, :, None] - kappa[:, None, :]) + np.eye(len(t.T))).min(axis=(1, 2))
-        skew = np.nan_to_num(np.abs(inverse), nan=np.inf).max(axis=(1, 2))
+        skew = np.fmin(np.abs(inverse).max(axis=(1, 2)), np.inf)
         value[(skew > 1e6) & (apart < 1e-5)] = np.nan  # unless a sum can replace it
         defective = (skew > 1e2) & (apart < 1e-2)
-        for atoms, k in self._exact_atoms(kappa, t, np.flatnonzero(defective)):
+        for atoms, k in (
+            self._exact_atoms(kappa, t, np.flatnonzero(defective)) if defective.any() else ()
+        ):
             for part in blocks(k, len(atoms.tau)):
                 value[part], slope[part] = atoms.matrices(argument[part], mirrored)
         return value, slope

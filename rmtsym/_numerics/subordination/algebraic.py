@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import zip_longest
+from math import factorial
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq
+from flint import acb_poly, fmpq
 
 from rmtsym._numerics.arithmetic import Arithmetic, Operand, approximate, magnitude
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.system import KnownSupportSystem, SheetTest, State, Tangent
+
+_TERMS = 5  # of Taylor's series in h, which tell how far off the next root is
 
 
 def _taylor(coefficients: Sequence[Operand], x: Operand, terms: int) -> list[Operand]:
@@ -66,13 +69,8 @@ class BranchSystem(KnownSupportSystem):
 
     def linearise(self, arithmetic: Arithmetic, z: Operand, state: State, side: Operand) -> Tangent:
         (h,) = state
-        rows: Sequence[Sequence[Operand]]
-        if arithmetic.native and not arithmetic.bounded:  # all rows at once
-            rows = [*zip(*_taylor([*self._columns], z, 2), strict=True)]
-        else:
-            rows = [_taylor([*map(arithmetic.number, row)], z, 2) for row in self.coefficients]
-        residual, by_h, *higher = _taylor([row[0] for row in rows], h, min(len(rows), 5))
-        (by_z,) = _taylor([row[1] for row in rows], h, 1)
+        expansion = self._in_doubles if arithmetic.native else self._in_balls
+        by_z, residual, by_h, *higher = expansion(arithmetic, z, h)
         response = -1 / by_h
         shift, slope = residual * response, by_z * response
         # Smale's γ: no other root lies within about 1/(2γ).
@@ -80,6 +78,28 @@ class BranchSystem(KnownSupportSystem):
         reach = 1 / np.max(rates, axis=0) if rates else None
         test = SheetTest(z, -h, 0 * h + 1, side)  # only the sign of Im h can be tested
         return Tangent(shift, slope, [shift], [slope], [reach], [test])
+
+    def _in_doubles(self, arithmetic: Arithmetic, z: Operand, h: Operand) -> Sequence[Operand]:
+        """The polynomial's derivative in z, and then its first Taylor coefficients in h."""
+        if arithmetic.bounded:
+            rows = [_taylor([*map(arithmetic.number, row)], z, 2) for row in self.coefficients]
+            values, slopes = zip(*rows, strict=True)
+        else:  # all rows at once
+            values, slopes = map(tuple, _taylor([*self._columns], z, 2))
+        return [*_taylor(slopes, h, 1), *_taylor(values, h, min(len(values), _TERMS))]
+
+    def _in_balls(self, arithmetic: Arithmetic, z: Operand, h: Operand) -> Sequence[Operand]:
+        """The same a point at a time, where FLINT runs Horner's rule."""
+        rows = [acb_poly([*row]) for row in self.coefficients]
+        slopes = [row.derivative() for row in rows]
+        found = np.empty((1 + min(len(rows), _TERMS), len(z)), object)
+        for k, (point, value) in enumerate(zip(z, h, strict=True)):
+            found[0, k] = acb_poly([slope(point) for slope in slopes])(value)
+            polynomial = acb_poly([row(point) for row in rows])
+            for order in range(len(found) - 1):
+                found[1 + order, k] = polynomial(value) / factorial(order)
+                polynomial = polynomial.derivative()
+        return [*found]
 
     def levels(self) -> set[fmpq] | None:
         return super().levels() if self.surveyed else None

@@ -27,9 +27,9 @@ from rmtsym.matrices._types import Inputs
 from rmtsym.matrices._values import Data, checked_data, implied_sides, own_values, require_shapes
 
 _LEAST_GAP = 4  # the samples between the sides and a threshold, below which the series fails
-_MOST_BIAS = (
-    0.09  # of a trace with an inverse, over its limit; its deviation is then off by a fifth
-)
+# The most that the bias of a trace may be, over its limit, once the radius is past ½ or 0.7. Beside
+# a pole, a bias of a tenth means a deviation that is off by a fifth.
+_MOST_BIAS, _MOST_BIAS_AT_A_POLE = 0.25, 0.09
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,8 @@ def by_factor(matrices: tuple[sp.MatrixSymbol, ...], data: Data) -> dict[int, Fr
 
 
 def _warn_near_a_threshold(own: Corrections) -> None:
-    is_biased = (np.abs(own.biases) > _MOST_BIAS * np.abs(own.limits)).any()
+    most = _MOST_BIAS_AT_A_POLE if own.radius > 0.7 else _MOST_BIAS
+    is_biased = (np.abs(own.biases) > most * np.abs(own.limits)).any()
     if own.radius > 0.5 and (is_biased or max(own.sides) * (1 - own.radius) < _LEAST_GAP):
         warnings.warn(
             "these sides are so near a threshold, or an edge of a spectrum, that the first "

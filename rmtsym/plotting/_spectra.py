@@ -30,10 +30,10 @@ def spectrum(
     ax = ax or new_axes()
     intervals = np.array(law.support(), dtype=float).reshape(-1, 2)
     unbounded = np.isinf(intervals)
-    if unbounded.any():  # the view leaves out 0.1% of the mass, or more of a heavy tail
+    if unbounded.any():  # the view leaves out 0.1% of the mass, or 10% at a heavy tail
         least, low, high, most = law.ppf([0.001, 0.1, 0.9, 0.999])
         reach = np.inf if log else high - low
-        view = max(least, low - reach), min(most, high + reach)
+        view = least if least > low - reach else low, most if most < high + reach else high
         intervals[unbounded] = np.where(intervals[unbounded] < 0, *view)
         intervals = intervals[intervals[:, 0] < intervals[:, 1]]
     atoms = np.array(list(law.atoms().items()), dtype=float).reshape(-1, 2)

@@ -220,3 +220,9 @@ def test_a_modulus_away_from_its_kink():
 def test_a_pseudoinverse_has_no_mean_when_it_is_square():
     ((_, holds),) = rmt.expectation(W.inv() @ Z.T).args
     assert (holds.subs({d: 3, n: 3}), holds.subs({d: 3, n: 4})) == (False, True)
+
+
+def test_a_deviation_that_would_be_far_off_comes_with_a_warning():
+    """At these sides the exact one is 0.857, and the first order gives 0.653."""
+    with pytest.warns(UserWarning, match="near a threshold"):
+        rmt.derive({t: Trace(W.inv()) / d}, {d / n: 0.75}).std({d: 30, n: 40})

@@ -63,7 +63,7 @@ def numeric(expression, values):
         sp.Transpose: lambda: parts[0].T,
         sp.Adjoint: lambda: parts[0].conj().T,
         sp.Trace: lambda: np.trace(parts[0]).real,
-        sp.Function: lambda: float(expression.func(*parts)),
+        sp.Function: lambda: np.real_if_close(complex(expression.func(*parts)), 1e6)[()],
     }
     return next(rule for kind, rule in rules.items() if isinstance(expression, kind))()
 

@@ -1,5 +1,6 @@
 """Matrices that need their pencil, and the ways in which it could fail without a word."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -288,3 +289,17 @@ def test_the_inverse_of_two_islands():
 def test_equal_rows_of_blocks():
     law = rmt.complex_spectrum(blocks([X, -2 * Y], [X, -2 * Y]))
     assert (law.atoms(), law.spectral_radius()) == ({0: R(1, 2)}, pytest.approx(5**0.5, rel=1e-12))
+
+
+@pytest.mark.parametrize("mix", [0.9, -0.9])
+def test_the_tips_of_a_thin_ellipse(mix):
+    law, scale = rmt.complex_spectrum(mix * X + X.T), np.hypot(1, mix)
+    assert law.spectral_radius() == pytest.approx((1 + abs(mix)) ** 2 / scale, rel=1e-12)
+    assert law.spectral_abscissa() == pytest.approx((1 + mix) ** 2 / scale, rel=1e-11)
+
+
+def test_a_tip_that_is_too_sharp_is_right_or_refused():
+    """The mesh ends 4e-4 short of it."""
+    with suppress(rmt.ConvergenceError):
+        radius = rmt.complex_spectrum(0.93 * X + X.T).spectral_radius()
+        assert radius == pytest.approx(1.93**2 / np.hypot(1, 0.93), rel=1e-12)

@@ -17,6 +17,7 @@ from rmtsym._numerics.plane.mesh import Mesh, Surveyor
 MASS = 1e-4  # the most that may be unaccounted for
 _TURN = 0.2  # the radians by which a curve may turn at a point
 _CORNER = 2e-5  # the share of a curve's length within which a turn is a corner
+_ZOOMS = 40
 _MET = 1e-9  # the most that the spread may miss 1 by, at a root
 # The mismatch that an edge may have, on the support and off it. Each pair is tried in turn.
 _TOLERANCES = ((2e-3, 5e-4), (2e-3, 2e-5), (2e-4, 1e-6))
@@ -148,23 +149,29 @@ def farthest(
 def _peak(
     equation: PlaneEquation, curve: Points, k: int, gauge: Callable[[np.ndarray], np.ndarray]
 ) -> float:
-    """Interpolate the gauge along the curve about its point k, and then about the maximum."""
-    centre, chord = curve.z[k], curve.z[(k + 1) % len(curve.z)] - curve.z[k - 1]
-    nodes, best = np.polynomial.chebyshev.chebpts2(9), -np.inf
-    for _ in range(3):
-        z = _projected(equation, curve, centre + chord * nodes, -1j * chord)
+    """Interpolate the gauge along the curve, ever closer about its maximum, from the point k."""
+    centre, reach = curve.z[k], abs(curve.z[(k + 1) % len(curve.z)] - curve.z[k - 1])
+    nodes, before = np.polynomial.chebyshev.chebpts2(9), -np.inf
+    for _ in range(_ZOOMS):
+        east, west, north, south = gauge(centre + reach * np.array([1, -1, 1j, -1j]))
+        normal = reach * np.sign(complex(east - west, north - south))
+        if (z := _projected(equation, curve, centre + 1j * normal * nodes, normal)) is None:
+            reach /= 2  # a sharp tip is narrower than that
+            continue
         values = gauge(z)
         fit = np.polynomial.Chebyshev.fit(nodes, values - values[4], 8)
         turns = np.append(fit.deriv().roots().real.clip(-1, 1), nodes)
-        top = turns[fit(turns).argmax()]
-        centre = np.polynomial.Chebyshev.fit(nodes, z, 8)(top)
-        best, chord = max(best, values.max()), chord / (1 if abs(top) == 1 else 16)
-    return float(best)
+        top, noise = turns[fit(turns).argmax()], 1e-13 * np.abs(curve.z).max()
+        if values.max() - before < noise and fit(top) < noise:
+            return float(values.max())
+        centre, before = np.polynomial.Chebyshev.fit(nodes, z, 8)(top), values.max()
+        reach *= 2 if abs(top) == 1 else 1 / 8
+    raise ConvergenceError(f"the boundary near z = {centre:.6g} is not resolved.")
 
 
 def _projected(
     equation: PlaneEquation, curve: Points, z: np.ndarray, normal: complex
-) -> np.ndarray:
+) -> np.ndarray | None:
     """The boundary on the line through each point along a normal, by the secant method."""
 
     def excess(z: np.ndarray) -> np.ndarray:
@@ -180,6 +187,4 @@ def _projected(
             z, before = z + np.nan_to_num(step, posinf=0, neginf=0), now
             if np.abs(now).max() < 1e-12:
                 return z
-    if np.abs(now).max() < _MET:
-        return z
-    raise ConvergenceError(f"the boundary near z = {z[0]:.6g} is not resolved.")
+    return z if np.abs(now).max() < _MET else None

@@ -118,8 +118,8 @@ def moments():
     c = sp.Symbol("c")
 
     def ours():
-        law = rmt.MarchenkoPastur(c)
-        return [law.moment(k) for k in range(11)]
+        law = rmt.MarchenkoPastur(own := sp.Dummy())  # a new symbol, which no cache has seen
+        return [law.moment(k).xreplace({own: c}) for k in range(11)]
 
     times, results = race(ours, lambda: rmtool.Lmz2MomS(rmtool.wishartpol(c), 10))
     narayana = [sum(c**j * comb(k, j) * comb(k, j + 1) for j in range(k)) / k for k in range(1, 11)]

@@ -13,14 +13,9 @@ import numpy as np
 import sympy as sp
 
 import rmtsym as rmt
+from benchmarks.finite_size import seconds
 from rmtsym.verification._potential import PlaneExperiment
 from tests.planar.cases import GENERAL, ONE, RINGS, SIGNS, WIDE, S, U, X, Y, gaussian, m, n
-
-
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
 
 
 def speed():

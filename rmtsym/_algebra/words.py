@@ -180,6 +180,11 @@ def transposed(word: Word, symmetric: Callable[[int], bool]) -> Word:
     return word
 
 
+def resolvent(word: Word, z: sp.Expr, scale: sp.Expr = sp.S.One) -> Inverted:
+    """(z − scale·word)⁻¹."""
+    return Inverted(Plus((Times(z), Times(-scale, (word,)))))
+
+
 def embedding(sides: Sequence[Side], k: int) -> Word:
     """The columns of the identity that belong to block k."""
     rows = tuple((IDENTITY if j == k else None,) for j in range(len(sides)))

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from flint import fmpq
 
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import curves
@@ -39,6 +38,7 @@ from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.explicit import AffineSolver, TableSolver
 from rmtsym._numerics.newton.solver import CertifiedSolver
+from rmtsym._numerics.newton.tabulate import tabulate
 from rmtsym._numerics.solver import Solver
 from rmtsym._numerics.subordination.convolutions import AffineSystem
 from rmtsym._numerics.system import DOUBLE, LawSystem
@@ -131,27 +131,21 @@ class Derived(Node):
     def solver(self) -> Solver:
         if in_doubles(*self.children):
             return self.solver_in_doubles()
-        if self.masses or not self.is_costly:
+        if self.masses:
             return super().solver
-        plain = CertifiedSolver(self.system, self.rational_points, support=lambda: self.support)
-
-        def table() -> Table:
-            with suppress(ConvergenceError):
-                if all(child.is_bounded for child in self.children):
-                    return self.table_from_operands(plain.atoms)
-            return plain.table
-
         return CertifiedSolver(
-            self.system, self.rational_points, support=lambda: self.support, table=table
+            self.system, self.rational_points, support=lambda: self.support, table=self._tabulated
         )
 
-    @property
-    def is_costly(self) -> bool:
-        """Whether its system has so many parts that `table_from_operands` is the quicker route."""
-        return False
+    def _tabulated(self) -> Table:
+        with suppress(ConvergenceError):
+            if table := self.table_from_operands():
+                return table
+        return tabulate(self.system, self.solver.singular_points, support=self.support)
 
-    def table_from_operands(self, atoms: Mapping[fmpq, fmpq]) -> Table:
-        raise NotImplementedError
+    def table_from_operands(self) -> Table | None:
+        """The table, if bounded operands give it sooner than a system of many parts does."""
+        return None
 
     @property
     def has_known_support(self) -> bool:

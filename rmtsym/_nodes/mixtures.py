@@ -10,7 +10,6 @@ from math import prod
 
 import numpy as np
 import sympy as sp
-from flint import fmpq
 from scipy.linalg import block_diag
 
 from rmtsym._algebra.eliminate import curves, eliminate
@@ -99,13 +98,11 @@ class Overlay(Derived):
         parts = operands(*(part for part, _ in self.terms))
         return MixtureSystem(parts, self._shares, self.support)
 
-    @property
-    def is_costly(self) -> bool:
-        return len(self.terms) > 3
-
-    def table_from_operands(self, atoms: Mapping[fmpq, fmpq]) -> Table:
+    def table_from_operands(self) -> Table | None:
+        if len(self.terms) <= 3 or not all(part.is_bounded for part in self.children):
+            return None
         tables = [part.table for part, _ in self.terms]
-        return mixture_table(tables, self._shares, self.support, atoms)
+        return mixture_table(tables, self._shares, self.support, self.solver.atoms)
 
     def solver_in_doubles(self) -> Solver:
         parts = [part.solver for part, _ in self.terms]

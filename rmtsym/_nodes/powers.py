@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from flint import fmpq
 
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import power_curve
@@ -92,12 +91,10 @@ class Power(Function, Derived):
     def derived_system(self) -> PowerSystem:
         return PowerSystem(self.inner.system, self.exponent, self.support)
 
-    @property
-    def is_costly(self) -> bool:
-        return self.exponent > 2
-
-    def table_from_operands(self, atoms: Mapping[fmpq, fmpq]) -> Table:
-        return power_table(self.inner.table, self.exponent, self.support, atoms)
+    def table_from_operands(self) -> Table | None:
+        if self.exponent <= 2 or not self.inner.is_bounded:
+            return None
+        return power_table(self.inner.table, self.exponent, self.support, self.solver.atoms)
 
     def is_non_negative(self) -> bool | None:
         return self.exponent % 2 == 0 or self.inner.is_non_negative()

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import sympy as sp
 
 from rmtsym._nodes.covariance_arrays import joint_basis
+from rmtsym._nodes.expressions.modelled import Modelled
 from rmtsym._nodes.generic import StandIn
 from rmtsym._nodes.orthogonal import atom_rule
 from rmtsym._numerics.density.orthogonal import DiscreteMeasure
@@ -44,6 +45,11 @@ class Traits:
     def is_non_negative(self) -> bool | None:
         """Whether the spectrum is in [0, ∞), or None if that depends on the symbols."""
         return self._node.is_non_negative()
+
+    @property
+    def is_singular(self) -> bool:
+        """Whether it is a law of singular values."""
+        return isinstance(self._node, Modelled) and self._node.is_singular
 
     @property
     def can_draw(self) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted, Letter, Plus, Side, Times, Word
+from rmtsym._algebra.words import Letter, Side, Word
 from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.exact import exact, listed, substitution
 from rmtsym._nodes.covariance_arrays import Frozen
@@ -182,7 +182,7 @@ def _checked(
 
 def resolvent_of(word: Word) -> Word:
     """(z − W)⁻¹."""
-    return Inverted(Plus((Times(POINT), Times(-sp.S.One, (word,)))))
+    return words.resolvent(word, POINT)
 
 
 def _is_symmetric(value: Frozen | Law | None) -> bool:

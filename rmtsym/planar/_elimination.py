@@ -10,11 +10,12 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Inverted, Plus, Side, Times, Word
+from rmtsym._algebra.words import Side, Times
 from rmtsym._core.errors import ConvergenceError, NoClosedFormError, TooLargeError
 from rmtsym._nodes.expressions.factors import adjoint
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.generic import Values
+from rmtsym.planar._recognising import conjugated
 
 _MAX_TERMS = 1500  # of a system on the way to the equation
 _MAX_UNKNOWNS = 40
@@ -52,12 +53,8 @@ def boundary_polynomial(
 def _equation(traces: Traces, shares: Sequence[sp.Expr], values: Values, radius: float) -> sp.Expr:
     """That of t = tr (z − a)⁻¹·(w − a*)⁻¹."""
     (word,), sides = traces.words, [*map(Side, shares)]
-
-    def resolvent(z: sp.Expr, own: Word) -> Word:
-        return Inverted(Plus((Times(z), Times(sp.S.NegativeOne, (own,)))))
-
-    mirror = words.rewritten(adjoint(word, traces.factors), number=lambda c: c.subs(sp.I, -sp.I))
-    both = Times(sp.S.One, (resolvent(_Z, word), resolvent(_CONJUGATE, mirror)))
+    mirror = words.rewritten(adjoint(word, traces.factors), number=conjugated)
+    both = Times(sp.S.One, (words.resolvent(word, _Z), words.resolvent(mirror, _CONJUGATE)))
     diagonal = tuple(words.block(both, sides, k, sides, k) for k in range(len(sides)))
     pair = Traces(diagonal, tuple(range(len(sides))), traces.factors)
     too_large = TooLargeError(

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
-from math import lcm
 
 import numpy as np
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.numbers import to_rational
-from rmtsym._algebra.words import Blocks, Inverted, Letter, Plus, Side, Times, Word
+from rmtsym._algebra.words import Blocks, Inverted, Letter, Side, Times, Word
+from rmtsym._nodes.expressions.atoms import mass_denominator
 from rmtsym._nodes.expressions.factors import Factor
 from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym._nodes.expressions.lowering import for_pencil
@@ -45,7 +44,7 @@ class General:
     @cached_property
     def _equation(self) -> PlaneEquation:
         (word,), sides = self._lowered.words, [*map(Side, self._shares)]
-        resolvent = Inverted(Plus((Times(_Z), Times(sp.S.NegativeOne, (word,)))))
+        resolvent = words.resolvent(word, _Z)
         traces = Traces((words.block(resolvent, sides, 0, sides, 0),), (0,), self._lowered.factors)
         rows = [row for row, own in traces.pencil.loops.items() if own == resolvent]
         shares = dict(zip(rows, map(float, self._shares), strict=True))
@@ -53,14 +52,9 @@ class General:
 
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
-        """A mass is a sum of whole multiples of the matrices' own masses and sides."""
+        """A mass is exact where its error is below the spacing of those that are possible."""
         own = [f.law.atoms if f.law else {} for f in self.factors]
-        units = [*self._shares] + [
-            side * mass
-            for f, atoms in zip(self.factors, own, strict=True)
-            for side, mass in product((f.rows, f.columns), (sp.S.One, *atoms.values()))
-        ]
-        denominator = lcm(*(int(to_rational(unit).q) for unit in units))
+        denominator = mass_denominator(self.word, self.factors)
         places = _candidates(
             self.word, [[sp.S.Zero, *sorted(a, key=a.__getitem__, reverse=True)] for a in own]
         )

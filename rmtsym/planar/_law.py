@@ -27,7 +27,7 @@ from rmtsym._numerics.plane.ring import RingSolver
 from rmtsym._numerics.plane.solver import PlaneSolver
 from rmtsym.laws import Atoms, Law, Mixture, Uniform, from_density
 from rmtsym.planar._general import General
-from rmtsym.planar._recognising import grams, squared_modulus
+from rmtsym.planar._recognising import conjugated, grams, squared_modulus
 from rmtsym.planar._ring import Ring
 
 
@@ -257,7 +257,7 @@ class PlaneLaw:
         >>> rmt.complex_spectrum(J - sp.Identity(n)).spectral_abscissa()
         g - 1
         """
-        real_part = sp.expand((self._centre + self._centre.subs(sp.I, -sp.I)) / 2)
+        real_part = sp.expand((self._centre + conjugated(self._centre)) / 2)
         if self.free_symbols:
             return real_part + sp.sqrt(self._ring("spectral_abscissa").outer)
         return float(real_part) + self._solver("spectral_abscissa").abscissa()
@@ -317,7 +317,7 @@ class PlaneLaw:
             raise InvalidValueError(
                 f"x and y must be two symbols that the law does not have, got {x} and {y}."
             )
-        mirror = self._centre.subs(sp.I, -sp.I)
+        mirror = conjugated(self._centre)
         shift = (self._centre + mirror) / 2, (self._centre - mirror) / (2 * sp.I)
         found = self._measure.boundary_polynomial(x - shift[0], y - shift[1])
         polynomial = sp.Poly(found, x, y).clear_denoms(convert=True)[1].primitive()[1]
@@ -362,8 +362,9 @@ class PlaneLaw:
 
     def _potential(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """∫ log|z − λ| μ(dλ) up to a constant, and its derivative in the scale of the matrix."""
-        solver, own = self._solver("verify"), z - complex(self._centre)
-        return potential(solver.field, solver.atoms, own), 1 - (z * solver.field(own).g).real
+        solver = self._solver("verify")
+        ends = solver.field(z - complex(self._centre))
+        return potential(solver.field, solver.atoms, ends), 1 - (z * ends.g).real
 
     @property
     def _spectra(self) -> int:

@@ -51,6 +51,11 @@ def grams(word: Word, factors: Sequence[Factor]) -> list[Gram] | None:
     return None
 
 
+def conjugated(number: sp.Expr) -> sp.Expr:
+    """Every symbol counts as real."""
+    return number.subs(sp.I, -sp.I)
+
+
 def squared_modulus(number: sp.Expr) -> sp.Expr:
     """Every symbol counts as real. The root of one need not be."""
     real = {s: sp.Dummy(real=True) for s in number.free_symbols if not s.is_real}
@@ -59,7 +64,7 @@ def squared_modulus(number: sp.Expr) -> sp.Expr:
         for p in number.atoms(sp.Pow)
         if not p.exp.is_Integer and not p.has(sp.I)
     )
-    square = sp.expand(number * number.subs(sp.I, -sp.I))
+    square = sp.expand(number * conjugated(number))
     return square if is_split else sp.Abs(square)
 
 
@@ -123,7 +128,8 @@ class _Recogniser:
 
     def _gram(self, word: Word) -> Gram:
         side, (coefficient, parts) = columns_of(word, self._factors).size, words.flattened(word)
-        word, mirror = (own := Times(_ONE, tuple(parts))), adjoint(own, self._factors)
+        word = Times(_ONE, tuple(parts))
+        mirror = adjoint(word, self._factors)
         if len(parts) == 1 and isinstance(parts[0], Plus) and self._is_diagonal(word):
             law = self._sum(parts[0].terms, side)
         elif any(c.has(sp.I) for c in words.coefficients(word)):

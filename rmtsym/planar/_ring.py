@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -23,7 +23,7 @@ from rmtsym.planar._recognising import Gram
 
 _S, _X = sp.Dummy("s", positive=True), sp.Dummy("x", positive=True)  # mass outside r, and r²
 _MOST_DEGREE = 64  # of a law whose S-transform is looked for
-_STRETCHES = [sp.Rational(k, 100) for k in (100, 13, 47, 223, 709)]  # of values, for a check
+_STRETCHES = [sp.Rational(k, 100) for k in (13, 47, 223, 709)]  # of values, for a check
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Ring:
 
     def _confirmed(self, square: sp.Expr, rim: int) -> sp.Expr:
         """A limit at the inner or the outer rim, if the numbers agree with it."""
-        for values, solver in self._trials():
+        for values, solver in self._trials:
             own, radius = square.xreplace(values), solver.radii[rim]
             if own.has(sp.nan) or not np.isclose(float(abs(own)), radius**2, rtol=1e-8, atol=1e-20):
                 raise NoClosedFormError(
@@ -151,7 +151,7 @@ class Ring:
                 "all eigenvalues lie on a circle, so they have no density for area. See moduli()."
             )
         formulas = [sp.factor(-root.diff(_X)) / sp.pi for root in _roots(self._square)]
-        for values, solver in self._trials() if formulas else ():
+        for values, solver in self._trials if formulas else ():
             inner, outer = solver.radii
             radii = inner + (min(outer, 2 * inner + 2) - inner) * np.array([0.13, 0.52, 0.91])
             for r, value in zip(radii, solver.density(radii), strict=True):
@@ -165,18 +165,22 @@ class Ring:
             )
         return formulas[0]
 
-    def _trials(self) -> Iterator[tuple[Values, RingSolver]]:
+    @cached_property
+    def _trials(self) -> list[tuple[Values, RingSolver]]:
         """Generic values, and the same with each symbol in turn far smaller and far larger."""
-        generic, _ = generic_values(self._symbols, lambda values: self.rebuilt(values).solver.radii)
-        yield generic, self.rebuilt(generic).solver
-        for symbol, value in generic.items():
-            for stretch in _STRETCHES[1:]:
+
+        def solved(values: Values) -> tuple[Values, RingSolver]:
+            solver = self.rebuilt(values).solver
+            solver.radii  # noqa: B018  (which may refuse these values)
+            return values, solver
+
+        generic, first = generic_values(self._symbols, solved)
+        trials = [first]
+        for (symbol, value), stretch in product(generic.items(), _STRETCHES):
+            with suppress(RmtsymError):
                 values = {**generic, symbol: stretch * value}
-                try:
-                    solver = self.rebuilt(values).solver
-                except RmtsymError:
-                    continue
-                yield values, solver
+                trials.append((values, self.rebuilt(values).solver))
+        return trials
 
     def boundary_polynomial(self, x: sp.Expr, y: sp.Expr) -> sp.Expr:
         has_hole = bool(self._symbols) or self.solver.radii[0] > 0

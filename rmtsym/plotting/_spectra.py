@@ -8,6 +8,7 @@ import numpy as np
 
 from rmtsym._core.errors import InvalidValueError
 from rmtsym.laws import Law
+from rmtsym.laws._internal import Traits
 from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
 from rmtsym.verification._ranks import blur_for
 
@@ -72,7 +73,7 @@ def spectrum(
             top = min(top, _HEADROOM * inner.max())
     if len(atoms):
         _atoms(ax, atoms, top or None)
-    is_singular = str(law).startswith("singular_values(")
+    is_singular = Traits(law).is_singular
     ax.set(
         xlabel="singular value" if is_singular else "eigenvalue", xscale="log" if log else "linear"
     )

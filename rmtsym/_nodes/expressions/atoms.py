@@ -23,15 +23,9 @@ _ROUNDING = sp.Rational(1, 20)  # more than rounding the masses to such a side t
 def singular_points(
     word: Word, factors: Sequence[Factor], resolvent: Resolvent
 ) -> dict[sp.Expr, sp.Expr]:
-    """An atom's mass is a sum of whole multiples of the matrices' own masses and sides."""
+    """The mass at each point where there may be an atom or a pole."""
     atoms = [f.law.atoms if f.law else {} for f in factors]
-    shares = [
-        side * mass
-        for f, own in zip(factors, atoms, strict=True)
-        for side, mass in product((f.rows, f.columns), (sp.S.One, *own.values()))
-    ]
-    shares += [side.size for side in widths_of(word, factors)]
-    denominator = min(lcm(*(int(to_rational(share).q) for share in shares)), 10**18)
+    denominator = mass_denominator(word, factors)
     sides = widths_of(word, factors)
     blocks = [_block(word, k) for k in range(len(sides))] if len(sides) > 1 else []
     candidates = [x for own in (word, *blocks) for x in _candidates(own, factors, atoms)][::-1]
@@ -44,6 +38,19 @@ def singular_points(
         if masses[x] > bound:
             raise unresolved(f"the eigenvalues that crowd around x = {x}")
     return masses
+
+
+def mass_denominator(word: Word, factors: Sequence[Factor]) -> int:
+    """An atom's mass is a sum of whole multiples of the matrices' own masses and sides."""
+    shares = [
+        side * mass
+        for f in factors
+        for side, mass in product(
+            (f.rows, f.columns), (1, *(f.law.atoms.values() if f.law else ()))
+        )
+    ]
+    shares += [side.size for side in widths_of(word, factors)]
+    return min(lcm(*(int(to_rational(share).q) for share in shares)), 10**18)
 
 
 def _block(word: Word, k: int) -> Word:

@@ -99,7 +99,7 @@ class Expression(Worded):
         return replace(self.traces, words=own, spaces=tuple(range(len(own))))
 
     def resolvent_traces(self, z: sp.Expr, scale: sp.Expr = sp.S.One) -> Traces:
-        return self._diagonal(Inverted(Plus((Times(z), Times(-scale, (self.word,))))))
+        return self._diagonal(words.resolvent(self.word, z, scale))
 
     def conditions(self) -> None:
         return None

@@ -62,16 +62,11 @@ def _marked(word: Word, pattern: Sequence[Word]) -> Word:
     while parts:
         scales, own = zip(*map(_normalised, parts[: len(keys)]), strict=True)
         if [*own] == keys:
-            coefficient, found, parts = (
-                coefficient * sp.Mul(*scales),
-                [*found, _MARK],
-                parts[len(keys) :],
-            )
+            coefficient *= sp.Mul(*scales)
+            found.append(_MARK)
+            del parts[: len(keys)]
         else:
-            found, parts = (
-                [*found, words.mapped(parts[0], lambda w: _marked(w, pattern))],
-                parts[1:],
-            )
+            found.append(words.mapped(parts.pop(0), lambda child: _marked(child, pattern)))
     return Times(coefficient, tuple(found))
 
 

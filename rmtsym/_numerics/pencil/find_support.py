@@ -45,19 +45,22 @@ class PencilSurvey:
 
     def solve(self, x: np.ndarray) -> Points:
         """Each point starts from the nearest one that is known."""
-        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
-        self._keep(found)
-        return found.taken(np.arange(x.size).reshape(x.shape))
+        found = self._solved(x)
+        self._keep(found.taken(np.ones(x.shape, bool)))
+        return found
 
     def approach(
         self, x: np.ndarray, is_sharp: Callable[[Points], np.ndarray]
     ) -> tuple[Points, np.ndarray]:
         """Rows of points that near an anchor, and which come before the first that is blurred."""
-        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
-        found = found.taken(np.arange(x.size).reshape(x.shape))
+        found = self._solved(x)
         sharp = np.logical_and.accumulate(is_sharp(found), axis=1)
         self._keep(found.taken(np.c_[np.ones(len(x), bool), sharp[:, :-1]]))
         return found, sharp
+
+    def _solved(self, x: np.ndarray) -> Points:
+        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
+        return found.taken(np.arange(x.size).reshape(x.shape))
 
     def _keep(self, found: Points) -> None:
         both = Points(*map(np.concatenate, zip(self.known, found, strict=True)))

@@ -68,13 +68,14 @@ def mismatch(start: Field, end: Field) -> np.ndarray:
 
 
 def potential(
-    field: Callable[[np.ndarray], Field], atoms: Mapping[complex, float], z: np.ndarray
+    field: Callable[[np.ndarray], Field], atoms: Mapping[complex, float], known: Field
 ) -> np.ndarray:
     """∫ log|z − λ| μ(dλ) at distinct points, up to a constant: along a tree that joins them."""
+    z = known.z
     distances = np.abs(z[:, None] - z)
     tree = minimum_spanning_tree(distances / distances.max())
     order, parents = breadth_first_order(tree, 0, directed=False)
-    ends, owner, rises = field(z).without(atoms), order[1:], np.zeros(len(z))
+    ends, owner, rises = known.without(atoms), order[1:], np.zeros(len(z))
     start, end = ends.taken(parents[owner]), ends.taken(owner)
     for _ in range(_HALVINGS):
         done = mismatch(start, end) <= _POTENTIAL

@@ -81,16 +81,15 @@ class Surveyor:
         while True:
             points, (a, b) = mesh.points, mesh.edges
             is_off = (points.kind[a] == OUTSIDE) & (points.kind[b] == OUTSIDE)
-            cut = self._mismatch(points.taken(a), points.taken(b)) > np.where(
-                is_off, outside, tolerance
-            )
+            misses = self._mismatch(points.taken(a), points.taken(b))
+            cut = misses > np.where(is_off, outside, tolerance)
             cut |= _is_dip(points, a, b)[[a, b]].any(axis=0)
             if (finer := self.cut(mesh, a[cut], b[cut])) is mesh:
                 self._require_no_curve(mesh)
-                if (left := self._mismatch(points.taken(a), points.taken(b))).max() > _HIDDEN:
+                if misses.max() > _HIDDEN:
                     raise ConvergenceError(
-                        f"a mass of about {left.max():.1g} near z = "
-                        f"{_rounded(points.z[a[left.argmax()]])} is not resolved in doubles. "
+                        f"a mass of about {misses.max():.1g} near z = "
+                        f"{_rounded(points.z[a[misses.argmax()]])} is not resolved in doubles. "
                         f"Factor the expression, or add a small Gaussian matrix to it."
                     )
                 return mesh

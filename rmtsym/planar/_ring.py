@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,17 +100,25 @@ class Ring:
         return sp.factor(prod(map(_factor, self.grams)))
 
     @cached_property
-    def outer(self) -> sp.Expr:
+    def _outer(self) -> sp.Expr:
         """The square of the outer radius. A plain factor adds only its mean."""
-        plain = [gram.law.moments(1)[1] for gram in self.grams if not gram.within]
-        inverted = [_factor(gram) for gram in self.grams if gram.within]
-        square = sp.factor(prod(plain) * _at(sp.Mul(*inverted), sp.S.Zero))
-        return self._where_generic(self._confirmed(square, 1)) if inverted else square
+        plain = prod(gram.law.moments(1)[1] for gram in self.grams if not gram.within)
+        if inverted := [_factor(gram) for gram in self.grams if gram.within]:
+            return self._confirmed(_at(plain * sp.Mul(*inverted), sp.S.Zero), 1)
+        return sp.factor(plain)
+
+    @property
+    def outer(self) -> sp.Expr:
+        """The same, where the inverses exist."""
+        has_inverses = any(gram.within for gram in self.grams)
+        return self._where_generic(self._outer) if has_inverses else self._outer
 
     @cached_property
     def inner(self) -> sp.Expr:
-        """The square of the inner radius."""
-        return self._confirmed(sp.factor(sp.piecewise_fold(_at(self._square, self._mass))), 0)
+        """The square of the inner radius. It is infinite only where the symbols give no matrix."""
+        square = _at(self._square, self._mass)
+        finite = [own for own, _ in _cases(square) if own != sp.oo]
+        return self._confirmed(finite[0] if len(finite) == 1 else square, 0)
 
     def _confirmed(self, square: sp.Expr, rim: int) -> sp.Expr:
         """A limit at the inner or the outer rim, if the numbers agree with it."""
@@ -128,20 +137,13 @@ class Ring:
 
     def density(self, square: sp.Expr) -> sp.Expr:
         """At a squared radius."""
-        regimes = sp.piecewise_exclusive(self.inner).args if self.inner.is_Piecewise else ()
-        is_past = (
-            case & (square >= inner if inner else sp.true)
-            for inner, case in regimes or [(self.inner, sp.true)]
-        )
-        outer = (
-            self.outer.args[0].expr
-            if self.outer.is_Piecewise and len(self.outer.args) == 1
-            else self.outer
-        )
-        on_ring = sp.Or(*is_past) & (square <= outer if outer != sp.oo else sp.true)
-        return self._where_generic(
-            sp.Piecewise((self._density.subs(_X, square), on_ring), (0, True))
-        )
+        value, branches = self._density.subs(_X, square), []
+        for (inner, first), (outer, second) in product(_cases(self.inner), _cases(self._outer)):
+            # An outer radius with cases may be infinite where they meet, and its inverse is not.
+            within = square / outer <= 1 if self._outer.is_Piecewise else square <= outer
+            rims = [square >= inner] * (inner != 0) + [within] * (outer != sp.oo)
+            branches.append((value, sp.And(first, second, *rims)))
+        return self._where_generic(sp.Piecewise(*branches, (0, True)))
 
     @cached_property
     def _density(self) -> sp.Expr:
@@ -184,10 +186,26 @@ class Ring:
 
     def boundary_polynomial(self, x: sp.Expr, y: sp.Expr) -> sp.Expr:
         has_hole = bool(self._symbols) or self.solver.radii[0] > 0
-        squares = {self.outer, self.inner if has_hole else sp.S.Zero} - {sp.S.Zero, sp.oo}
+        squares = {self._outer, self.inner if has_hole else sp.S.Zero} - {sp.S.Zero, sp.oo}
         if not squares:
             raise NoClosedFormError("the support is the whole plane, so it has no boundary.")
-        return sp.expand(prod(x**2 + y**2 - square for square in squares))
+
+        def circle(square: sp.Expr) -> sp.Expr:
+            """Where the radius is infinite there is none."""
+            cases = _cases(square)
+            if all(own != sp.oo for own, _ in cases):
+                return x**2 + y**2 - square
+            curvature = sp.Piecewise(*((1 / own, case) for own, case in cases))
+            return curvature * (x**2 + y**2) - 1
+
+        return sp.expand(prod(map(circle, squares)))
+
+
+def _cases(formula: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]]:
+    """Each value of a formula, with a condition that excludes the others."""
+    if formula.is_Piecewise:
+        return [*map(tuple, sp.piecewise_exclusive(formula, skip_nan=True).args)]
+    return [(formula, sp.true)]
 
 
 def _rank(gram: Gram) -> sp.Expr:
@@ -218,9 +236,8 @@ def _at_least(rank: sp.Expr, side: sp.Expr) -> sp.Basic:
 
 def _at(formula: sp.Expr, s: sp.Expr) -> sp.Expr:
     """A part of r² at an end of the ring, where it may be infinite, or 0/0 as it is written."""
-    if isinstance(s, sp.Min | sp.Piecewise):
-        pieces = sp.piecewise_fold(s.rewrite(sp.Piecewise)).args
-        return sp.Piecewise(*((_at(formula, value), case) for value, case in pieces))
+    if isinstance(s, sp.Min):
+        return _by_cases(s, lambda own: _at(formula, own))
 
     def value(part: sp.Expr) -> sp.Expr:
         own = part.subs(_S, s).replace(lambda p: p.is_Pow, lambda p: sp.factor(p.base) ** p.exp)
@@ -231,7 +248,16 @@ def _at(formula: sp.Expr, s: sp.Expr) -> sp.Expr:
         top, bottom = top.diff(_S), bottom.diff(_S)
     if value(bottom) == 0 and value(top).is_rational_function():
         return sp.oo
+    if value(bottom).has(sp.Abs):  # which may be 0 throughout one regime
+        return _by_cases(value(bottom), lambda own: sp.factor(value(top) / own) if own else sp.oo)
     return sp.factor(value(top) / value(bottom))
+
+
+def _by_cases(formula: sp.Expr, function: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    """A function of a formula, taken in each case of its moduli and minima."""
+    cases = sp.piecewise_fold(formula.rewrite(sp.Piecewise))
+    pairs = cases.args if cases.is_Piecewise else [(cases, sp.true)]
+    return sp.piecewise_fold(sp.Piecewise(*((function(sp.expand(v)), case) for v, case in pairs)))
 
 
 def _roots(square: sp.Expr) -> list[sp.Expr]:

@@ -120,7 +120,7 @@ SYMBOLIC = {
         [{a: 1, b: 3}, {a: 2, b: 0.1}],
     ),
     "two singular values": (invariant("D", [a, b]) @ U, None, [{a: 1, b: 9}, {a: 2, b: 0.1}]),
-    "an inverse": ((U + a * X).inv(), None, [{a: 0.8}]),
+    "an inverse": ((U + a * X).inv(), None, [{a: 0.8}, {a: 1}, {a: 2.25}]),
     "spherical": (a * X @ Y.inv(), None, [{a: 2}]),
     "rotations": (a * (U + V + W), None, [{a: 2}]),
     "shifted": (a * X - b * ONE, None, [{a: 2, b: 1}]),
@@ -221,3 +221,25 @@ def test_an_odd_alternating_word():
 def test_a_rim_that_slow_tails_decide(law):
     ring = rmt.single_ring(rmt.from_distribution(law))
     assert ring.spectral_radius() ** 2 == pytest.approx(law.mean(), rel=1e-8)
+
+
+@pytest.mark.parametrize("noise", [R(2, 7), 1, R(9, 4)])
+def test_the_polynomial_of_a_ring_that_may_have_no_end(noise):
+    """The rims of U + aX have the squared radii 1 + a² and, if that is positive, 1 − a²."""
+    found = rmt.complex_spectrum((U + a * X).inv()).boundary_polynomial(x, y).as_expr()
+    squares = sp.solve(found.subs({a: noise, x: sp.sqrt(r), y: 0}), r)
+    assert {*squares} == {1 / sp.S(s) for s in (1 + noise**2, 1 - noise**2) if s > 0}
+
+
+@pytest.mark.parametrize("ratio", [R(1, 7), R(9, 2)])
+def test_the_formula_of_a_ring_with_two_symbols(ratio):
+    law, z = rmt.single_ring(rmt.MarchenkoPastur(c, a)), R(1, 2) + sp.I
+    for scale in 1, R(13, 10), 9:
+        values = {c: ratio, a: scale}
+        formula = law.pdf(x + sp.I * y).subs(values).subs({x: sp.re(z), y: sp.im(z)})
+        assert float(formula) == pytest.approx(law.subs(values).pdf(complex(z)), rel=1e-12)
+
+
+def test_the_polynomial_of_a_truncation_with_symbols():
+    law = rmt.complex_spectrum(U @ invariant("P", [0, a], [1 - b, b]))
+    assert law.boundary_polynomial(x, y).as_expr() == x**2 + y**2 - a**2 * b

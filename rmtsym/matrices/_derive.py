@@ -51,8 +51,8 @@ def derive(
     --------
     >>> import sympy as sp, rmtsym as rmt
     >>> d, n, c, ridge, t = sp.symbols("d n c ridge t", positive=True)
-    >>> X = rmt.GaussianMatrix("X", d, n)
-    >>> Q = (X @ X.T / n + ridge * sp.Identity(d)).inv()
+    >>> X = rmt.GaussianMatrix("X", n, d)
+    >>> Q = (X.T @ X / n + ridge * sp.Identity(d)).inv()
     >>> system = derive({t: sp.Trace(Q) / d}, ratios={d / n: c})
     >>> system.equations
     [c*ridge*t**2 - c*t + ridge*t + t - 1]
@@ -62,7 +62,7 @@ def derive(
     With a general covariance:
 
     >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
-    >>> W = sp.sqrt(Sigma) @ X @ X.T @ sp.sqrt(Sigma) / n
+    >>> W = sp.sqrt(Sigma) @ X.T @ X @ sp.sqrt(Sigma) / n
     >>> system = derive({t: sp.Trace((W + ridge * sp.Identity(d)).inv())})
     >>> system.fixed_point, system.formulas
     ([Eq(kappa - ridge, df1*kappa/n)], {t: (d - df1)/ridge})

@@ -62,11 +62,11 @@ def spectrum(
     --------
     >>> import sympy as sp, rmtsym as rmt
     >>> d, n, c, m, z = sp.symbols("d n c m z")
-    >>> X = rmt.GaussianMatrix("X", d, n)
-    >>> spectrum(X @ X.T / n, ratios={d / n: c}).equation(m, z).as_expr()
+    >>> X = rmt.GaussianMatrix("X", n, d)
+    >>> spectrum(X.T @ X / n, ratios={d / n: c}).equation(m, z).as_expr()
     c*m**2*z + m*z + m*(c - 1) + 1
     >>> Sigma = rmt.CovarianceMatrix("Sigma", d)
-    >>> W = sp.sqrt(Sigma) @ X @ X.T @ sp.sqrt(Sigma) / n
+    >>> W = sp.sqrt(Sigma) @ X.T @ X @ sp.sqrt(Sigma) / n
     >>> spectrum(W, values={Sigma: [[2, 1], [1, 2]], n: 4}).moment(2)
     7
     """

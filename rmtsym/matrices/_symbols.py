@@ -76,8 +76,8 @@ class GaussianMatrix(RandomMatrix):
     --------
     >>> import sympy as sp, rmtsym as rmt
     >>> d, n, c = sp.symbols("d n c")
-    >>> X = rmt.GaussianMatrix("X", d, n)
-    >>> rmt.spectrum(X @ X.T / n, {d / n: c}).moment(2)
+    >>> X = rmt.GaussianMatrix("X", n, d)
+    >>> rmt.spectrum(X.T @ X / n, {d / n: c}).moment(2)
     c + 1
     """
 

@@ -116,8 +116,8 @@ class System(Statement, FiniteSize, Model):
         --------
         >>> import sympy as sp, rmtsym as rmt
         >>> c, d, n, t = sp.symbols("c d n t")
-        >>> X = rmt.GaussianMatrix("X", d, n)
-        >>> system = rmt.derive({t: sp.Trace((X @ X.T / n) ** 2) / d}, {d / n: c})
+        >>> X = rmt.GaussianMatrix("X", n, d)
+        >>> system = rmt.derive({t: sp.Trace((X.T @ X / n) ** 2) / d}, {d / n: c})
         >>> system.subs(c, 2).solve()
         {t: 3.0}
         """
@@ -200,8 +200,8 @@ class System(Statement, FiniteSize, Model):
         --------
         >>> import sympy as sp, rmtsym as rmt
         >>> d, n, ridge, t = sp.symbols("d n ridge t")
-        >>> X = rmt.GaussianMatrix("X", d, n)
-        >>> W = X @ X.T / n
+        >>> X = rmt.GaussianMatrix("X", n, d)
+        >>> W = X.T @ X / n
         >>> Q = (W + ridge * sp.Identity(d)).inv()
         >>> system = rmt.derive({t: sp.Trace(Q @ W @ Q) / d}, {d / n: 2})
         >>> round(system.solve({ridge: 1e-11})[t], 9)

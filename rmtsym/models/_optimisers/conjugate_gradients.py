@@ -83,15 +83,15 @@ def _fraction(value: Any, name: str) -> sp.Expr:
 class ConjugateGradients(Model):
     r"""The exact law of conjugate gradients (CG) on a Wishart matrix of finite size.
 
-    CG solves Wx = b from 0, in exact arithmetic. W = AᵀA/d for a d × n matrix A, and b is a random
+    CG solves Wx = b from 0, in exact arithmetic. W = AᵀA/n for an n × d matrix A, and b is a random
     unit vector. The halting time is the first k with ‖b − Wxₖ‖ < tolerance.
 
     Parameters
     ----------
     unknowns : int, array_like or sympy.Expr
-        n, the number of columns of A.
+        d, the number of columns of A.
     samples : int, array_like or sympy.Expr
-        d ≥ n, the number of rows of A.
+        n ≥ d, the number of rows of A.
     tolerance : float, array_like or sympy.Expr, default 1e-6
         The norm of the residual at which CG halts, strictly between 0 and 1.
     entries : {"gaussian", "rademacher", "uniform"}, default "gaussian"
@@ -100,17 +100,17 @@ class ConjugateGradients(Model):
     Raises
     ------
     ValueError
-        If a size is not a positive whole number, d < n, the tolerance is out of its range, or
+        If a size is not a positive whole number, n < d, the tolerance is out of its range, or
         ``entries`` is unknown.
     TooLargeError
-        If n is above 10⁹, or d above 10¹⁵.
+        If d is above 10⁹, or n above 10¹⁵.
 
     Notes
     -----
     If A is Gaussian then, jointly in k and with independent χ variables (Paquette and Trogdon
     2020),
 
-    .. math:: \|b - W x_k\| = \prod_{j=0}^{k-1} \frac{\chi_{n-j-1}}{\chi_{d-j}}.
+    .. math:: \|b - W x_k\| = \prod_{j=0}^{k-1} \frac{\chi_{d-j-1}}{\chi_{n-j}}.
 
     Predictions come from that law alone. ``simulate(runs)`` runs CG at least twice on matrices with
     the given ``entries``, so it also tests that their distribution does not matter.
@@ -128,7 +128,7 @@ class ConjugateGradients(Model):
     tolerance: Parameter = 1e-6
     entries: str = "gaussian"
 
-    _notation: ClassVar = {"unknowns": "n", "samples": "d"}
+    _notation: ClassVar = {"unknowns": "d", "samples": "n"}
     _rules: ClassVar[Mapping[str, Rule]] = {
         "unknowns": positive,
         "samples": positive,
@@ -144,11 +144,11 @@ class ConjugateGradients(Model):
         for name, most in (("unknowns", 10**9), ("samples", 10**15)):
             if not is_formula(value := getattr(self, name)):
                 whole_numbers(value, name, 1, most)
-        n, d = self.unknowns, self.samples
-        if not (is_formula(n) or is_formula(d)) and np.any(np.float64(d) < np.float64(n)):
+        d, n = self.unknowns, self.samples
+        if not (is_formula(d) or is_formula(n)) and np.any(np.float64(n) < np.float64(d)):
             raise InvalidValueError(
-                f"samples must be at least unknowns, or W is singular, got {shown(d)} and "
-                f"{shown(n)}. For fewer samples see LeastSquares."
+                f"samples must be at least unknowns, or W is singular, got {shown(n)} and "
+                f"{shown(d)}. For fewer samples see LeastSquares."
             )
 
     def mean_residual_squared(self, k: Argument) -> Result:
@@ -163,8 +163,8 @@ class ConjugateGradients(Model):
         Returns
         -------
         float, ndarray or sympy.Expr
-            The product of (n − j − 1)/(d − j − 2) over j < k. It is 0 from k = n on, and otherwise
-            inf at k = d − 1.
+            The product of (d − j − 1)/(n − j − 2) over j < k. It is 0 from k = d on, and otherwise
+            inf at k = n − 1.
 
         Raises
         ------
@@ -182,12 +182,12 @@ class ConjugateGradients(Model):
         if self.free_symbols:
             k = k if is_formula(k) else integer(k, "k", least=0)
             return sp.ff(self.unknowns - 1, k) / sp.ff(self.samples - 2, k)
-        n, d, _ = self._scalars("mean_residual_squared")
+        d, n, _ = self._scalars("mean_residual_squared")
         k = whole_numbers(k, "k", 0, _MAX_STEPS)
-        j = np.arange(min(k.max(initial=0), n - 1))
+        j = np.arange(min(k.max(initial=0), d - 1))
         with np.errstate(divide="ignore"):
-            products = np.cumprod([1, *(n - j - 1) / (d - j - 2)])
-        return np.append(products, 0)[np.minimum(k, n)][()]
+            products = np.cumprod([1, *(d - j - 1) / (n - j - 2)])
+        return np.append(products, 0)[np.minimum(k, d)][()]
 
     def halting_probabilities(self) -> np.ndarray:
         """The distribution of the halting time.
@@ -263,14 +263,14 @@ class ConjugateGradients(Model):
     def asymptotic_halting(self) -> tuple[Result, Result]:
         """The halting time's mean and standard deviation, to leading order.
 
-        They hold for d = n + c·nᵅ with ½ < α < 1. Below, L = −log(tolerance).
+        They hold for n = d + a·dᵅ with ½ < α < 1. Below, L = −log(tolerance).
 
         Returns
         -------
         mean : float, ndarray or sympy.Expr
-            2Ln/(d − n).
+            2Ld/(n − d).
         std : float, ndarray or sympy.Expr
-            √(8L)·n/(d − n)^(3/2). For α > ⅔, rounding to an integer outweighs this spread.
+            √(8L)·d/(n − d)^(3/2). For α > ⅔, rounding to an integer outweighs this spread.
 
         Raises
         ------
@@ -279,29 +279,29 @@ class ConjugateGradients(Model):
 
         Notes
         -----
-        Each step moves the logarithm of the squared residual by −(d − n)/n, with a variance of 4/n
+        Each step moves the logarithm of the squared residual by −(n − d)/d, with a variance of 4/d
         (after Deift and Trogdon 2019).
 
         Examples
         --------
         >>> import sympy as sp
         >>> from rmtsym.models import ConjugateGradients
-        >>> n, c, alpha, L = sp.symbols("n c alpha L", positive=True)
-        >>> ConjugateGradients(n, n + c * n**alpha, sp.exp(-L)).asymptotic_halting()
-        (2*L*n**(1 - alpha)/c, 2*sqrt(2)*sqrt(L)*n**(1 - 3*alpha/2)/c**(3/2))
+        >>> d, a, alpha, L = sp.symbols("d a alpha L", positive=True)
+        >>> ConjugateGradients(d, d + a * d**alpha, sp.exp(-L)).asymptotic_halting()
+        (2*L*d**(1 - alpha)/a, 2*sqrt(2)*sqrt(L)*d**(1 - 3*alpha/2)/a**(3/2))
         """
         if self.free_symbols:
-            n, d, tolerance, log = self.unknowns, self.samples, self.tolerance, sp.log
+            d, n, tolerance, log = self.unknowns, self.samples, self.tolerance, sp.log
         else:
-            (n, d, tolerance), log = self._doubles("asymptotic_halting", *self._rules), np.log
-        if np.any(d == n):
+            (d, n, tolerance), log = self._doubles("asymptotic_halting", *self._rules), np.log
+        if np.any(n == d):
             raise InvalidValueError(
                 "the leading order needs more samples than unknowns, got equal numbers. Use "
                 "halting_mean and halting_std."
             )
         half = sp.S.Half if self.free_symbols else 0.5
-        mean = -2 * log(tolerance) * n / (d - n)
-        std = (-8 * log(tolerance)) ** half * n / (d - n) ** (3 * half)
+        mean = -2 * log(tolerance) * d / (n - d)
+        std = (-8 * log(tolerance)) ** half * d / (n - d) ** (3 * half)
         return (sp.powsimp(mean), sp.powsimp(std)) if self.free_symbols else (mean, std)
 
     def sample_residuals(self, k: int, size: int = 1, rng: Seed = None) -> np.ndarray:
@@ -335,10 +335,10 @@ class ConjugateGradients(Model):
         array([[1.  , 0.54, 0.29, 0.14],
                [1.  , 0.54, 0.25, 0.12]])
         """
-        n, d, _ = self._scalars("sample_residuals")
+        d, n, _ = self._scalars("sample_residuals")
         k, size = integer(k, "k", least=0), integer(size, "size", least=1)
         _require_few_draws(size, k + 1)
-        logs = np.cumsum(_log_ratios(n, d, np.arange(k), size, generator(rng)), axis=1)
+        logs = np.cumsum(_log_ratios(d, n, np.arange(k), size, generator(rng)), axis=1)
         return np.exp(np.pad(logs, ((0, 0), (1, 0))))
 
     def sample_halting_times(self, size: int = 1, rng: Seed = None) -> np.ndarray:
@@ -371,14 +371,14 @@ class ConjugateGradients(Model):
         >>> ConjugateGradients(400, 436, tolerance=1e-3).sample_halting_times(4, rng=0)
         array([119, 124, 110, 121])
         """
-        n, d, tolerance = self._scalars("sample_halting_times")
+        d, n, tolerance = self._scalars("sample_halting_times")
         size, rng = integer(size, "size", least=1), generator(rng)
         # The drift, which only grows, bounds the steps to expect.
-        _require_few_draws(size, min(n, 1 - 2 * np.log(tolerance) / np.log((d + 1) / n)))
+        _require_few_draws(size, min(d, 1 - 2 * np.log(tolerance) / np.log((n + 1) / d)))
         times, level, k = np.zeros(size, np.int64), np.zeros((size, 1)), 0
         while len(running := np.flatnonzero(times == 0)):
-            block = np.arange(k, k + min(max(2**16 // size, 1), n - k))
-            paths = level[running] + np.cumsum(_log_ratios(n, d, block, len(running), rng), axis=1)
+            block = np.arange(k, k + min(max(2**16 // size, 1), d - k))
+            paths = level[running] + np.cumsum(_log_ratios(d, n, block, len(running), rng), axis=1)
             below = paths < np.log(tolerance)
             times[running] = below.any(axis=1) * (block[below.argmax(axis=1)] + 1)
             level[running], k = paths[:, -1:], block[-1] + 1
@@ -393,15 +393,15 @@ class ConjugateGradients(Model):
         }
 
     def _run(self, rng: np.random.Generator) -> int:
-        n, d, tolerance = self._scalars("simulate")
-        matrix = ensembles.wishart(n, sp.Rational(n, d), rng, entries=self.entries)
-        b = rng.standard_normal(n)
-        run = conjugate_gradients(matrix.__matmul__, b / np.linalg.norm(b), n)
+        d, n, tolerance = self._scalars("simulate")
+        matrix = ensembles.wishart(d, sp.Rational(d, n), rng, entries=self.entries)
+        b = rng.standard_normal(d)
+        run = conjugate_gradients(matrix.__matmul__, b / np.linalg.norm(b), d)
         for k, (_, size) in enumerate(run):
-            if size < tolerance**2 or k == n:
+            if size < tolerance**2 or k == d:
                 return k
         raise ConvergenceError(
-            f"CG broke down before tolerance = {tolerance:g}: a matrix of {d} × {n} "
+            f"CG broke down before tolerance = {tolerance:g}: a matrix of {n} × {d} "
             f"{self.entries} entries was singular, or the residual underflowed. Add samples."
         )
 
@@ -420,14 +420,14 @@ class ConjugateGradients(Model):
         return replace(self, tolerance=float(self.tolerance) ** np.linspace(1 / 6, 1, 6))
 
     def _scalars(self, method: str) -> tuple[int, int, float]:
-        n, d, tolerance = self._doubles(method, *self._rules)
+        d, n, tolerance = self._doubles(method, *self._rules)
         self._require_scalars(method)
-        return int(n), int(d), float(tolerance)
+        return int(d), int(n), float(tolerance)
 
     @cached_property
     def _probabilities(self) -> np.ndarray:
-        n, d, tolerance = self._scalars("halting_probabilities")
-        return first_passage(n - 1, d, 2 * np.log(tolerance))
+        d, n, tolerance = self._scalars("halting_probabilities")
+        return first_passage(d - 1, n, 2 * np.log(tolerance))
 
     @cached_property
     def _statistics(self) -> np.ndarray:
@@ -441,9 +441,9 @@ class ConjugateGradients(Model):
         return result
 
 
-def _log_ratios(n: int, d: int, j: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """log χ(n − j − 1)/χ(d − j), which is −inf once the unknowns have run out."""
-    degrees = np.maximum(n - j - 1, 0), np.maximum(d - j, 1)
+def _log_ratios(d: int, n: int, j: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """log χ(d − j − 1)/χ(n − j), which is −inf once the unknowns have run out."""
+    degrees = np.maximum(d - j - 1, 0), np.maximum(n - j, 1)
     top, bottom = (rng.standard_gamma(count / 2, (size, len(j))) for count in degrees)
     with np.errstate(divide="ignore"):
         return np.log(top / bottom) / 2

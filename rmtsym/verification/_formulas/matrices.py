@@ -17,13 +17,13 @@ def _anticommutator() -> Law:
 
 
 def _two_layers() -> Law:
-    product = GaussianMatrix("W", d, k) @ GaussianMatrix("X", k, n)
-    return spectrum(product @ product.T / (k * n), {a: d / k, c: d / n})
+    product = GaussianMatrix("X", n, k) @ GaussianMatrix("W", k, d)
+    return spectrum(product.T @ product / (k * n), {a: d / k, c: d / n})
 
 
 def _ridge_bias() -> System:
-    x = GaussianMatrix("X", d, n)
-    resolvent = (x @ x.T / n + ridge * sp.Identity(d)).inv()
+    x = GaussianMatrix("X", n, d)
+    resolvent = (x.T @ x / n + ridge * sp.Identity(d)).inv()
     return derive({bias: ridge**2 * sp.Trace(resolvent**2) / d}, {c: d / n})
 
 
@@ -46,7 +46,7 @@ FORMULAS = {
         n=300,
         title="A linear network with two layers",
         words=(
-            "PPᵀ/(k·n) for P = WX, where W is d × k, X is k × n, and both are standard "
+            "PᵀP/(k·n) for P = XW, where X is n × k, W is k × d, and both are standard "
             "Gaussian. The ratios are a = d/k and c = d/n."
         ),
     ),

@@ -46,8 +46,8 @@ def _capacity() -> System:
 
 
 def _hermitisation() -> Law:
-    x = GaussianMatrix("X", d, n) / sp.sqrt(n)
-    blocks = [[sp.ZeroMatrix(d, d), x], [x.T, sp.ZeroMatrix(n, n)]]
+    x = GaussianMatrix("X", n, d) / sp.sqrt(n)
+    blocks = [[sp.ZeroMatrix(d, d), x.T], [x, sp.ZeroMatrix(n, n)]]
     return spectrum(sp.BlockMatrix(blocks), {d / n: c})
 
 
@@ -121,7 +121,7 @@ FORMULAS = {
         n=300,
         title="Singular values through a block matrix",
         words=(
-            "The symmetric block matrix [[0, X], [Xᵀ, 0]], where X is d × n with independent "
+            "The symmetric block matrix [[0, Xᵀ], [X, 0]], where X is n × d with independent "
             "entries of variance 1/n, and c = d/n. Its eigenvalues are 0, and ± the singular "
             "values of X."
         ),

@@ -58,28 +58,28 @@ FORMULAS = {
         ),
     ),
     "cg-halting-time": Formula(
-        lambda: ConjugateGradients(n, d, epsilon),
-        {n: 100, d: 125, epsilon: 0.01},
+        lambda: ConjugateGradients(d, n, epsilon),
+        {d: 100, n: 125, epsilon: 0.01},
         _halting,
         n=60,
         repeats=True,
         title="The halting time of conjugate gradients",
         words=(
-            "Conjugate gradients solve Wx = b for a random unit vector b, where W = AᵀA/d and A "
-            "has d rows and n columns of Gaussian entries. They halt when the residual is below "
+            "Conjugate gradients solve Wx = b for a random unit vector b, where W = AᵀA/n and A "
+            "has n rows and d columns of Gaussian entries. They halt when the residual is below "
             "epsilon."
         ),
     ),
     "cg-universality": Formula(
-        lambda: ConjugateGradients(n, d, epsilon, entries="rademacher"),
-        {n: 100, d: 200, epsilon: 1e-4},
+        lambda: ConjugateGradients(d, n, epsilon, entries="rademacher"),
+        {d: 100, n: 200, epsilon: 1e-4},
         lambda model: f"mean squared residual after 2 steps = {model.mean_residual_squared(2)}",
         n=200,
         repeats=True,
         title="Conjugate gradients on random signs",
         words=(
-            "Conjugate gradients solve Wx = b for a random unit vector b, where W = AᵀA/d and A "
-            "has d rows and n columns of entries ±1. They halt when the residual is below "
+            "Conjugate gradients solve Wx = b for a random unit vector b, where W = AᵀA/n and A "
+            "has n rows and d columns of entries ±1. They halt when the residual is below "
             "epsilon, as they would for Gaussian entries."
         ),
     ),

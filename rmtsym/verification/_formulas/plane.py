@@ -14,8 +14,8 @@ X, Y, Z = (GaussianMatrix(name, n, n) / sp.sqrt(n) for name in "XYZ")
 
 
 def _lagged() -> PlaneLaw:
-    series = GaussianMatrix("X", d, n)
-    return complex_spectrum(series @ HaarMatrix("S", n) @ series.T / n, {d / n: c})
+    series = GaussianMatrix("X", n, d)
+    return complex_spectrum(series.T @ HaarMatrix("S", n) @ series / n, {d / n: c})
 
 
 def _two_atoms() -> PlaneLaw:
@@ -81,7 +81,7 @@ FORMULAS = {
         n=200,
         title="A covariance at a lag",
         words=(
-            "XSXᵀ/n, where X is d × n and standard Gaussian, with c = d/n. The random rotation "
+            "XᵀSX/n, where X is n × d and standard Gaussian, with c = d/n. The random rotation "
             "S stands for the shift in time."
         ),
     ),

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 import rmtsym as rmt
+from rmtsym._core.printing import latex
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,12 @@ import rmtsym as rmt
         (r"\kappa_{\text{eff}}", r"\kappa_{\text{eff}}"),
         (r"\lambda_+", r"\lambda_{+}"),
         ("theta^*", r"\theta^{*}"),
+        ("risk", r"\mathrm{risk}"),
+        ("risk2", r"\mathrm{risk}_{2}"),
+        ("sigma_test", r"\sigma_{\mathrm{test}}"),
+        ("v_ij", "v_{ij}"),
+        ("vhat", r"\hat{v}"),
+        ("local", r"\mathrm{local}"),  # which sympy reads as a calligraphic "lo"
     ],
 )
 def test_ordinary_names_are_typeset(name, typeset):
@@ -48,6 +55,24 @@ def test_names_that_would_break_or_inject_latex_stay_text(name):
     printed = rmt.Semicircle(sp.Symbol(name))._repr_latex_()
     assert r"\left(\text{" in printed
     assert rf"\left({name}" not in printed
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_name_of_an_undefined_function_stays_text(power):
+    x = sp.Symbol("x")
+    printed = latex(sp.Function(r"5% \input{x}")(x) ** power)
+    assert printed.startswith(r"\text{5\% \textbackslash{}input\{x\}}" + "^{2}" * (power - 1))
+    assert printed.endswith(r"{\left(x \right)}")
+    assert latex(sp.Function("phi")(x) ** power) == sp.latex(sp.Function("phi")(x) ** power)
+
+
+def test_a_theorem_sets_its_words_upright():
+    d, n, ridge, risk = sp.symbols("d n ridge risk", positive=True)
+    Sigma, T = rmt.CovarianceMatrix("Sigma", d), rmt.CovarianceMatrix("T", n)
+    X = sp.sqrt(T) @ rmt.GaussianMatrix("Z", n, d) @ sp.sqrt(Sigma)
+    text = rmt.derive({risk: sp.Trace((X.T @ X / n + ridge * sp.Identity(d)).inv())}).latex()
+    for part in r"\mathrm{risk} &\simeq", r"\mathrm{ridge}", r"\mathrm{df}_{1}^{(2)}":
+        assert part in text
 
 
 def test_a_float_prints_as_it_was_typed():

@@ -4,7 +4,9 @@ import re
 from decimal import Decimal
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter, greek_letters_set
+from sympy.core.function import AppliedUndef
+from sympy.printing.conventions import split_super_sub
+from sympy.printing.latex import LatexPrinter, greek_letters_set, translate
 
 _ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -32,6 +34,31 @@ _GROUP = re.compile(rf"(?:\\(?:{_STYLES}))?\{{{_SCRIPTED}\}}")
 _WORD = r"[^\W_]+"
 _SPELT_OUT = re.compile(rf"{_WORD}(?:[_^](?:{_WORD}|[-+*]))*'*")  # sympy adds the braces to these
 _BRACED = re.compile(rf"{_WORD}(?:_{_SIGN}(?:\^{_SIGN})?|\^{_SIGN}(?:_{_SIGN})?)?")
+_RUN = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{2,}")  # of letters that are not a command
+_MOST_INDICES = 2  # letters of a script that are read as indices, as in x_ij, and not as a word
+
+
+class NamePrinter(LatexPrinter):
+    """It sets words upright, and prints a name that is not safe to typeset as it reads."""
+
+    def _print_Symbol(self, symbol: sp.Symbol | sp.MatrixSymbol, style: str = "plain") -> str:
+        if not _is_safe(symbol.name):
+            return rf"\text{{{escaped(symbol.name)}}}"
+        if "{" in symbol.name:
+            return symbol.name
+        stem, above, below = split_super_sub(symbol.name)
+        scripts = (
+            f"{sign}{{{' '.join(_upright(part, _MOST_INDICES) for part in parts)}}}"
+            for sign, parts in (("^", above), ("_", below))
+            if parts
+        )
+        return _upright(stem, 1) + "".join(scripts)
+
+    def _print_AppliedUndef(self, call: AppliedUndef, exp: str | None = None) -> str:
+        if _is_safe(call.name):
+            return self._print_Function(call, exp)
+        power, arguments = f"^{{{exp}}}" * (exp is not None), ",".join(map(self._print, call.args))
+        return rf"\text{{{escaped(call.name)}}}{power}{{\left({arguments} \right)}}"
 
 
 def plain(expression: sp.Basic) -> str:
@@ -43,17 +70,15 @@ def plain(expression: sp.Basic) -> str:
     return sp.sstr(_with_decimals(expression), full_prec=False)
 
 
-def latex(expression: sp.Basic, printer: type[LatexPrinter] = LatexPrinter) -> str:
+def latex(expression: sp.Basic, printer: type[NamePrinter] = NamePrinter) -> str:
     r"""The expression as LaTeX. A name that is not safe to typeset is printed as it reads.
 
     >>> print(latex(sp.Symbol(r"\hat{c}") + sp.Symbol("50%")))
     \text{50\%} + \hat{c}
+    >>> print(latex(sp.Symbol("risk_test") * sp.Symbol("sigma")))
+    \mathrm{risk}_{\mathrm{test}} \sigma
     """
-    expression = _with_decimals(expression)
-    unsafe = [s for s in expression.atoms(sp.Symbol, sp.MatrixSymbol) if not _is_safe(s.name)]
-    return printer({"symbol_names": {s: rf"\text{{{escaped(s.name)}}}" for s in unsafe}}).doprint(
-        expression
-    )
+    return printer().doprint(_with_decimals(expression))
 
 
 def escaped(text: str) -> str:
@@ -69,6 +94,13 @@ def _is_safe(name: str) -> bool:
     while (shorter := _GROUP.sub("x", rest)) != rest:
         rest = shorter
     return bool(_BRACED.fullmatch(rest))
+
+
+def _upright(part: str, most: int) -> str:
+    """Part of a name as sympy sets it, unless that leaves more than so many letters in italics."""
+    typeset = translate(part)
+    is_word = any(len(run) > most for run in _RUN.findall(typeset))
+    return rf"\mathrm{{{part}}}" if is_word else typeset
 
 
 def _with_decimals(expression: sp.Basic) -> sp.Basic:

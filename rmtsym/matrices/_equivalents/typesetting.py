@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from itertools import count
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
 
-from rmtsym._core.printing import latex
+from rmtsym._core.printing import NamePrinter, latex
 from rmtsym.matrices._equivalents.theorem import Theorem
 
 _PER_LINE = 3  # definitions
+_FREEDOM = re.compile(r"(\\mathrm\{df\}_\{\d+) (\d+)\}")  # its order, and then its resolvent
 
 
-class _Printer(LatexPrinter):
+class _Printer(NamePrinter):
     """It writes 1 − x and Σ + κI, where sympy writes −x + 1 and κ𝕀 + Σ."""
 
     def _as_ordered_terms(self, expression: sp.Expr, order: str | None = None) -> list[sp.Expr]:
@@ -73,7 +73,7 @@ def typeset(
         )
 
     def text(part: sp.Basic) -> str:
-        return re.sub(r"\bdf_\{(\d+)(?: (\d+))?\}", _freedom, latex(short(part), _Printer))
+        return _FREEDOM.sub(r"\1}^{(\2)}", latex(short(part), _Printer))
 
     lines = [f"{subjects[target]} &{relation} {text(f)}" for target, f in theorem.formulas.items()]
     equations = [f"{text(e.lhs)} &= {text(e.rhs)}" for e in theorem.fixed_point]
@@ -90,10 +90,6 @@ def typeset(
             + rf"{latex(old, _Printer)} &\simeq {latex(new, _Printer)}"
         )
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
-
-
-def _freedom(match: re.Match) -> str:
-    return rf"\mathrm{{df}}_{{{match[1]}}}" + (rf"^{{({match[2]})}}" if match[2] else "")
 
 
 def _rows(definitions: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:

@@ -4,7 +4,6 @@ python -m benchmarks.finite_size speed | sweep FIRST_SEED COUNT | verifier FIRST
 """
 
 import sys
-import time
 from functools import reduce
 from itertools import product
 from math import prod
@@ -15,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 import rmtsym as rmt
 from benchmarks.random_expressions import numeric
+from benchmarks.timing import seconds
 
 d, n, t = sp.symbols("d n t", positive=True)
 SIDE = 4
@@ -134,12 +134,6 @@ def verifier(first, count):
             for own in (right, wrong)
         )
         print(f"d/n = {ratio}: {next(alarms)} false alarms, and {next(alarms)} errors of 1% caught")
-
-
-def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
 
 
 def speed():

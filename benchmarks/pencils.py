@@ -1,11 +1,10 @@
 """Time the derivation of traces from their expressions. Prints the table in docs/matrices.md."""
 
-import time
-
 import numpy as np
 import sympy as sp
 
 import rmtsym as rmt
+from benchmarks.timing import seconds
 
 d, n, m, phi, psi, ridge, eta, zeta, t1, t2 = sp.symbols("d n m phi psi ridge eta zeta t1 t2")
 X, W, Theta = map(rmt.GaussianMatrix, ("X", "W", "Theta"), (d, m, m), (n, d, n))
@@ -16,12 +15,6 @@ CASES = {
     "tr QSQ, with two resolvents": {t1: sp.Trace(Q @ S @ Q) / n},
     "tr QSQS": {t1: sp.Trace(Q @ S @ Q @ S) / n},
 }
-
-
-def seconds(function, *arguments):
-    start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
 
 
 def derive(traces):

@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 
 import rmtsym as rmt
-from benchmarks.finite_size import seconds
+from benchmarks.timing import seconds
 from rmtsym.verification._potential import PlaneExperiment
 from tests.planar.cases import GENERAL, ONE, RINGS, SIGNS, WIDE, S, U, X, Y, gaussian, m, n
 

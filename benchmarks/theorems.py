@@ -6,12 +6,12 @@ Each row runs in a new process, so nothing is cached. Run it on one thread.
 import resource
 import subprocess
 import sys
-import time
 
 import numpy as np
 import sympy as sp
 
 import rmtsym as rmt
+from benchmarks.timing import seconds
 
 d, m, n, n1, n2, ridge, sigma, xi, risk = sp.symbols(
     "d m n n1 n2 ridge sigma xi risk", positive=True
@@ -37,12 +37,6 @@ def two_sources():
     (X1, y1), (X2, y2) = data("1", n1), data("2", n2, Sigma2)
     Q = ((X1.T @ X1 + X2.T @ X2) / (n1 + n2) + ridge * sp.Identity(d)).inv()
     return derived(Q @ (X1.T @ y1 + X2.T @ y2) / (n1 + n2), Sigma_t).latex()
-
-
-def seconds(function):
-    start = time.process_time()
-    function()
-    return time.process_time() - start
 
 
 def ridge_path():
@@ -82,4 +76,4 @@ if __name__ == "__main__" and sys.argv[1:]:
 elif __name__ == "__main__":
     print("| Work | CPU seconds | In units of eigvalsh | |\n|---|---|---|---|", flush=True)
     for name in ROWS:
-        subprocess.run([sys.executable, __file__, name], check=True)
+        subprocess.run([sys.executable, "-m", "benchmarks.theorems", name], check=True)

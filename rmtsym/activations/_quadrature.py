@@ -7,7 +7,7 @@ on those panels.
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -36,6 +36,7 @@ class Resolved:
     f: Numeric
     edges: np.ndarray
     reach: float
+    _smooth: dict[float, bool] = field(default_factory=dict)  # by scale: each order asks again
 
     def rule(self, cuts: np.ndarray, order: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and weights for a mean over g ~ N(0, 1), a row for each row of cuts.
@@ -85,13 +86,13 @@ class Resolved:
 
     def is_smooth(self, scale: float) -> bool:
         """Whether the nodes of this scale serve smaller ones: no kink or sharp bend moves away."""
-        scales = scale * np.append(1, _PROBES)
-        shared, own = (
-            self._on_one_rule(scales, _HIGH_ORDER)[0],
-            self.expansion(scales, _HIGH_ORDER)[0],
-        )
-        miss = np.linalg.norm(shared - own, axis=0)
-        return bool((miss <= TOLERANCE / 100 * np.linalg.norm(own, axis=0)).all())
+        if scale not in self._smooth:
+            scales = scale * np.append(1, _PROBES)
+            shared, _ = self._on_one_rule(scales, _HIGH_ORDER)
+            own, _ = self.expansion(scales, _HIGH_ORDER)
+            miss, size = np.linalg.norm([shared - own, own], axis=1)
+            self._smooth[scale] = bool((miss <= TOLERANCE / 100 * size).all())
+        return self._smooth[scale]
 
     def _on_one_rule(self, scales: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
         """The same with the nodes of the largest scale, so that it is one product of matrices."""

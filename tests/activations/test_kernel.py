@@ -13,6 +13,7 @@ from sympy import acos, asin, exp, pi, sqrt
 import rmtsym as rmt
 from rmtsym import Activation
 from rmtsym import activations as act
+from rmtsym.activations._quadrature import Resolved
 
 t, a, b, k = sp.symbols("t a b k")
 r = k / sqrt(a * b)
@@ -87,6 +88,18 @@ def test_kinks_off_the_origin(cosine):
     expected, _ = quad(integrand, 0, 12, points=[p for p in points if 0 < p < 12], epsabs=1e-13)
     found = act.hard_tanh.kernel_formula(x**2, y**2, x * y * cosine)
     assert found == pytest.approx(expected, abs=1e-12)
+
+
+def test_smoothness_is_probed_once_for_all_the_orders(monkeypatch):
+    orders, on_one_rule = [], Resolved._on_one_rule
+
+    def recorded(resolved, scales, order):
+        orders.append(order)
+        return on_one_rule(resolved, scales, order)
+
+    monkeypatch.setattr(Resolved, "_on_one_rule", recorded)
+    act.tanh.kernel(np.random.default_rng(0).normal(2.5, 0.05, (16, 4)))
+    assert len(orders) == len(set(orders)) > 2
 
 
 def test_zero_vectors_see_the_value_at_zero():

@@ -49,30 +49,40 @@ class Experiment(ABC):
         """The verdict on some trials of size n. A true number may fail with the chance level."""
 
 
-class LawExperiment(Experiment):
+class SpectrumExperiment(Experiment):
     """``data`` holds the eigenvalues, one row for each trial, if they were given and not drawn."""
 
-    size, trials = 1000, 4
+    trials = 4
+
+    def __init__(self, source: Any, eigenvalues: Callable[[np.ndarray], np.ndarray]) -> None:
+        """The source is data, or a function of (n, rng). ``eigenvalues`` reads what it gives."""
+        self.trial = partial(_drawn, source, eigenvalues)
+        self.data = None
+        if not callable(source):
+            self.data = np.atleast_2d(eigenvalues(_given(source, rows_allowed=True)))
+
+
+class LawExperiment(SpectrumExperiment):
+    """A spectrum on the line, which is judged by its ranks."""
+
+    size = 1000
 
     def __init__(self, law: Law, against: Any, entries: str) -> None:
         law._require_numbers("verify")
-        source = law if against is None else against
+        self.law, source = law, law if against is None else against
         if isinstance(source, Law):
             source = partial(source.eigenvalues, entries=checked_entries(entries))
-        self.law, self.trial = law, partial(_drawn_spectrum, source)
-        self.data = None if callable(source) else np.atleast_2d(_spectra(source, rows_allowed=True))
+        super().__init__(source, _real_eigenvalues)
 
     def work(self, n: int) -> float:
         return float(n) ** 3
 
     def judge(self, n: int, runs: list[Any], level: float) -> Findings:
-        if len(sizes := {len(row) for row in runs}) > 1:
-            raise InvalidValueError(f"against must give one size every time, got {sorted(sizes)}.")
-        eigenvalues = np.array(runs)
+        eigenvalues = stacked(runs)
         checks = _ranks.compare(self.law, eigenvalues)
         if self.data is not None:
             checks = (_with_a_hint(checks[0], self.law, eigenvalues), *checks[1:])
-        report = Report(self.law, sizes.pop(), len(runs), checks, eigenvalues)
+        report = Report(self.law, eigenvalues.shape[1], len(runs), checks, eigenvalues)
         return Findings(report, {checks[0]: _ranks.forecast(checks[0], n)})
 
 
@@ -173,23 +183,44 @@ def _with_a_hint(check: Check, law: Law, data: np.ndarray) -> Check:
     return replace(check, note=note)
 
 
-def _drawn_spectrum(source: Callable[..., Any], n: int, rng: np.random.Generator) -> np.ndarray:
-    return _spectra(source(n, rng), rows_allowed=False)
+def stacked(runs: list[np.ndarray]) -> np.ndarray:
+    """The eigenvalues of some trials, with a row for each."""
+    if len(sizes := {len(row) for row in runs}) > 1:
+        raise InvalidValueError(f"against must give one size every time, got {sorted(sizes)}.")
+    return np.array(runs)
 
 
-def _spectra(data: Any, rows_allowed: bool) -> np.ndarray:
-    """Sorted eigenvalues, from eigenvalues or from a symmetric or Hermitian matrix."""
+def is_square(array: np.ndarray) -> bool:
+    return array.ndim == 2 and array.shape[0] == array.shape[1]
+
+
+def _drawn(
+    source: Callable[..., Any],
+    eigenvalues: Callable[[np.ndarray], np.ndarray],
+    n: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    return eigenvalues(_given(source(n, rng), rows_allowed=False))
+
+
+def _given(data: Any, rows_allowed: bool) -> np.ndarray:
+    """A square matrix, a list of eigenvalues, or rows of them. It is real where it can be."""
     array = complex_array(data, "against")
     array = array if array.imag.any() else array.real
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
-    square = array.ndim == 2 and array.shape[0] == array.shape[1]
-    if not array.size or not (array.ndim == 1 or square or (array.ndim == 2 and rows_allowed)):
+    has_rows = array.ndim == 2 and rows_allowed
+    if not array.size or not (array.ndim == 1 or is_square(array) or has_rows):
         raise InvalidValueError(
             f"against must give eigenvalues or a square matrix, got the shape {array.shape}."
         )
+    return array
+
+
+def _real_eigenvalues(array: np.ndarray) -> np.ndarray:
+    """Sorted eigenvalues, from eigenvalues or from a symmetric or Hermitian matrix."""
     tolerance = 1e-5 * np.abs(array).max()
-    if square:
+    if is_square(array):
         if (skew := np.abs(array - array.conj().T).max()) > tolerance:
             raise InvalidValueError(
                 f"against must give a symmetric matrix, got one that differs from its transpose "

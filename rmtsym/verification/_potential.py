@@ -4,18 +4,15 @@ D(z) = Σ log|z − λᵢ| − n·∫ log|z − λ| μ(dλ) varies by about 1 fr
 and by about n for any other.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rmtsym._core.arrays import complex_array
-from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.sampling import checked_entries
 from rmtsym.planar import PlaneLaw
 from rmtsym.verification import _ranks
-from rmtsym.verification._experiments import Experiment, Findings
+from rmtsym.verification._experiments import Findings, SpectrumExperiment, is_square, stacked
 from rmtsym.verification._report import Check, Report
 
 _POINTS = 128
@@ -23,18 +20,17 @@ _MARGIN = 1.1  # of the box that holds them, over the support's
 _OFF_AXIS = 0.02  # of its height, as a real matrix has some √n real eigenvalues
 
 
-class PlaneExperiment(Experiment):
-    """``data`` holds the eigenvalues, one row for each trial, if they were given and not drawn."""
+class PlaneExperiment(SpectrumExperiment):
+    """A spectrum in the plane, which is judged by its potential."""
 
-    size, trials = 400, 4
+    size = 400
 
     def __init__(self, law: PlaneLaw, against: Any, entries: str) -> None:
         law._require_numbers("verify")
-        source = law if against is None else against
+        self.law, source = law, law if against is None else against
         if isinstance(source, PlaneLaw):
             source = partial(source._spectrum, entries=checked_entries(entries))
-        self.law, self.trial = law, partial(_drawn, source)
-        self.data = None if callable(source) else np.atleast_2d(_spectra(source))
+        super().__init__(source, _eigenvalues)
         self._z = _points(*law._box())
         self._potential, self._stretch = law._potential(self._z)
 
@@ -42,13 +38,9 @@ class PlaneExperiment(Experiment):
         return 5.0 * n**3
 
     def judge(self, n: int, runs: list[Any], level: float) -> Findings:
-        if len(shapes := {row.shape for row in runs}) > 1 or runs[0].ndim != 1:
-            raise InvalidValueError(
-                f"against must give a square matrix or its eigenvalues, of one size every time, "
-                f"got the shapes {sorted(shapes)}."
-            )
-        size = len(runs[0])
-        sums = [np.log(np.abs(self._z[:, None] - row)).sum(axis=1) for row in runs]
+        eigenvalues = stacked(runs)
+        size = eigenvalues.shape[1]
+        sums = [np.log(np.abs(self._z[:, None] - row)).sum(axis=1) for row in eigenvalues]
         excess = np.mean(sums, axis=0) - size * self._potential
         threshold = self.law._spectra * _ranks.threshold(size, len(runs))
         check = Check(
@@ -58,7 +50,7 @@ class PlaneExperiment(Experiment):
             resolution=_resolution(excess, size * self._stretch, threshold),
             kind="potential",
         )
-        report = Report(self.law, size, len(runs), (check,), np.sort(runs))
+        report = Report(self.law, size, len(runs), (check,), np.sort(eigenvalues))
         return Findings(report, {check: _ranks.forecast(check, n)})
 
 
@@ -80,17 +72,6 @@ def _resolution(excess: np.ndarray, stretch: np.ndarray, threshold: float) -> fl
     return float(error * (1 + 2 * error))  # with room for the second order
 
 
-def _drawn(source: Callable[..., Any], n: int, rng: np.random.Generator) -> np.ndarray:
-    return _spectra(source(n, rng))
-
-
-def _spectra(data: Any) -> np.ndarray:
-    """Eigenvalues, or rows of them, from those or from a square matrix."""
-    array = complex_array(data, "against")
-    if not array.size or array.ndim not in (1, 2):
-        raise InvalidValueError(
-            f"against must give eigenvalues or a square matrix, got the shape {array.shape}."
-        )
-    if array.ndim == 2 and array.shape[0] == array.shape[1]:
-        return np.linalg.eigvals(array if array.imag.any() else array.real).astype(complex)
-    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+def _eigenvalues(array: np.ndarray) -> np.ndarray:
+    """Complex eigenvalues, or rows of them, from those or from a square matrix."""
+    return (np.linalg.eigvals(array) if is_square(array) else array).astype(complex)

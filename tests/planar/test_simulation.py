@@ -42,6 +42,8 @@ def test_against_a_matrix_a_function_and_another_law():
     assert not rmt.verify(law, n=100, rng=0, against=rmt.complex_spectrum(X + X.T / 9))
     with pytest.raises(ValueError, match="square matrix"):
         rmt.verify(law, against=lambda n, rng: np.ones((n, 3)))
+    with pytest.raises(ValueError, match="one size every time"):
+        rmt.verify(law, rng=0, against=lambda n, rng: np.ones(rng.integers(2, n)))
 
 
 def test_blocks_that_do_not_divide_the_side():

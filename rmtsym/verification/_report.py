@@ -1,5 +1,6 @@
 """The verdict of a verification, and its table."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -174,8 +175,9 @@ class Report:
                 f"Pass tolerance={CONCLUSIVE} to simulate enough, or to learn what that takes."
             )
         trials = f"{self.trials} trial{'s' * (self.trials != 1)}"
-        heading = f"{outcome}: {self.subject}, n = {self.n}, {trials}"
-        return heading, rows, notes
+        subject = str(self.subject)
+        size = "size" if re.search(r"\bn\b", subject) else "n ="  # a subject may have its own n
+        return f"{outcome}: {subject}, {size} {self.n}, {trials}", rows, notes
 
 
 def verdict(result: Check | Report) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+import sympy as sp
 
 import rmtsym as rmt
 from rmtsym.verification import Check
@@ -25,6 +26,14 @@ def test_a_report_has_the_same_table_as_its_text():
     paragraphs, rows = parsed(report)
     assert paragraphs == [heading, note]
     assert [" ".join(row).split() for row in rows] == [line.split() for line in lines]
+
+
+def test_the_heading_has_only_one_thing_called_n():
+    d, n, t = sp.symbols("d n t")
+    X, Sigma = rmt.GaussianMatrix("X", n, d), rmt.CovarianceMatrix("Sigma", d)
+    system = rmt.derive({t: sp.Trace(X @ Sigma @ X.T) / n}).subs({Sigma: np.ones(30), n: 20})
+    heading = repr(rmt.verify(system, trials=3, rng=0)).splitlines()[0]
+    assert heading.endswith("n = 20), size 30, 3 trials")
 
 
 def test_the_names_and_notes_of_a_report_are_escaped():

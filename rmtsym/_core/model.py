@@ -23,14 +23,12 @@ from rmtsym._core.sizes import checked_shape
 from rmtsym._core.types import Numbers, Scalar, Seed, Substitution
 
 # A field takes a number, a formula or nested lists, and then holds an exact sympy expression or a
-# read-only array of doubles. A type checker has one type for both, so it is told neither. Nor can
-# it see which names in a simulation's result have a number, and which an array.
+# read-only array of doubles. A type checker has one type for both, so it is told neither.
 if TYPE_CHECKING:
     Parameter: TypeAlias = Any
-    Measurements: TypeAlias = dict[str, Any]
 else:
     Parameter = Scalar | Sequence | np.ndarray
-    Measurements = dict[str, float | np.ndarray]
+Measurements: TypeAlias = dict[str, Numbers]  # what a simulation found, by name
 Rule = Callable[[Any, str], sp.Expr]  # such as `positive`: a check that an interval passes
 
 _MOST_LISTED = 6  # entries of an array that a notebook shows one by one

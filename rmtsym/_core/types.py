@@ -15,14 +15,14 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 Substitution: TypeAlias = Mapping[sp.Basic, Argument]  # a value for each of some symbols
 Function: TypeAlias = Callable[..., ArrayLike] | sp.Expr  # of one variable: code, or a formula
 Values: TypeAlias = ArrayLike | Sequence[Scalar] | sp.MatrixBase  # numbers and formulas, in a list
+Double: TypeAlias = np.float64  # one real result
 
-# Whether a result is one number or an array follows from the arguments, which a type checker cannot
-# see. It checks callers against the array alone, or each of them would need an isinstance.
+# One number for one point, and an array for several. That follows from the arguments, which a type
+# checker cannot see. It checks callers against the array alone, or each would need an isinstance.
 if TYPE_CHECKING:
-    Double: TypeAlias = Any
+    Numbers: TypeAlias = np.ndarray | Any
 else:
-    Double = np.float64 | np.complex128
-Numbers: TypeAlias = np.ndarray | Double  # one number for one point, and an array for several
+    Numbers = np.ndarray | np.float64 | np.complex128
 
 
 class ScipyDistribution(Protocol):

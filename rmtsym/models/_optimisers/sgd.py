@@ -308,5 +308,5 @@ def _edge_integral(law: Law) -> sp.Expr:
         )
     (a, b, _), edge = coefficients, law.support()[0][0]
     if sp.expand(a.subs(z, edge)).is_zero:  # the density blows up
-        return law.mean() if edge.is_zero else sp.oo
+        return law.mean() if edge == 0 else sp.oo
     return law.mean() + sp.cancel(z - z**2 * b / (2 * a)).subs(z, edge)

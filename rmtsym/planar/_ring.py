@@ -137,13 +137,16 @@ class Ring:
 
     def density(self, square: sp.Expr) -> sp.Expr:
         """At a squared radius."""
-        value, branches = self._density.subs(_X, square), []
-        for (inner, first), (outer, second) in product(_cases(self.inner), _cases(self._outer)):
+        value = self._density.subs(_X, square)
+        rims = [~case | (square >= inner) for inner, case in _cases(self.inner) if inner != 0]
+        for outer, case in _cases(self._outer):
             # An outer radius with cases may be infinite where they meet, and its inverse is not.
             within = square / outer <= 1 if self._outer.is_Piecewise else square <= outer
-            rims = [square >= inner] * (inner != 0) + [within] * (outer != sp.oo)
-            branches.append((value, sp.And(first, second, *rims)))
-        return self._where_generic(sp.Piecewise(*branches, (0, True)))
+            rims += [~case | within] * (outer != sp.oo)
+        for radius in self.inner, self._outer:
+            if radius.is_Piecewise:  # one of its cases must hold
+                rims.append(sp.Or(*(case.cond for case in radius.args)))
+        return self._where_generic(sp.Piecewise((value, sp.And(*rims)), (0, True)))
 
     @cached_property
     def _density(self) -> sp.Expr:

@@ -23,6 +23,11 @@ def law_of(name):
     return rmt.complex_spectrum(*RINGS[name][:2])
 
 
+def test_a_density_names_each_rim_once():
+    (_, inside), _ = rmt.single_ring(rmt.MarchenkoPastur(c)).pdf(r).args
+    assert inside == (r**2 <= 1) & ((1 / c < 1) | (r**2 >= 1 - c))
+
+
 @pytest.mark.parametrize("name", RINGS)
 def test_published_rings(name):
     law, (*_, square, atom) = law_of(name), RINGS[name]

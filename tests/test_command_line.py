@@ -12,7 +12,7 @@ import rmtsym as rmt
 from rmtsym import __main__ as command_line
 from rmtsym.__main__ import _main, _say
 from rmtsym.plotting._gallery import Panel, gallery
-from rmtsym.verification._formulas import FORMULAS, HEADLINES
+from rmtsym.verification._formulas import FORMULAS, HEADLINES, regression, theorems
 from rmtsym.verification._formulas.formula import Formula
 from rmtsym.verification._formulas.laws import by_powers
 
@@ -108,6 +108,58 @@ def test_a_formula_is_wrapped_and_still_means_the_same(monkeypatch, capsys):
     assert max(map(len, lines)) <= 44
     assert not any(line.endswith(("+", "-")) for line in lines)
     assert sp.expand(sp.sympify(" ".join(lines))) == polynomial
+
+
+def printed(name):
+    """An entry's subject, and the two sides of each line of its formula that is an equation."""
+    subject = FORMULAS[name].subject()
+    lines = FORMULAS[name].derive(subject).splitlines()
+    return subject, [line.split(" = ") for line in lines if " = " in line]
+
+
+def test_the_printed_quarter_circle_is_the_density_of_its_law():
+    law, ((_, density),) = printed("quarter-circle")
+    found = sp.sympify(density).subs({"c": 0.5, "x": 1.2})
+    assert float(found) == pytest.approx(law.subs(*law.free_symbols, 0.5).pdf(1.2))
+
+
+def test_the_printed_edges_are_those_of_the_law():
+    model, ((polynomial, _),) = printed("inner-edge")
+    roots = sp.Poly(sp.sympify(polynomial).subs("t", 2)).nroots()
+    assert np.array(roots, float) == pytest.approx(model.law.subs(model.shift, 2).edges().ravel())
+
+
+def test_the_printed_test_error_and_its_equations_give_the_prediction():
+    model, ((_, error), *equations) = printed("random-features-ridgeless")
+    near = replace(model, ridge=[1e-6, 1.0001e-6])
+    taus = {"tau1": near.tau1(), "tau2": near.tau2()}
+    values = {"ridge": 1e-6, **{name: tau[0] for name, tau in taus.items()}}
+    error = sp.sympify(error, {"D": lambda tau: np.diff(taus[tau.name])[0] / 1e-10})
+    assert float(error.subs(values)) == pytest.approx(model.test_error(), rel=2e-3)
+    for left, right in equations:  # whose coefficients have four digits
+        assert float(sp.sympify(f"({left})/({right})").subs(values)) == pytest.approx(1, rel=2e-3)
+
+
+def test_the_printed_mean_of_the_kernel_is_that_of_its_law():
+    formula = FORMULAS["network-kernel"]
+    first, _, last = formula.derive(law := formula.subject()).splitlines()
+    found = sp.sympify(first.split(" = ")[1]).subs(dict(re.findall(r"(\w+) = ([\d.]+)", last)))
+    assert float(found) == pytest.approx(float(law.mean()), rel=1e-3)
+
+
+def test_the_printed_theorem_for_fixed_data_gives_the_prediction():
+    model, system = FORMULAS["fixed-data"].subject(), regression._train_error()
+    values = {"Phi": model.activation.kernel(model.X), "y": model.y, "N": 100, "ridge": 0.1}
+    (found,) = system.solve(
+        {s: values[s.name] for s in system.free_symbols if s.name != "T"}
+    ).values()
+    assert found == pytest.approx(model.subs(model.ridge, 0.1).train_error())
+
+
+def test_the_outlier_solves_its_printed_equation():
+    (z,) = FORMULAS["theorem-outlier"].subject().locations
+    (form,) = theorems._secular().solve({**theorems._VALUES, sp.Symbol("z"): z}).values()
+    assert form == pytest.approx(-1 / 10)
 
 
 @pytest.mark.slow

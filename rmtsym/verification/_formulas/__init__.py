@@ -21,19 +21,23 @@ from rmtsym.verification._formulas import (
 )
 
 _TOPICS = (
-    *(
-        laws,
-        matrices,
-        theorems,
-        finite_size,
-        plane,
-        networks,
-        covariance,
-        activations,
-        random_features,
-        regression,
-    ),
-    *(spikes, tracy_widom, inference, optimisers, dynamics, clustering, semi_supervised),
+    laws,
+    matrices,
+    theorems,
+    finite_size,
+    plane,
+    networks,
+    covariance,
+    activations,
+    random_features,
+    regression,
+    spikes,
+    tracy_widom,
+    inference,
+    optimisers,
+    dynamics,
+    clustering,
+    semi_supervised,
 )
 FORMULAS = {name: formula for topic in _TOPICS for name, formula in topic.FORMULAS.items()}
 

@@ -10,10 +10,10 @@ import sympy as sp
 from rmtsym import inference, spikes
 from rmtsym._core.exact import positive
 from rmtsym._core.model import Model, Parameter
-from rmtsym.laws import Atoms, MarchenkoPastur, Semicircle
+from rmtsym.laws import Atoms, Law, MarchenkoPastur, Semicircle
 from rmtsym.tracy_widom import TracyWidom
 from rmtsym.verification._formulas.formula import Formula
-from rmtsym.verification._formulas.laws import equation
+from rmtsym.verification._formulas.laws import by_powers, equation
 
 c, t, theta, v, x = sp.symbols("c t theta v x", positive=True)
 
@@ -137,9 +137,12 @@ class _InnerEdge(Model):
     _predictions = _plotted = ("mean", "spread")
     _side: ClassVar = 100
 
+    @property
+    def law(self) -> Law:
+        return Atoms([-self.shift, self.shift]) + Semicircle()
+
     def _theory(self) -> dict[str, Any]:
-        law = Atoms([-self.shift, self.shift]) + Semicircle()
-        edge = TracyWidom.edge(law, self._side, index=2)
+        edge = TracyWidom.edge(self.law, self._side, index=2)
         return {"mean": float(edge.mean()), "spread": float(edge.var()) ** 0.5}
 
     def _simulate(self, n: int, rng: np.random.Generator) -> dict[str, Any]:
@@ -150,8 +153,13 @@ class _InnerEdge(Model):
         return {"mean": least.mean(), "spread": least.std(ddof=1)}
 
 
-def _edge_at_a_side(model: _InnerEdge) -> str:
-    return "at t = 2: mean = {mean:.5f}, spread = {spread:.5f}".format(**model.subs(t, 2)._theory())
+def _edge_equation(model: _InnerEdge) -> str:
+    edges = by_powers(model.law.edge_polynomial(x).as_expr(), x)
+    return (
+        f"{edges} = 0\nhas the edges x as its roots. The least positive eigenvalue is the least "
+        f"positive edge, less a Tracy–Widom variable times (size*A)**(-2/3). Here the density at "
+        f"a small distance s from that edge is A*sqrt(s)/pi."
+    )
 
 
 def _atoms_equation(model: _Population) -> str:
@@ -216,7 +224,7 @@ FORMULAS = {
     "inner-edge": Formula(
         lambda: _InnerEdge(t),
         {t: 2},
-        _edge_at_a_side,
+        _edge_equation,
         n=60,
         repeats=True,
         title="The eigenvalue beside a gap",

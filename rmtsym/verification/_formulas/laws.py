@@ -49,6 +49,12 @@ def _density(law: Law) -> str:
     return f"pdf(x) = {inside}\nis the density of the eigenvalues x, between its edges."
 
 
+def _root_density(_: Law) -> str:
+    """By a change of variable in the density of W."""
+    inside = 2 * x * MarchenkoPastur(c).pdf(x**2).args[0].expr
+    return f"pdf(x) = {inside}\nis the density of the eigenvalues x, between its edges."
+
+
 def r_transform(law: Law) -> str:
     return f"R(w) = {law.r_transform(w)}\n{_R_TRANSFORM}"
 
@@ -290,7 +296,7 @@ FORMULAS = {
     "quarter-circle": Formula(
         lambda: MarchenkoPastur(c) ** 0.5,
         {c: 1},
-        lambda law: f"mean eigenvalue = {law.subs({c: 1}).mean():.12f} at c = 1",
+        _root_density,
         title="The quarter circle of singular values",
         words=(
             "The square root of W. W is a sample covariance of white noise, with c variables "

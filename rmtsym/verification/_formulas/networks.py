@@ -24,6 +24,7 @@ from rmtsym.verification._formulas.theorems import around, stated
 d, k, m, n, c, ridge, snr = sp.symbols("d k m n c lambda snr", positive=True)
 Sigma, other = CovarianceMatrix("Sigma", d), CovarianceMatrix("T", n)
 
+_WIDTHS = {d / n: 1, m / n: 1.5}  # of the network with three layers
 _SIDE = 160
 _INDEX = np.arange(_SIDE)
 _VALUES = {
@@ -70,9 +71,18 @@ def _layer(inputs: sp.MatrixExpr, name: str) -> sp.MatrixExpr:
     return activations.erf(inputs @ weights / sp.sqrt(inputs.cols))
 
 
-def _kernel() -> Law:
+def _kernel() -> sp.MatrixExpr:
     features = _layer(_layer(_layer(GaussianMatrix("X", n, d), "W1"), "W2"), "W3")
-    return spectrum(features @ features.T / m, {d / n: 1, m / n: 1.5})
+    return features @ features.T / m
+
+
+def _kernel_mean(_: Law) -> str:
+    system = derive({sp.Symbol("mean"): sp.Trace(_kernel()) / n}, _WIDTHS)
+    values = ", ".join(f"{name} = {float(own):.4g}" for name, own in system.definitions.items())
+    return (
+        f"mean eigenvalue = {system.formulas[system.targets[0]]}\n"
+        f"where each layer acts as mu1 times its input plus mu2 times new noise, with\n{values}"
+    )
 
 
 def _features() -> System:
@@ -142,9 +152,9 @@ FORMULAS = {
         for name, (own, skip, matrix) in _JACOBIANS.items()
     },
     "network-kernel": Formula(
-        _kernel,
+        lambda: spectrum(_kernel(), _WIDTHS),
         {},
-        lambda law: f"mean eigenvalue = {float(law.mean()):.6g}",
+        _kernel_mean,
         n=300,
         title="The kernel of three nonlinear layers",
         words=(

@@ -1,5 +1,7 @@
 """Random features and their tangent kernel."""
 
+from dataclasses import replace
+
 import numpy as np
 import sympy as sp
 
@@ -15,8 +17,16 @@ def _system(model: RandomFeatures) -> str:
     return "\n".join(f"{e.lhs} = {e.rhs}" for e in model.equations(t1, t2))
 
 
-def _test_error(model: RandomFeatures | NeuralTangentKernel) -> str:
-    return f"test error = {model.test_error():.12g}"
+def _ridgeless(model: RandomFeatures) -> str:
+    """With no ridge the traces are infinite, so it is a limit. The coefficients are rounded."""
+    equations = replace(model, ridge=ridge).equations(t1, t2)
+    return "\n".join(
+        [
+            "test error = -(D(tau1)/4 + D(tau2))/tau1**2",
+            "as ridge tends to 0, where D is the derivative in ridge, and tau1 and tau2 solve",
+            *(f"{e.lhs.evalf(4)} = {e.rhs.evalf(4)}" for e in equations),
+        ]
+    )
 
 
 def _double_descent() -> Sweep:
@@ -56,7 +66,7 @@ FORMULAS = {
     "random-features-ridgeless": Formula(
         lambda: RandomFeatures(tanh, 1, 2, 0, 0.25),
         {},
-        _test_error,
+        _ridgeless,
         n=250,
         title="Random features with no ridge",
         words=(
@@ -80,7 +90,7 @@ FORMULAS = {
     "tangent-kernel": Formula(
         lambda: NeuralTangentKernel(relu, 1, 0.5, 0.01, 0.25),
         {},
-        _test_error,
+        lambda model: f"test error = {model.test_error():.12g}",
         n=400,
         title="The neural tangent kernel",
         words=(

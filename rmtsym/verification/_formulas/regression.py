@@ -5,9 +5,11 @@ import sympy as sp
 
 from rmtsym.activations import relu
 from rmtsym.laws import Atoms
+from rmtsym.matrices import CovarianceMatrix, GaussianMatrix, System, derive
 from rmtsym.models import FixedDataFeatures, Hessian, LinearRidge
 from rmtsym.verification._formulas.formula import Formula
 from rmtsym.verification._formulas.laws import equation
+from rmtsym.verification._formulas.theorems import stated
 
 c, ridge, noise, epsilon, phi = sp.symbols("c ridge noise epsilon phi", positive=True)
 
@@ -21,6 +23,15 @@ def _two_classes() -> FixedDataFeatures:
     y = np.resize([-1, 1], 200)
     X = np.random.default_rng(0).standard_normal((200, 100)) + y[:, None] / 5
     return FixedDataFeatures(relu, X / 10, y, 100, ridge)
+
+
+def _train_error() -> System:
+    """Each feature acts as a Gaussian vector, whose covariance is the kernel."""
+    samples, width = sp.symbols("T N", positive=True)
+    features = sp.sqrt(CovarianceMatrix("Phi", samples)) @ GaussianMatrix("Z", samples, width)
+    resolvent = (features @ features.T / samples + ridge * sp.Identity(samples)).inv()
+    residual = ridge * resolvent @ sp.MatrixSymbol("y", samples, 1)
+    return derive({sp.Symbol("error"): sp.Trace(residual.T @ residual) / samples})
 
 
 FORMULAS = {
@@ -52,15 +63,14 @@ FORMULAS = {
     "fixed-data": Formula(
         _two_classes,
         {ridge: 0.1},
-        lambda model: f"train error = {model.subs(ridge, 0.1).train_error():.12g} at ridge = 0.1",
+        lambda _: stated(_train_error()),
         n=4,
         repeats=True,
         title="Random features of fixed data",
         words=(
             "Ridge regression with the penalty ridge, on N = 100 ReLU features of T = 200 fixed "
-            "samples with the labels y. Only the features' weights are random, and Φ is the "
-            "kernel of the samples. With G = (Φ + κ·I)⁻¹ and κ·(N − tr ΦG) = T·ridge, the "
-            "training error is κ²·(yᵀG²y + yᵀGΦGy·tr ΦG²/(N − tr ΦGΦG))/T."
+            "samples with the labels y. Only the features' weights are random, Phi is the "
+            "kernel of the samples, and error is the mean squared residual on them."
         ),
     ),
     "hessian-product-wishart": Formula(

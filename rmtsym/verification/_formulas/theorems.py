@@ -19,7 +19,7 @@ Sigma, other, beta = (
 
 Rows = tuple[sp.MatrixExpr, sp.MatrixExpr]  # of features, and of targets
 
-_SIDE = 120
+_SIDE, _STRENGTH = 120, 10
 _INDEX = np.arange(_SIDE)
 _VALUES = {
     Sigma: 0.5 ** np.abs(_INDEX[:, None] - _INDEX),
@@ -70,7 +70,7 @@ def _determinant() -> System:
 
 def _outlier() -> Outliers:
     x, _ = _rows("")
-    return outliers(x.T @ x / n + 10 * beta @ beta.T, _VALUES)
+    return outliers(x.T @ x / n + _STRENGTH * beta @ beta.T, _VALUES)
 
 
 def stated(system: System) -> str:
@@ -79,6 +79,18 @@ def stated(system: System) -> str:
     equations = ", and ".join(f"{e.lhs} = {e.rhs}" for e in system.fixed_point)
     lines.append(f"where {unknowns} solve{'s' * (len(system.unknowns) == 1)} {equations}, with")
     return "\n".join([*lines, *(f"{name} = {own}" for name, own in system.definitions.items())])
+
+
+def _secular() -> System:
+    """The form βᵀ(W − z)⁻¹β, which is −1/θ where θββᵀ puts an outlier."""
+    x, _ = _rows("")
+    resolvent = (x.T @ x / n - sp.Symbol("z") * sp.Identity(d)).inv()
+    return derive({sp.Symbol("f"): sp.Trace(beta.T @ resolvent @ beta)})
+
+
+def _outlier_equation(found: Outliers) -> str:
+    root = f"The outlier z = {found.locations[0]:.6g} solves 1 + {_STRENGTH}*f = 0, for"
+    return f"{root}\n{stated(_secular())}"
 
 
 def _along(system: System, symbol: sp.Symbol) -> Curve:
@@ -171,12 +183,12 @@ FORMULAS = {
     "theorem-outlier": Formula(
         _outlier,
         {},
-        lambda found: f"outlier = {found.locations[0]:.6g}",
+        _outlier_equation,
         n=_SIDE,
         title="The outlier over a general covariance",
         words=(
-            "XᵀX/n + 10·ββᵀ, where X has n = 80 Gaussian rows of 120 variables with the "
-            "covariance 0.5^|i − j|, and β is a fixed vector."
+            "XᵀX/n + 10·beta·betaᵀ, where X has n = 80 Gaussian rows of 120 variables with the "
+            "covariance Sigma, whose entries are 0.5^|i − j|, and beta is a fixed vector."
         ),
     ),
 }

@@ -108,9 +108,8 @@ def denoise(matrix: ArrayLike, *, plus: Law | None = None, times: Law | None = N
     own = values[is_seen]
     cleaned = np.empty(len(values))
     cleaned[is_seen] = model.means(own + 1j * _heights(own, own, model.is_sum) / 6)
-    if (
-        not is_seen.all()
-    ):  # the null space takes what is left of the trace, unless it is the signal's
+    if not is_seen.all():
+        # The null space takes what is left of the trace, unless it is the signal's.
         rest = len(values) * model.weights @ model.nodes - cleaned[is_seen].sum()
         is_signals = (~is_seen).sum() > len(values) * model.noise.cdf(0) + 0.5
         cleaned[~is_seen] = 0 if is_signals else max(rest, 0) / (~is_seen).sum()

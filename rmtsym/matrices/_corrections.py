@@ -35,6 +35,14 @@ class Moments(NamedTuple):
     std: float
 
 
+class _Pencils(NamedTuple):
+    """What the solved pencils give."""
+
+    statistics: list[rings.Statistic]
+    shares: np.ndarray  # of each statistic in each of the problem's traces
+    radius: float  # the largest
+
+
 @dataclass(frozen=True)
 class Corrections:
     """``data`` has the value of each deterministic factor, and N is ``scale``.
@@ -92,34 +100,30 @@ class Corrections:
 
     @cached_property
     def limits(self) -> np.ndarray:
-        return self._shares @ [own.limit for own in self._statistics[0]]
+        return self._pencils.shares @ [own.limit for own in self._pencils.statistics]
 
     @cached_property
     def biases(self) -> np.ndarray:
-        return self._shares @ [*map(rings.bias, self._statistics[0])]
+        return self._pencils.shares @ [*map(rings.bias, self._pencils.statistics)]
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        own = self._statistics[0]
+        own = self._pencils.statistics
         lower = np.zeros((len(own),) * 2)
         for j, k in zip(*np.tril_indices(len(own)), strict=True):
             lower[j, k] = rings.covariance(own[j], own[k])
-        return self._shares @ (lower + np.tril(lower, -1).T) @ self._shares.T
+        return self._pencils.shares @ (lower + np.tril(lower, -1).T) @ self._pencils.shares.T
 
     @property
     def radius(self) -> float:
         """It tends to 1 at an edge or a threshold, where the corrections grow without bound."""
-        return self._statistics[2]
+        return self._pencils.radius
 
     @property
     def sides(self) -> list[float]:
         """Those of the random matrices that are not finite."""
         own = (side for f in self._traces.factors if f.is_random for side in f.sides())
         return [self._size(side) for side in own if not side.is_finite] or [np.inf]
-
-    @property
-    def _shares(self) -> np.ndarray:
-        return self._statistics[1]
 
     # ---- The pencils
 
@@ -138,8 +142,7 @@ class Corrections:
         return float(side.size) * (1 if side.is_finite else self.scale)
 
     @cached_property
-    def _statistics(self) -> tuple[list[rings.Statistic], np.ndarray, float]:
-        """Those of the pencils, the share of each in each name, and the largest radius."""
+    def _pencils(self) -> _Pencils:
         problem, found, shares, radius = self.problem, [], [], 0.0
         for k, (name, word, side) in enumerate(
             zip(problem.names, self._traces.words, problem.sides, strict=True)
@@ -152,7 +155,7 @@ class Corrections:
                 weight = float(pencil.scales[0]) if is_trace else sign
                 shares.append(np.eye(len(problem.names))[k] * weight / size)
                 radius = max(radius, solution.radius)
-        return found, np.transpose(shares), radius
+        return _Pencils(found, np.transpose(shares), radius)
 
     def _solved(self, word: Word, side: float) -> tuple[Pencil, Solution]:
         factors = self._traces.factors

@@ -163,14 +163,7 @@ class FiniteSize(ABC):
         found = {target: np.empty(shape) for target, _ in problem.targets}
         for case in progress([*np.ndindex(shape)], moment):
             own = given | {s: np.broadcast_to(array, shape)[case] for s, array in arrays.items()}
-            zeros = {
-                s: sp.S.Zero
-                for s, v in own.items()
-                if s not in problem.structural_symbols and np.array_equal(v, 0)
-            }
-            numbers = (
-                substitution({s: v for s, v in own.items() if s not in zeros}, symbols) | zeros
-            )
+            numbers = _exactly(own, symbols, problem.structural_symbols)
             numbers = self._source.completed(
                 numbers | {s: v.xreplace(numbers) for s, v in earlier.items()}
             )
@@ -186,6 +179,12 @@ class FiniteSize(ABC):
                 found[target][case] = getattr(moments, moment)
             _warn_near_a_threshold(corrections)
         return {target: own if shape else float(own) for target, own in found.items()}
+
+
+def _exactly(given: dict, symbols: set[sp.Symbol], sides: set[sp.Symbol]) -> dict:
+    """Any symbol but a side may be 0, even if it is declared positive."""
+    zeros = {s: sp.S.Zero for s, v in given.items() if s not in sides and np.array_equal(v, 0)}
+    return substitution({s: v for s, v in given.items() if s not in zeros}, symbols) | zeros
 
 
 def by_factor(matrices: tuple[sp.MatrixSymbol, ...], data: Data) -> dict[int, Frozen | Law]:

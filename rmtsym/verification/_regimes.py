@@ -96,9 +96,8 @@ class Comparison:
                     )
 
 
-Comparand = tuple[
-    str, tuple[Any, Any, float]
-]  # where; and the formula's value, the law's, their scale
+# Where a formula was tried; and its value, the law's, and their scale.
+Comparand = tuple[str, tuple[Any, Any, float]]
 
 
 class _Numbers:

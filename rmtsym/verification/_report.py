@@ -162,7 +162,7 @@ class Report:
         for c in self.checks:
             values = _cell(c.theory, 6), _cell(c.simulated, 6)
             test = _cell(c.statistic, 3), _cell(c.threshold, 3), percent(c.resolution)
-            rows.append((c.name, *values, *test, "" if c.threshold is None else verdict(c)))
+            rows.append((c.name, *values, *test, "" if c.threshold is None else _verdict(c)))
         if any(c.kind != "ranks" for c in self.checks):
             kinds = ["kind", *(c.kind for c in self.checks)]
             rows = [(*row[:-1], kind, row[-1]) for row, kind in zip(rows, kinds, strict=True)]
@@ -180,11 +180,11 @@ class Report:
         return f"{outcome}: {subject}, {size} {self.n}, {trials}", rows, notes
 
 
-def verdict(result: Check | Report) -> str:
+def _verdict(check: Check) -> str:
     """The outcome in one word, for the last column of a table."""
-    if not result.passed:
+    if not check.passed:
         return "FAILED"
-    return "ok" if result.conclusive else "weak"
+    return "ok" if check.conclusive else "weak"
 
 
 def percent(resolution: float | None) -> str:

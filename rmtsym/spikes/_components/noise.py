@@ -114,7 +114,7 @@ class Departure(NamedTuple):
 
 def explain(data: Observed, noise: str, alpha: float, variance: float | None) -> Explanation:
     """The model that ``noise`` names, or for "auto" the simplest that holds."""
-    plain = Whitening(np.arange(len(data.matrix))), Whitening(np.arange(data.matrix.shape[-1]))
+    plain = _unchanged(data)
     if noise == "counts":
         return _grown(_fitted(data, _for_counts(data, plain), alpha))
     if noise == "columns":
@@ -252,12 +252,15 @@ def _or_independent(found: Explanation) -> Explanation:
     """Where no model holds, the components are those that independent columns would not give."""
     if found.holds:
         return found
-    data = found.data
-    plain = Whitening(np.arange(len(data.matrix))), Whitening(np.arange(data.matrix.shape[-1]))
+    data, plain = found.data, _unchanged(found.data)
     whitenings = _scaled(data, plain, COLUMNS) if data.axes else plain
     own = whitened(data, whitenings) if data.axes else found.test.principal
     variance = own.tails[0] / (own.samples * own.features)
     return Explanation(data, whitenings, ByIndependence(own, found.test.alpha, variance=variance))
+
+
+def _unchanged(data: Observed) -> Whitenings:
+    return Whitening(np.arange(len(data.matrix))), Whitening(np.arange(data.matrix.shape[-1]))
 
 
 def _with(whitenings: Whitenings, axis: int, side: Whitening) -> Whitenings:

@@ -95,7 +95,47 @@ def test_laws_on_one_axes_get_their_own_colours_and_names_and_all_stay_in_view(a
 def test_models_on_one_axes_are_named_by_the_parameters_that_differ(ax):
     for ridge in (1, 2):
         rmt.plot(rmt.models.LinearRidge(1, ridge), n=10, rng=0, ax=ax)
-    assert legend(ax)[2::3] == [f"LinearRidge(ratio=1, ridge={ridge}): risk" for ridge in (1, 2)]
+    assert legend(ax)[2::3] == [f"Linear ridge (ridge = {ridge}): risk" for ridge in (1, 2)]
+
+
+d, n, w = sp.symbols("d n w")
+X, G = rmt.GaussianMatrix("X", n, d), rmt.GaussianMatrix("G", n, n) / sp.sqrt(n)
+A, B = rmt.Semicircle(), rmt.MarchenkoPastur(0.5)
+TITLES = {
+    "Atoms(−1, 3)·Marchenko–Pastur(1/2)": rmt.Atoms([-1, 3]) @ B,
+    "(Semicircle(1) − 3)⁻¹": (A - 3) ** -1,
+    "Eigenvalues of XᵀX/n, d/n = 1/2": rmt.spectrum(X.T @ X / n, {d / n: 0.5}),
+    "Singular values of X/√n, d/n = 1/2": rmt.singular_values(X / sp.sqrt(n), {d / n: 0.5}),
+    "Eigenvalues of (G/√n)²/2": rmt.complex_spectrum(G**2 / 2),
+    "AB + BA, where A = Semicircle(1), B = Marchenko–Pastur(1/2)": A @ B + B @ A,
+    "Law with R(w) = w": rmt.from_r_transform(w, w),
+    "Additive spike (law = Semicircle(1), strength = 2)": rmt.spikes.additive(A, 2),
+    "Linear ridge (ridge = 1/10)": rmt.models.LinearRidge([0.5, 2], 0.1),
+    "Random features (activation = t ↦ max(0, t), phi = 1/2,\nridge = 1/100)": (
+        rmt.models.RandomFeatures(rmt.activations.relu, 0.5, [1, 2], 0.01)
+    ),
+}
+
+
+@pytest.mark.parametrize("title", TITLES)
+def test_a_title_is_in_words_and_the_usual_notation(ax, title):
+    assert rmt.plot(TITLES[title], n=20, rng=0, ax=ax).get_title() == title
+    ax.figure.draw_without_rendering()  # which warns of a glyph that the font lacks
+
+
+@pytest.mark.parametrize("name", [r"$\nothing{$", "ℓ", "50%", "lambda", r"'\d'x", "a#b"])
+def test_the_name_of_a_matrix_stays_as_it_was_typed(ax, name):
+    law = rmt.spectrum(rmt.WignerMatrix(name, n) / sp.sqrt(n))
+    assert name in rmt.plot(law, n=20, rng=0, ax=ax).get_title()
+    ax.figure.draw_without_rendering()
+
+
+def test_laws_in_the_plane_share_one_colour_bar_that_serves_the_denser(ax):
+    for radius in 2, 1:
+        rmt.plot(rmt.complex_spectrum(radius * G), n=20, rng=0, ax=ax)
+    (_, bar), (wide, narrow) = ax.figure.axes, ax.collections
+    assert wide.get_clim() == narrow.get_clim() == bar.get_ylim()
+    assert bar.get_ylim()[1] > 1 / np.pi
 
 
 def test_colours_do_not_repeat_past_the_palette(ax):

@@ -23,6 +23,7 @@ from rmtsym.plotting._optimisers import progress_plot
 from rmtsym.plotting._plane import circle_plot, plane_plot
 from rmtsym.plotting._spectra import spectrum
 from rmtsym.plotting._spikes import spike_plot
+from rmtsym.plotting._titles import Title, title_of
 from rmtsym.spikes import Detection, Spike
 from rmtsym.tracy_widom import TracyWidom
 from rmtsym.verification import Report
@@ -94,7 +95,7 @@ def plot(
     >>> ax = rmt.plot(rmt.MarchenkoPastur(0.25), n=200, rng=0)
     >>> ax = rmt.plot(rmt.Semicircle(), n=200, rng=0, ax=ax, label="noise", color="green")
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
-    ['MarchenkoPastur(1/4)', 'noise']
+    ['Marchenko–Pastur(1/4)', 'noise']
     """
     require_style(label, color)
     earlier = set() if ax is None else set(ax.get_children())
@@ -106,7 +107,7 @@ def plot(
 
 def _drawn(
     subject: object, n: int | None, rng: Seed, ax: Axes | None, log: bool
-) -> tuple[Axes, str]:
+) -> tuple[Axes, Title]:
     """The axes with the subject on them, and a title for it."""
     report = subject if isinstance(subject, Report) else None
     subject = subject.subject if isinstance(subject, Report) else subject
@@ -140,7 +141,8 @@ def _drawn(
         ax = spectrum(ax, subject, eigenvalues, log)
     else:
         raise InvalidTypeError(f"plot takes a law, a model or a report, got {shown(subject)}.")
-    return ax, _title(str(subject), report)
+    name, parameters = title_of(subject)
+    return ax, Title(_title(name, report), parameters)
 
 
 def _title(name: str, report: Report | None) -> str:

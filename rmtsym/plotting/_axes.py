@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 THEORY, SIMULATION = "#b2182b", "#92c5de"
+_GLUED = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
 _LEGEND_WIDTH = 0.95  # the most of the axes' width that a legend with several columns may take
 
 
@@ -21,8 +22,13 @@ def new_axes() -> Axes:
 
 
 def set_title(ax: Axes, title: str) -> None:
-    title = textwrap.fill(title, 64, max_lines=2, placeholder=" ...")
-    ax.set_title(title, fontsize="small", parse_math=False, usetex=False)
+    ax.set_title(wrapped(title, 64), fontsize="small", parse_math=False, usetex=False)
+
+
+def wrapped(text: str, width: int) -> str:
+    """On at most two lines, with no break between a name and its value."""
+    glued = text.replace(" = ", _GLUED)
+    return textwrap.fill(glued, width, max_lines=2, placeholder=" ...").replace(_GLUED, " = ")
 
 
 def add_legend(ax: Axes, literal: Sequence[Artist], named: Sequence[Artist] = ()) -> None:

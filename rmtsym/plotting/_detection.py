@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rmtsym.plotting._axes import SIMULATION, THEORY, new_axes
+from rmtsym.plotting._titles import Title
 from rmtsym.spikes._detection import Detection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> tuple[Axes, str]:
+def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> tuple[Axes, Title]:
     """The axes and their title. The bulk's zeros are left out.
 
     With ``log`` the density is that of log₁₀ x.
@@ -48,4 +49,4 @@ def detection_plot(ax: Axes | None, detection: Detection, log: bool) -> tuple[Ax
     ax.set(xlabel="eigenvalue", xscale="log" if log else "linear", ylim=(0, 1.1 * top))
     ax.set_ylabel("density per decade" if log else "density")
     verdict = "" if detection.trusted else ", not to be trusted"
-    return ax, f"{detection.count} of {len(detection.eigenvalues)} components{verdict}"
+    return ax, Title(f"{detection.count} of {len(detection.eigenvalues)} components{verdict}")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
-import textwrap
 from dataclasses import dataclass, field
 from itertools import count, cycle
 from typing import TYPE_CHECKING
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, shown
-from rmtsym.plotting._axes import THEORY, add_legend, set_title
+from rmtsym.plotting._axes import THEORY, add_legend, set_title, wrapped
+from rmtsym.plotting._titles import Title
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -20,14 +19,13 @@ PALETTE = THEORY, "#2166ac", "#1b7837", "#e08214", "#762a83", "#35978f", "#8c510
 _DASHES = "solid", "dashed", "dotted", "dashdot"  # for the curves of a subject in one colour
 _TINT = 0.3  # the opacity of a histogram, which must not hide another
 _NAME_WIDTH = 56  # the characters in a line of the legend
-_PARAMETER = re.compile(r", \w+=[^,()]+(?=[,)])")  # as a model prints any but its first
 
 
 @dataclass
 class Layer:
     """What one call of `plot` drew, with the label and the colour that it was given, if any."""
 
-    title: str
+    title: Title
     label: str | None
     color: ColorType | None
     artists: list[Artist]
@@ -74,7 +72,7 @@ def add_layer(ax: Axes, layer: Layer) -> None:
             _sign(own, name, is_shared)
     if is_shared:
         _show_all(ax, layers)
-    set_title(ax, "; ".join(own.title for own in layers))
+    set_title(ax, "; ".join(str(own.title) for own in layers))
     curves = [curve for own in layers if is_shared or own.label for curve in own.curves]
     add_legend(ax, [a for own in layers for a in own.artists], [a for a in curves if a in present])
 
@@ -84,11 +82,11 @@ def _names(layers: list[Layer]) -> list[str]:
 
     A title loses the parameters that all the subjects have in common.
     """
-    common = set.intersection(*(set(_PARAMETER.findall(layer.title)) for layer in layers))
+    common = set.intersection(*(set(layer.title.parameters) for layer in layers))
     names: list[str] = []
     for layer in layers:
-        title = _PARAMETER.sub(lambda found: "" if found[0] in common else found[0], layer.title)
-        title = textwrap.fill(title, _NAME_WIDTH, max_lines=2, placeholder=" ...")
+        distinct = tuple(own for own in layer.title.parameters if own not in common)
+        title = wrapped(str(Title(layer.title.name, distinct)), _NAME_WIDTH)
         numbered = (f"{title} ({k})" if k > 1 else title for k in count(1))
         names.append(layer.label or next(name for name in numbered if name not in names))
     return names

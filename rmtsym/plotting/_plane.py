@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PIXELS = 90  # along each side
+_DENSITY = "_density"  # the label of a shading, which no legend shows
 _DOTS = "#2166ac"  # darker than a histogram, to show on the density
 
 
@@ -36,11 +37,7 @@ def plane_plot(ax: Axes | None, law: PlaneLaw, points: np.ndarray | None, log: b
     density = law.pdf(x + 1j * y[:, None]) if law._has_density else np.zeros((_PIXELS, _PIXELS))
     ax = ax or new_axes()
     if density.any():
-        top = 1.6 * np.quantile(density[density > 0], 0.97)  # a pole must not bleach the rest
-        inside = np.ma.masked_equal(density, 0)  # the rest must not cover another law
-        image = ax.pcolormesh(x, y, inside, cmap="Greys", vmin=0, vmax=top, rasterized=True)
-        image.set_alpha(0.4)  # light enough for the eigenvalues to show on it
-        ax.figure.colorbar(image, ax=ax, label="density")
+        _shade(ax, x, y, density)
     _outlined(ax, curves, points, {"color": _DOTS, "markersize": 2})
     for z, mass in law.atoms().items():
         place = complex(z)
@@ -51,6 +48,21 @@ def plane_plot(ax: Axes | None, law: PlaneLaw, points: np.ndarray | None, log: b
     low, high = low - margin, high + margin
     ax.set(xlim=(low.real, high.real), ylim=(low.imag, high.imag))
     return ax
+
+
+def _shade(ax: Axes, x: np.ndarray, y: np.ndarray, density: np.ndarray) -> None:
+    """All the densities on one axes share a scale of grey, and the colour bar of the first."""
+    earlier = [own for own in ax.collections if own.get_label() == _DENSITY]
+    top = 1.6 * np.quantile(density[density > 0], 0.97)  # a pole must not bleach the rest
+    inside = np.ma.masked_equal(density, 0)  # the rest must not cover another law
+    image = ax.pcolormesh(x, y, inside, cmap="Greys", rasterized=True, label=_DENSITY)
+    image.set_alpha(0.4)  # light enough for the eigenvalues to show on it
+    if earlier:
+        image.set_norm(earlier[0].norm)
+        top = max(top, earlier[0].get_clim()[1])
+    image.set_clim(0, top)
+    if not earlier:
+        ax.figure.colorbar(image, ax=ax, label="density")
 
 
 def _require_linear(log: bool) -> None:

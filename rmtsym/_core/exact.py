@@ -15,6 +15,7 @@ from rmtsym._core.precision import MPMATH_LOCK
 from rmtsym._core.types import Scalar
 
 _DOUBLE_DIGITS = 17
+_LARGEST_DENOMINATOR = 10**6
 
 
 def exact(value: Any, name: str) -> sp.Expr:
@@ -48,10 +49,36 @@ def exact(value: Any, name: str) -> sp.Expr:
     return _fraction(Decimal(str(value)), rounded=isinstance(value, float | np.floating))
 
 
+def exact_doubles(values: np.ndarray) -> list[sp.Rational]:
+    """`exact` for each of many finite doubles, most of which are near no simple fraction.
+
+    Euclid's algorithm is exact in doubles. Its last remainder is the least |s·x − r| that any
+    allowed denominator s gives, and so rules most of them out at once.
+    """
+    size = np.abs(values)
+    divisor, remainder = np.ones(len(size)), size % 1
+    before, denominator = np.zeros(len(size)), np.ones(len(size))
+    i = np.flatnonzero(2 * remainder * _LARGEST_DENOMINATOR > 1)
+    while len(i):
+        quotient, rest = np.divmod(divisor[i], remainder[i])
+        following = before[i] + quotient * denominator[i]
+        go = following <= _LARGEST_DENOMINATOR
+        i = i[go]
+        divisor[i], remainder[i] = remainder[i], rest[go]
+        before[i], denominator[i] = denominator[i], following[go]
+        i = i[remainder[i] > 0]
+    may_be_simple = remainder <= 1.1e-14 * _LARGEST_DENOMINATOR * size
+    decimals = map(Decimal, map(repr, values.tolist()))
+    return [
+        _fraction(x, rounded=True) if near else sp.Rational.from_coprime_ints(*x.as_integer_ratio())
+        for x, near in zip(decimals, may_be_simple, strict=True)
+    ]
+
+
 def _fraction(decimal: Decimal, rounded: bool = False) -> sp.Rational:
     """The simple fraction that a decimal stands for, if there is one, and else the decimal."""
     p, q = decimal.as_integer_ratio()
-    r, s = Fraction(p, q).limit_denominator(10**6).as_integer_ratio()
+    r, s = Fraction(p, q).limit_denominator(_LARGEST_DENOMINATOR).as_integer_ratio()
     if rounded or len(decimal.as_tuple().digits) <= _DOUBLE_DIGITS:
         close = abs(r * q - p * s) * 10**14 <= abs(p) * s
     else:

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 import numpy as np
 import sympy as sp
+from flint import fmpq
 
 from rmtsym import ensembles
 from rmtsym._algebra import series
@@ -22,7 +23,12 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeEr
 from rmtsym._core.exact import exact, non_negative, positive
 from rmtsym._core.printing import plain
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
-from rmtsym._numerics.density.closed_forms import square_root, square_root_density
+from rmtsym._numerics.arithmetic import increasing
+from rmtsym._numerics.density.closed_forms import (
+    square_root,
+    square_root_density,
+    square_root_support,
+)
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.newton.solver import CertifiedSolver
 from rmtsym._numerics.solver import Solver
@@ -94,12 +100,14 @@ class Wigner(Leaf):
 
     @cached_property
     def solver(self) -> Solver:
-        return CertifiedSolver(self.system, self.rational_points, density=self._density)
-
-    def _density(self, x: np.ndarray) -> np.ndarray:
         variance = to_rational(self.variance)
         radius = 2 * square_root(variance)
-        return square_root_density(x, -radius, radius, variance, over_x=False)
+        return CertifiedSolver(
+            self.system,
+            self.rational_points,
+            support=lambda: square_root_support(-radius, radius, fmpq(0)),
+            density=lambda x: square_root_density(x, -radius, radius, variance, over_x=False),
+        )
 
     @property
     def singular_points(self) -> Mapping[sp.Expr, sp.Expr]:
@@ -145,13 +153,14 @@ class Wishart(Leaf):
 
     @cached_property
     def solver(self) -> Solver:
-        return CertifiedSolver(self.system, self.rational_points, density=self._density)
-
-    def _density(self, x: np.ndarray) -> np.ndarray:
         ratio, scale = to_rational(self.ratio), to_rational(self.scale)
         top = (1 + square_root(ratio)) ** 2
-        return square_root_density(
-            x, scale * (1 - ratio) ** 2 / top, scale * top, ratio * scale, over_x=True
+        edges = scale * (1 - ratio) ** 2 / top, scale * top
+        return CertifiedSolver(
+            self.system,
+            self.rational_points,
+            support=lambda: square_root_support(*edges, max(1 - 1 / ratio, fmpq(0))),
+            density=lambda x: square_root_density(x, *edges, ratio * scale, over_x=True),
         )
 
     @property
@@ -325,7 +334,8 @@ def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
     for value, weight in pairs:
         masses[value] = masses[value] + weight if value in masses else weight
     # sympy can take minutes to find that it cannot tell whether a formula with cases is 0.
-    return {x: w for x, w in masses.items() if w.has(sp.Piecewise, sp.Max) or not w.is_zero}
+    zeros = {w for w in set(masses.values()) if not w.has(sp.Piecewise, sp.Max) and w.is_zero}
+    return {x: w for x, w in masses.items() if w not in zeros} if zeros else masses
 
 
 @dataclass(frozen=True)
@@ -343,9 +353,9 @@ class Atomic(_Discrete):
 
     @cached_property
     def masses(self) -> Mapping[sp.Expr, sp.Expr]:
-        numeric = all(value.is_number for value, _ in self.pairs)
-        order = to_rational if numeric else sp.default_sort_key
-        return dict(sorted(self.pairs, key=lambda pair: order(pair[0])))
+        if all(value.is_number for value, _ in self.pairs):
+            return dict(increasing(self.pairs, lambda pair: to_rational(pair[0])))
+        return dict(sorted(self.pairs, key=lambda pair: sp.default_sort_key(pair[0])))
 
     @property
     def parameters(self) -> Iterable[sp.Expr]:

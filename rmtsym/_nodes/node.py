@@ -32,6 +32,7 @@ from rmtsym._core.errors import (
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.generic import Values, anchors, generic_values
+from rmtsym._numerics.arithmetic import increasing
 from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.support import INFINITY, Support
 from rmtsym._numerics.density.table import Table
@@ -226,7 +227,10 @@ class Node(ABC):
     def solver(self) -> Solver:
         """What computes this law's numbers. A class overrides this, or `system`, or both."""
         if self.masses:
-            return AtomsSolver(self.rational_points())
+            return AtomsSolver(
+                [(to_rational(x), to_rational(mass)) for x, mass in self.masses.items()],
+                self.rational_points,
+            )
         support = (lambda: self.support) if self.has_known_support else None
         return solver_of(self.system, self.rational_points, support)
 
@@ -243,8 +247,9 @@ class Node(ABC):
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
         """The mass at each atom, in increasing order."""
-        atoms = [item for item in self.singular_points.items() if to_rational(item[1]) > 0]
-        return dict(sorted(atoms, key=lambda item: to_rational(item[0])))
+        positive = {mass for mass in set(self.singular_points.values()) if to_rational(mass) > 0}
+        atoms = (item for item in self.singular_points.items() if item[1] in positive)
+        return dict(increasing(atoms, lambda item: to_rational(item[0])))
 
     def rational_points(self) -> dict[fmpq, fmpq]:
         """The singular points as the numerics take them, with irrational numbers rounded."""

@@ -1,12 +1,13 @@
 """Solvers with no equation to solve: lists of atoms, tables, and laws made of other solvers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.arithmetic import increasing, rational
 from rmtsym._numerics.density.pushforward import overlay
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.newton.certify import blocks
@@ -18,9 +19,10 @@ from rmtsym._numerics.subordination.leaves import AtomsSystem
 class AtomsSolver(CertifiedSolver):
     """A list of atoms, whose transform is a sum."""
 
-    def __init__(self, atoms: Mapping[fmpq, fmpq]) -> None:
-        values, total = sorted(atoms), sum(atoms.values())
-        super().__init__(AtomsSystem(values, [atoms[x] / total for x in values]), lambda: atoms)
+    def __init__(self, atoms: Sequence[tuple[fmpq, fmpq]], singular_points: SingularPoints) -> None:
+        values, masses = zip(*increasing(atoms, itemgetter(0)), strict=True)
+        total = sum(masses)
+        super().__init__(AtomsSystem(values, [mass / total for mass in masses]), singular_points)
 
     def tabulate(self) -> Table:
         return Table([], self.atoms, {})

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from rmtsym._core.errors import InvalidTypeError, InvalidValueError, TooLargeError, shown
-from rmtsym._core.exact import exact
+from rmtsym._core.exact import exact, exact_doubles
 from rmtsym._core.types import Argument, Result, Scalar, Values
 from rmtsym._nodes.convolutions import MAX_LEAVES
 from rmtsym._nodes.leaves import Atomic, RankOneNode, UniformNode, Wigner, Wishart
@@ -28,6 +28,8 @@ from rmtsym._numerics.roundoff import listed_zeros
 from rmtsym.laws._distributions import from_distribution, is_distribution
 from rmtsym.laws._law import Law
 from rmtsym.laws._many_floats import ManyFloats
+
+_FEW = 50  # floats, which are quicker to make exact one by one
 
 
 class Semicircle(Law):
@@ -156,8 +158,11 @@ def _doubles(entries: list[Any]) -> np.ndarray:
 
 
 def _atomic(given: list[Any], weights: list[Any] | None) -> Node:
-    points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
-    floats = np.array([isinstance(value, float | np.floating) for value in given])
+    if len(doubles := _doubles(given)) > _FEW and np.isfinite(doubles).all():
+        points, floats = exact_doubles(doubles), np.array(True)
+    else:
+        points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
+        floats = np.array([isinstance(value, float | np.floating) for value in given])
     if floats.any():
         rounded = np.array([x.p / x.q if x.is_Rational else 0.0 for x in points])
         for k in np.flatnonzero(floats & listed_zeros(rounded)):

@@ -154,3 +154,19 @@ def test_expectations_with_kinks_jumps_and_singularities():
 )
 def test_awkward_laws_are_consistent(build):
     rmt.testing.check_law(build())
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_an_inverse_at_an_irrational_edge_beside_an_irrational_atom(side):
+    edge, x = 3 + side * 2 * sp.sqrt(2), -side * np.array([0.2, 1, 50])
+    law = (MarchenkoPastur(2) - edge) ** -1
+    assert law.atoms() == {1 / -edge: sp.Rational(1, 2)}
+    assert_allclose(law.pdf(x), MarchenkoPastur(2).pdf(float(edge) + 1 / x) / x**2, rtol=1e-12)
+
+
+@pytest.mark.parametrize("degree", [2.5, 3, 3.51037696])
+def test_an_inverse_across_an_atom_that_was_taken_away(degree):
+    """The Kesten–McKay law is a larger one less its atom at 0, which lies inside the support."""
+    base, x = rmt.KestenMcKay(degree), np.array([-9, -0.6, 0.7, 4])
+    assert_allclose((base**-1).cdf(x), (0.5 - base.cdf(1 / x)) % 1, rtol=1e-12)
+    assert all(piece.mass > 0 for piece in base._node.support.pieces)

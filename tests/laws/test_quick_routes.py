@@ -5,10 +5,13 @@ import pickle
 import numpy as np
 import pytest
 import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import rmtsym as rmt
 from rmtsym import Atoms, MarchenkoPastur, Mixture, Semicircle
+from rmtsym._core.exact import exact, exact_doubles
 
 d, n, t = sp.symbols("d n t")
 X, Y = (rmt.GaussianMatrix(name, d, n) for name in "XY")
@@ -93,3 +96,34 @@ def test_a_smooth_kernel_on_one_rule(monkeypatch):
     shared = rmt.activations.tanh.kernel(points)
     monkeypatch.setattr("rmtsym.activations._quadrature.Resolved.is_smooth", lambda *_: False)
     assert_allclose(shared, rmt.activations.tanh.kernel(points), rtol=1e-12)
+
+
+@given(
+    st.lists(
+        st.floats(allow_nan=False, allow_infinity=False)
+        | st.builds(
+            lambda p, q, k: p / q * (1 + k * 2.0**-52),
+            st.integers(-(10**9), 10**9),
+            st.integers(1, 2 * 10**6),
+            st.integers(-60, 60),
+        ),
+        max_size=30,
+    )
+)
+def test_doubles_are_made_exact_together_as_they_are_one_by_one(values):
+    assert exact_doubles(np.array(values)) == [exact(value, "x") for value in values]
+
+
+@pytest.mark.parametrize("ratio", [0.1, 2])
+def test_densities_that_are_predicted_from_their_neighbours(ratio):
+    """There is a gap, and a narrow interval between two of the points that are solved first."""
+    values = np.append(np.random.default_rng(0).uniform(1, 10, 200), [0.01, 70])
+    law, x = Atoms(values) @ MarchenkoPastur(ratio), np.geomspace(0.005, 90, 3000)
+    assert_allclose(law.pdf(x), law.pdf(np.tile(x, 4))[: len(x)], rtol=2e-12)
+
+
+@pytest.mark.parametrize("ratio", [1e-9, 0.25, 1 - 1e-12, 1, 1 + 1e-12, 2, 1e6])
+def test_the_table_of_a_law_whose_edges_are_known(ratio):
+    law = MarchenkoPastur(ratio, 3)
+    x = law.ppf(1 - np.array([0.999, 0.5, 1e-6]) * min(1, 1 / ratio))
+    assert_allclose(law.cdf(x), law.cdf([*map(sp.Rational, x)], dps=20).astype(float), rtol=1e-13)

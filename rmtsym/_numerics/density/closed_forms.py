@@ -1,4 +1,4 @@
-"""The densities of the semicircle and of Marchenko–Pastur, which need no table."""
+"""The densities and supports of the semicircle and of Marchenko–Pastur, which need no search."""
 
 from math import isqrt
 
@@ -6,12 +6,20 @@ import numpy as np
 from flint import fmpq
 
 from rmtsym._numerics.arithmetic import rational
+from rmtsym._numerics.density.support import HARD_EDGE, SOFT_EDGE, Component, Span, Support
 from rmtsym._numerics.density.table import in_blocks
 
 
 def square_root(value: fmpq) -> fmpq:
     """To 200 bits, and exactly if it is rational."""
     return fmpq(isqrt(int(value.p * value.q) << 400), int(value.q) << 200)
+
+
+def square_root_support(low: fmpq, high: fmpq, kernel: fmpq) -> Support:
+    """One interval, with a hard edge if it begins at 0, and an atom of mass ``kernel`` at 0."""
+    span = Span(low, high, SOFT_EDGE if low else HARD_EDGE, SOFT_EDGE)
+    pieces = [Component(fmpq(0), fmpq(0), kernel), Component(low, high, 1 - kernel)]
+    return Support([span], [piece for piece in pieces if piece.mass])
 
 
 def square_root_density(

@@ -42,7 +42,7 @@ class EdgeExponent:
         return EdgeExponent(self.k + self.q * (1 - power), self.q * power, rough=self.rough)
 
 
-REGULAR = EdgeExponent(0, 1)
+REGULAR, SOFT_EDGE, HARD_EDGE = EdgeExponent(0, 1), EdgeExponent(1, 2), EdgeExponent(-1, 2)
 
 
 def _sum(growths: Sequence[EdgeExponent]) -> EdgeExponent | None:
@@ -182,6 +182,10 @@ def overlaid(supports: Sequence[Support], weights: Sequence[fmpq]) -> Support:
     for support, weight in zip(supports, weights, strict=True):
         for low, high, mass in support.pieces:
             masses[low, high] = masses.get((low, high), 0) + weight * mass
+    for x in [low for (low, high), mass in masses.items() if mass < 0 and low == high]:
+        # An atom that lies in an interval counts as a part of that.
+        if around := [ends for ends in masses if ends[0] <= x <= ends[1] and ends[0] < ends[1]]:
+            masses[max(around, key=masses.__getitem__)] += masses.pop((x, x))
     # Irrational weights are rounded, so an atom that is taken away leaves a crumb.
     masses = {ends: mass for ends, mass in masses.items() if abs(mass) * INFINITY > 1}
     total = sum(masses.values())

@@ -14,7 +14,7 @@ from flint import fmpq
 from rmtsym._core.errors import ConvergenceError, TooLargeError
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.panels import ORDER, Panel, coefficients, nodes
-from rmtsym._numerics.density.support import EdgeExponent, Span, Support
+from rmtsym._numerics.density.support import HARD_EDGE, SOFT_EDGE, Span, Support
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.dyson.equation import Dyson
 from rmtsym._numerics.dyson.rank import kernel
@@ -22,7 +22,6 @@ from rmtsym._numerics.dyson.solve import DysonPoint, edge, solve
 
 ACCURACY = 1e-11
 _TOLERANCE = 1e-12  # for the last coefficients of a panel, beside its largest value
-_SOFT_EDGE, _HARD_EDGE = EdgeExponent(1, 2), EdgeExponent(-1, 2)
 _NEIGHBOURS = 8  # solved points that a guess is interpolated from
 _MAX_WORK = 1e9
 _MAX_PARTS = 32
@@ -82,8 +81,8 @@ class _DysonSurvey:
 
     def table(self, atoms: dict[fmpq, fmpq]) -> Table:
         top = self._edge(solve(self.equation, complex(1.1 * self.equation.top)), -1)
-        bottom = (fmpq(0), _HARD_EDGE) if self.hard else (self._bottom(float(top)), _SOFT_EDGE)
-        work, panels, levels = [Span(bottom[0], top, bottom[1], _SOFT_EDGE)], [], {}
+        bottom = (fmpq(0), HARD_EDGE) if self.hard else (self._bottom(float(top)), SOFT_EDGE)
+        work, panels, levels = [Span(bottom[0], top, bottom[1], SOFT_EDGE)], [], {}
         while work:
             span = work.pop()
             try:
@@ -91,8 +90,8 @@ class _DysonSurvey:
             except _GapError as found:
                 point, level = found.args
                 low, high = self._edge(point, -1), self._edge(point, 1)
-                work += [span._replace(high=low, end=_SOFT_EDGE)]
-                work += [span._replace(low=high, start=_SOFT_EDGE)]
+                work += [span._replace(high=low, end=SOFT_EDGE)]
+                work += [span._replace(low=high, start=SOFT_EDGE)]
                 levels[low] = rational(level) / self.equation.side
         return Table(panels, {x: mass for x, mass in atoms.items() if mass}, levels, ACCURACY)
 

@@ -15,6 +15,7 @@ _FALL = 4  # by which one step divides the height
 # Corrections, as shares of the move that was predicted. Below the first, no singular point is near.
 _STRAIGHT, _LANDED = 0.15, 1e-3
 _MAX_STEPS, _MAX_LANDING = 40, 6
+_STENCIL, _SURE = 12, 1e-10  # scouts that predict a point, and the relative error that is trusted
 _WORTH_SCOUTING = 40_000  # points × terms, from which arithmetic costs more than numpy's calls
 
 
@@ -27,17 +28,35 @@ def fast_descent(
     if len(x) * system.cost > _WORTH_SCOUTING and len(x) > 64:
         scouts, rest = rest[::8], np.delete(rest, np.s_[::8])
         state[:, scouts], arrived[scouts] = fast_descent(system, x[scouts], goal[scouts])
-        if len(known := scouts[arrived[scouts]]) > 1:
-            right = np.searchsorted(x[known], x[rest]).clip(1, len(known) - 1)
-            a, b = known[right - 1], known[right]
-            span, rise = x[b] - x[a], state[:, b] - state[:, a]
-            guess = state[:, a] + rise * ((x[rest] - x[a]) / span)
-            y, pace = goal[rest], 16 * np.abs(rise)
-            arrived[rest] = correct(system, DOUBLES, x[rest], y, y + span, guess, pace).done
+        if len(known := scouts[arrived[scouts]]) >= _STENCIL:
+            guess, doubt, rise, span = _between(x[known], state[:, known], x[rest])
+            # A guess as good as this would only be confirmed, and the caller does that anyway.
+            is_sure = (doubt <= _SURE * np.abs(guess)).all(axis=0) & (np.ptp(goal) == 0)
+            state[:, rest], arrived[rest], i = guess, is_sure, np.flatnonzero(~is_sure)
+            rest, guess, y, pace = rest[i], guess[:, i], goal[rest[i]], 16 * np.abs(rise[:, i])
+            arrived[rest] = correct(system, DOUBLES, x[rest], y, y + span[i], guess, pace).done
             state[:, rest], rest = guess, rest[~arrived[rest]]
     if len(rest):
         state[:, rest], arrived[rest] = _fall(system, x[rest], goal[rest])
     return state, arrived
+
+
+def _between(knots: np.ndarray, states: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A guess at each x, its likely error, and the rise and span between the nearest two knots.
+
+    The guess is Newton's polynomial through a few knots, or a line where that does not settle.
+    """
+    right = np.searchsorted(knots, x).clip(1, len(knots) - 1)
+    span, rise = knots[right] - knots[right - 1], states[:, right] - states[:, right - 1]
+    line = states[:, right - 1] + rise * ((x - knots[right - 1]) / span)
+    first = (right - _STENCIL // 2).clip(0, len(knots) - _STENCIL)
+    curve, product, differences = states[:, first], np.ones(len(x)), states
+    for k in range(1, _STENCIL):
+        differences = np.diff(differences) / (knots[k:] - knots[:-k])
+        product *= x - knots[first + k - 1]
+        curve += (last := differences[:, first] * product)
+    settles = (100 * np.abs(last) <= np.abs(curve - line)).all(axis=0)
+    return np.where(settles, curve, line), np.where(settles, np.abs(last), np.inf), rise, span
 
 
 def _fall(system: LawSystem, x: np.ndarray, goal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

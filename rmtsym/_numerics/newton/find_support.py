@@ -19,19 +19,20 @@ from flint import fmpq
 
 from rmtsym._core.errors import ConvergenceError
 from rmtsym._numerics.arithmetic import fractional, rational
-from rmtsym._numerics.density.support import INFINITY, EdgeExponent, Support
+from rmtsym._numerics.density.support import INFINITY, SOFT_EDGE, Component, EdgeExponent, Support
 from rmtsym._numerics.newton.certify import PRECISIONS, Solutions
 from rmtsym._numerics.newton.edges import CriticalPoint, Start, critical_points
 from rmtsym._numerics.system import LawSystem
 
 RESOLUTION = 2.0**-300  # how close to a singular point the survey looks, as a share of the width
+FEW_TERMS = 24  # below which a call of the solver costs more than its points do
 _MAX_ROUNDS = 300
 # An exponent meets one of the 1260 fractions in a unit this closely by chance once in 400,000.
 _NO_COINCIDENCE = 1e-9
 _DEEPER = fmpq(1, 2**60)  # over which a factor log δ moves an exponent by 5e-4, more than any miss
 
 
-_SOFT_EDGE, _CUSP = EdgeExponent(1, 2), EdgeExponent(1, 3)
+_CUSP = EdgeExponent(1, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,8 @@ class Survey:
             return
         self._unseen = sorted(singular_points)
         low, high = system.hull
-        spread = [low + (high - low) * fmpq(100 * j - 37, 1500) for j in range(17)]
+        parts = 63 if system.cost < FEW_TERMS else 15
+        spread = [low + (high - low) * fmpq(100 * j - 37, 100 * parts) for j in range(parts + 2)]
         self.add(self.probe([*spread, *seeds]))
         if not system.bounded:
             self._examine_tails()
@@ -149,7 +151,7 @@ class Survey:
         origin = np.array([min(special, key=lambda s: abs(s - x)) for x in points], dtype=object)
         solved = Solutions(self.system, np.array(points, dtype=object), origin=origin)
         # With few terms, a step costs the same in every precision, and the low ones would stall.
-        precisions = PRECISIONS[3:] if deep and self.system.cost < 24 else PRECISIONS
+        precisions = PRECISIONS[3:] if deep and self.system.cost < FEW_TERMS else PRECISIONS
         solved.certify(density=2.0 ** (-50 if deep else -10), precisions=precisions)
         probes = iter(probes_of(solved, np.flatnonzero(~solved.singular)))
         return [None if singular else next(probes) for singular in solved.singular]
@@ -321,7 +323,7 @@ class Survey:
         solved = set()
         for k, (gap, other, point, step) in enumerate(candidates):
             if _is_edge(point, gap, *flanks[2 * k : 2 * k + 2]):
-                sides = (gap.level, _SOFT_EDGE) if step < 0 else (_SOFT_EDGE, gap.level)
+                sides = (gap.level, SOFT_EDGE) if step < 0 else (SOFT_EDGE, gap.level)
                 marks.append(Anchor(point.x, *sides))
                 solved.add(min(gap.x, other.x))
         self.add(marks)
@@ -329,7 +331,15 @@ class Survey:
 
 
 def _known_anchors(support: Support, atoms: Sequence[fmpq]) -> list[Anchor]:
-    middles = [((piece.low + piece.high) / 2, piece.mass) for piece in support.pieces]
+    def middle_of(piece: Component) -> fmpq:
+        """An irrational atom is rounded in one way in the support, and in another by itself."""
+        x = (piece.low + piece.high) / 2
+        nearest = places[max((k := bisect_left(places, x)) - 1, 0) : k + 1]
+        own = min(nearest, key=lambda atom: abs(atom - x), default=x)
+        return own if piece.low == piece.high and abs(own - x) * INFINITY <= abs(x) else x
+
+    places = sorted(atoms)
+    middles = [(middle_of(piece), piece.mass) for piece in support.pieces]
 
     def mass_above(x: fmpq, side: int) -> fmpq:
         above = (mass for middle, mass in middles if middle > x or (middle == x and side < 0))

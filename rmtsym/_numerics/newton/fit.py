@@ -13,7 +13,7 @@ from rmtsym._numerics.density.panels import BLIND, ORDER, Panel, coefficients, d
 from rmtsym._numerics.density.support import INFINITY, EdgeExponent
 from rmtsym._numerics.newton.certify import Solutions
 from rmtsym._numerics.newton.edges import Start
-from rmtsym._numerics.newton.find_support import Anchor, Probe, probes_of
+from rmtsym._numerics.newton.find_support import FEW_TERMS, Anchor, Probe, probes_of
 from rmtsym._numerics.system import LawSystem
 
 _TOLERANCE = 4e-15
@@ -40,7 +40,7 @@ def fit(system: LawSystem, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[F
         (owner, panel)
         for owner, (a, b) in zip(fits, intervals, strict=True)
         for anchor, growth, other in ((a, a.above, b), (b, b.below, a))
-        for panel in _half(anchor.x, growth, other.x, system.width)
+        for panel in _half(anchor.x, growth, other.x, system)
     ]
     while work:
         panels = [panel for _, panel in work]
@@ -80,14 +80,17 @@ def fit(system: LawSystem, intervals: Sequence[tuple[Anchor, Anchor]]) -> list[F
     return fits
 
 
-def _half(anchor: fmpq, growth: EdgeExponent, other: fmpq, width: float) -> list[Panel]:
+def _half(anchor: fmpq, growth: EdgeExponent, other: fmpq, system: LawSystem) -> list[Panel]:
     """The first panels of the half interval at an anchor."""
     near, far = sorted([anchor, other], key=abs)
     if abs(far) == INFINITY:
-        whole = Panel(anchor, near, float(far / INFINITY) * width, growth, 0.0, 1.0)
+        whole = Panel(anchor, near, float(far / INFINITY) * system.width, growth, 0.0, 1.0)
     else:
         whole = Panel(anchor, anchor, float((other - anchor) / 2), growth, 0.0, 1.0)
-    octaves = int(np.ceil(-np.log2(BLIND) / abs(growth.q))) if growth.rough else 0
+    # One panel is seldom enough, so where a round costs more than its points, two begin.
+    octaves = int(system.cost < FEW_TERMS)
+    if growth.rough:
+        octaves = int(np.ceil(-np.log2(BLIND) / abs(growth.q)))
     cuts = [0.0, *(2.0**-j for j in range(octaves, -1, -1))]
     return [whole._replace(low=a, high=b) for a, b in pairwise(cuts)]
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from flint import acb, arb, fmpq
 
+from rmtsym._core.sizes import slices
 from rmtsym._numerics import compensated
 from rmtsym._numerics.arithmetic import (
     DOUBLES,
@@ -191,13 +192,16 @@ class AtomsSystem(KnownSupportSystem):
     _MANY = 24  # atoms, from which the sums are worth their special forms
 
     def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
-        super().__init__(atomic(zip(values, weights, strict=True)))
         first_moments = [t * w for t, w in zip(values, weights, strict=True)]
         self._exact = np.array([values, weights, first_moments], dtype=object)
         self._rounded = self._exact.astype(float)
         self.cost = len(values)
         self.mean = sum(first_moments, fmpq(0))
         self.hull = (values[0], values[-1])
+
+    @cached_property
+    def _pieces(self) -> Sequence[Component]:  # type: ignore[override]
+        return atomic(zip(*self._exact[:2], strict=True)).pieces
 
     def closed_form(self) -> LawSystem:
         return self
@@ -214,8 +218,10 @@ class AtomsSystem(KnownSupportSystem):
         """h and h′. A few points at a time, so that arrays of points × atoms stay in the cache."""
         if self.cost < self._MANY or arithmetic.bits > 128:
             kernel = self._bounded if arithmetic.native and arithmetic.bounded else self._plain
+        elif arithmetic.native:
+            return self._quick(arithmetic, z)
         else:
-            kernel = self._quick if arithmetic.native else self._compensated
+            kernel = self._compensated
         size, count = max(2**14 // self.cost, 1), len(z)
         if count <= size:
             return kernel(arithmetic, z)
@@ -236,26 +242,47 @@ class AtomsSystem(KnownSupportSystem):
 
     def _quick(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
         """h in real arithmetic, and h′ = (h·Σ w/(z − t)² − Σ w t/(z − t)²)/G."""
-        values, both, point = self._rounded[0], self._rounded[1:], approximate(z)
-        x, y = point.real[:, None] - values, point.imag
-        share = x * x
-        share += (y * y)[:, None]
-        np.reciprocal(share, out=share)
-        x *= share
-        flat = both @ share.T
-        g, psi = both @ x.T - 1j * y * flat
-        squares = flat - 2 * y * (y * (both @ (share * share).T) + 1j * (both @ (x * share).T))
+        point, is_bounded = approximate(z), isinstance(z, Ball)
+        sums, y = self._sums(point, is_bounded), point.imag
+        nearer, real, fourth, mixed = sums[:4]
+        g, psi = real - 1j * y * nearer
+        squares = nearer - 2 * y * (y * fourth + 1j * mixed)
         h = psi / g
         slope = (h * squares[0] - squares[1]) / g
-        if not isinstance(z, Ball):
+        if not is_bounded:
             return h, slope
         # The bound of `_bounded`, with |h − t| ≤ |Re h − t| + |Im h|.
-        sizes = np.abs(both)
-        near, nearer = sizes @ np.sqrt(share).T, sizes @ share.T
-        lever = sizes @ (np.abs(h.real[:, None] - values) * share).T + np.abs(h.imag) * nearer
+        nearer, near, lever = sums[4:]
+        lever += np.abs(h.imag) * nearer
         summed, blur = (4 * arithmetic.epsilon * (np.abs(h) * s[0] + s[1]) for s in (near, nearer))
         moved = z.radius * lever[0] + arithmetic.epsilon * lever[1]
         return Ball(h, (moved + summed) / np.abs(g)), Ball(slope, blur / np.abs(g))
+
+    def _sums(self, z: np.ndarray, is_bounded: bool) -> np.ndarray:
+        """With s = 1/|z − t|² and d = Re(z − t)·s, the sums of s, d, s² and d·s against w and w·t.
+
+        For a bound, also those of s, √s and |Re h − t|·s against w and |w·t|.
+        """
+        values, both = self._rounded[0], self._rounded[1:, :, None]
+        sums, sizes = np.empty((7, 2, len(z), 1)), np.abs(both)
+        x, y, size = z.real[:, None], z.imag[:, None], max(2**15 // self.cost, 1)
+        room = np.empty((3, min(size, len(z)), self.cost))
+        for i in slices(len(z), size):
+            s, d, term = room[:, : len(z[i])]
+            np.subtract(x[i], values, out=d)
+            np.multiply(d, d, out=s)
+            s += y[i] * y[i]
+            np.divide(1, s, out=s)
+            d *= s
+            sums[0, :, i], sums[1, :, i] = s @ both, d @ both
+            sums[2, :, i] = np.multiply(s, s, out=term) @ both
+            sums[3, :, i] = np.multiply(d, s, out=term) @ both
+            if is_bounded:
+                g, psi = sums[1, :, i] - 1j * y[i] * sums[0, :, i]
+                sums[4, :, i], sums[5, :, i] = s @ sizes, np.sqrt(s, out=term) @ sizes
+                np.abs(np.subtract((psi / g).real, values, out=term), out=term)
+                sums[6, :, i] = np.multiply(term, s, out=term) @ sizes
+        return sums[..., 0]
 
     def _bounded(self, arithmetic: Arithmetic, z: Ball) -> tuple[Operand, Operand]:
         """Moving z against one atom by δ moves h by w·|(h − t)/(z − t)²|·δ/|G|."""

@@ -49,7 +49,8 @@ def numeric(expression, values):
         return complex(expression.xreplace(inner).xreplace(numbers).evalf(20)).real
     if isinstance(expression, sp.log) and expression.has(sp.Determinant):
         (determinant,) = expression.atoms(sp.Determinant)
-        return np.linalg.slogdet(numeric(determinant.arg, values))[1]
+        sign, value = np.linalg.slogdet(numeric(determinant.arg, values))
+        return value + np.pi * 1j if sign.real < 0 and not expression.has(sp.Abs) else value
     parts = [numeric(part, values) for part in expression.args]
     if isinstance(expression, sp.MatPow):
         if expression.exp.is_Integer:

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Trace
 
 import rmtsym as rmt
 from benchmarks.random_expressions import by_theorem, check, drawn, numeric
+from rmtsym.matrices._equivalents import loop, network
 from tests.matrices.theorem_cases import (
     ONE,
     TARGETS,
@@ -354,7 +355,6 @@ def test_an_unknown_or_a_factor_that_is_always_zero_is_not_divided_by(seed):
 @given(st.integers(0, 199))
 def test_random_expressions_against_simulation(seed):
     verdict, detail = check(seed, draws=16)
-    assume(verdict != "too large")
     assert verdict.startswith("right"), detail
 
 
@@ -378,3 +378,38 @@ def test_a_value_reaches_the_law_in_a_definition():
     own = rmt.derive({t: Trace(Q.xreplace({Sigma: population})) / d}, {d / n: c}).subs(theta, 5)
     matrices = sp.Tuple(*own.definitions.values()).atoms(rmt.InvariantMatrix)
     assert [matrix.law for matrix in matrices] == [rmt.Atoms([1, 5])]
+
+
+@slow
+def test_two_places_with_one_inverse_are_not_told_apart_by_a_divisor():
+    """Each has its own self-energies s and s′, which are equal, so s − s′ is no divisor."""
+    assert check(72188, draws=16) == ("right", "")
+
+
+@pytest.mark.parametrize("seed", [72088, 72149, 72240, pytest.param(72014, marks=slow)])
+def test_an_inverse_with_too_many_unknowns_for_a_theorem_has_its_values(seed):
+    verdict, detail = check(seed, draws=16)
+    assert verdict == "right, without a theorem"
+    assert "is too long to state" in detail
+
+
+@pytest.mark.parametrize("name", ["ridge", "projections"])
+@pytest.mark.parametrize("penalty", [0, 1e-6, 0.3])
+def test_values_need_no_formulas_for_the_inverse(name, penalty, monkeypatch):
+    monkeypatch.setattr(network, "solved_loop", loop.Loop)
+    monkeypatch.setattr(loop, "_MOST_SYMBOLS", -1)
+    derived, values = rmt.derive({risk: TARGETS[name]}), case(60, ridge=penalty)
+    own = {key: value for key, value in values.items() if TARGETS[name].has(key)}
+    assert derived.solve(own)[risk] == pytest.approx(published(name, values), rel=1e-10)
+    with pytest.raises(rmt.TooLargeError, match="too long to state"):
+        _ = derived.formulas
+
+
+@pytest.mark.parametrize("kind", ["wigner", "symmetrised", "cross term"])
+def test_a_positive_matrix_whose_pivots_are_negative(kind):
+    G, H = rmt.GaussianMatrix("G", d, d) / sp.sqrt(d), rmt.WignerMatrix("H", d) / sp.sqrt(4 * d)
+    root = Test + {"wigner": H, "symmetrised": (G + G.T) / 4, "cross term": G - Sigma}[kind]
+    formula = sp.log(sp.Determinant(root @ root.T + ONE)) / d
+    values = {key: value for key, value in case(31).items() if formula.has(key)}
+    derived = rmt.derive({risk: formula})
+    assert by_theorem(derived, values)[0][risk] == pytest.approx(derived.solve(values)[risk])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -115,7 +116,7 @@ class HaarFactor(Factor):
 
     is_orthogonal = True
 
-    @property
+    @cached_property
     def whole(self) -> sp.Expr:
         return sp.cancel(self.rows / self.fraction)
 

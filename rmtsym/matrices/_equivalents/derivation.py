@@ -214,6 +214,11 @@ class Derivation(Host):
 
     def settle(self, loop: Loop, description: str) -> Block:
         """A loop with the equations of an earlier one, as a dual has, shares its unknowns."""
+        if not loop.formulas:
+            raise TooLargeError(
+                f"the fixed point of {description} has {len(loop.pairs)} unknowns, and is too long "
+                f"to state. Its values do not need that, and still work."
+            )
         energies = [self.new(Role.ENERGY) for _ in loop.pairs]
         node = self._ridge_node(loop, energies)
         named = self._attempt(loop, energies, node, ())[1].unknowns
@@ -310,8 +315,22 @@ class Derivation(Host):
             if index in self.roles or self._is_plain(index)
         ]
         for *_, index, value in sorted(options, key=lambda option: option[:3]):
-            if len(value.bottom) == 1 or self.is_parameter(-index):
+            may_divide = self.is_parameter(-index) and not self._may_vanish(value.bottom)
+            if len(value.bottom) == 1 or may_divide:
                 yield -index, value
+
+    def _may_vanish(self, polynomial: Polynomial) -> bool:
+        """Whether it is 0 if its unknowns of one role are all equal, and so are its traces.
+
+        They can be equal at every solution, as when two places hold the same inverse.
+        """
+        value, first = self.field.polynomial(polynomial), dict[Any, RationalFunction]()
+        equal = {
+            index: first.setdefault(role, self.field.variable(index))
+            for index in value.variables
+            if (role := self.roles.get(index)) in (*UNKNOWNS, Role.TRACE)
+        }
+        return not value.substituted(equal)
 
     def _is_plain(self, index: int) -> bool:
         """Whether a parameter is a symbol that is neither a side nor under a root."""

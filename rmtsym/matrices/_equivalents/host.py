@@ -107,10 +107,19 @@ class Block:
         self.simplified: Callable[[Scalar], Scalar] = lambda same: same
         self._unknowns = dict(zip(loop.pairs, unknowns, strict=True))
         self._variables = dict(zip(loop.unknowns, unknowns, strict=True))
-        self._variables |= zip(loop.shifts, shifts or [host.zero] * len(loop.shifts), strict=True)
+        shifts = shifts or [host.zero] * len(loop.shifts)
+        self._variables |= zip(loop.shifts, shifts, strict=True)
         self._scalars: dict[RationalFunction, Scalar] = {}
         self._atoms: dict[int, Element] = {}
         self._entries: dict[tuple[int, int], Element] = {}
+
+        def at_rest(pivot: Element) -> list[Monomial]:
+            return [monomial for monomial, c in pivot.items() if c not in shifts]
+
+        self._adopted = self._element if loop.formulas else dict
+        self._inverse_entries, self._pivots = loop.formulas or loop.inverted(
+            host.algebra, host.number, host.inverse, at_rest, unknowns, shifts
+        )
 
     @property
     def energies(self) -> dict[Pair, Scalar]:
@@ -118,11 +127,11 @@ class Block:
 
     @property
     def pivots(self) -> list[Pivot]:
-        return [(self._element(matrix), side) for matrix, side in self.loop.pivots]
+        return [(self._adopted(matrix), side) for matrix, side in self._pivots]
 
     def entry(self, row: int, column: int) -> Element:
         if (row, column) not in self._entries:
-            self._entries[row, column] = self._element(self.loop.inverse.get((row, column), {}))
+            self._entries[row, column] = self._adopted(self._inverse_entries.get((row, column), {}))
         return total([{m: self.simplified(c) for m, c in self._entries[row, column].items()}])
 
     def trace(self, pair: Pair) -> Scalar:

@@ -1,6 +1,7 @@
 """The inverse of one loop of a pencil, with a symbol for each self-energy."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -9,15 +10,22 @@ import sympy as sp
 from rmtsym._algebra.rational_functions import Field
 from rmtsym._algebra.words import Side
 from rmtsym._core.errors import TooLargeError
-from rmtsym.matrices._equivalents.algebra import Algebra, Element, Scalar, total
+from rmtsym.matrices._equivalents.algebra import Algebra, Element, Monomial, Scalar, total
 from rmtsym.matrices._equivalents.couplings import Couplings, Layout, live_pairs
-from rmtsym.matrices._equivalents.elimination import Blocks, eliminated
+from rmtsym.matrices._equivalents.elimination import Blocks, Pivot, eliminated
 
-MAX_UNKNOWNS = 24
+MAX_UNKNOWNS = 100
+_MOST_SYMBOLS = 24  # unknowns, past which the inverse is not worked out as formulas in them
+
+Inverse = tuple[Blocks, list[Pivot]]  # its entries, and the pivots on the way to them
 
 
 class Loop:
-    """The inverse M, with an unknown for each live pair and a shift η for each inverse."""
+    """The inverse M, with an unknown for each live pair and a shift η for each inverse.
+
+    Its ``formulas`` are in lowest terms, so all that can cancel has. Where they are too long to
+    have, each host works the inverse out in its own scalars, by `inverted`.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.layout, factors = layout, layout.factors
@@ -37,44 +45,63 @@ class Loop:
         self.unknowns = [field.new_variable(sp.Dummy()) for _ in self.pairs]
         self.shifts = [field.new_variable(sp.Dummy()) for _ in layout.inverses]
         self.algebra = Algebra(factors, field.one)
-        ends, self.pivots = eliminated(
-            self._bordered(),
-            dict(enumerate(layout.sides)),
-            self.algebra,
-            self._inverse,
-            self._reluctance,
-        )
-        self.inverse = {(i, j): entry for ((_, i), (_, j)), entry in ends.items()}
+        self.formulas: Inverse | None = None
+        if len(self.pairs) <= _MOST_SYMBOLS:
+            scalars = ([*map(field.variable, own)] for own in (self.unknowns, self.shifts))
+            with suppress(TooLargeError):
+                self.formulas = self.inverted(
+                    self.algebra, field.number, self._inverse, self._at_rest, *scalars
+                )
 
-    def _bordered(self) -> Blocks:
+    def inverted(
+        self,
+        algebra: Algebra,
+        number: Callable[[sp.Expr], Scalar],
+        inverse: Callable[[Element, Side], Element],
+        at_rest: Callable[[Element], Collection[Monomial]],
+        unknowns: Sequence[Scalar],
+        shifts: Sequence[Scalar],
+    ) -> Inverse:
+        """M in any scalars. ``at_rest`` gives the terms that a pivot keeps at η = 0."""
+
+        def reluctance(node: Any, pivot: Element) -> tuple[bool, ...]:
+            """A pivot must not rest on η. One with a ridge is the less likely to be singular."""
+            terms = at_rest(pivot)
+            return not terms, self.layout.inverts(node), () not in terms
+
+        bordered, sides = self._bordered(algebra, number, unknowns, shifts), self.layout.sides
+        ends, pivots = eliminated(bordered, dict(enumerate(sides)), algebra, inverse, reluctance)
+        return {(i, j): entry for ((_, i), (_, j)), entry in ends.items()}, pivots
+
+    def _bordered(
+        self,
+        algebra: Algebra,
+        number: Callable[[sp.Expr], Scalar],
+        unknowns: Sequence[Scalar],
+        shifts: Sequence[Scalar],
+    ) -> Blocks:
         """The pencil, with a border whose Schur complement is its inverse."""
-        field, layout, couplings = self.field, self.layout, self.couplings
+        layout, couplings, one = self.layout, self.couplings, algebra.one
         terms: list[tuple[Any, Element]] = [
-            (place, {(): field.number(c)}) for place, c in layout.constants
+            (place, {(): number(c)}) for place, c in layout.constants
         ]
-        for rows, shift in zip(layout.inverses, self.shifts, strict=True):
-            terms += [((row, row), {(): field.variable(shift)}) for row in rows]
-        for pair, unknown in zip(self.pairs, self.unknowns, strict=True):
-            weight = field.number(-couplings.weight(pair))
-            terms.append((couplings.target(pair), {(): weight * field.variable(unknown)}))
+        for rows, shift in zip(layout.inverses, shifts, strict=True):
+            terms += [((row, row), {(): shift}) for row in rows]
+        for pair, unknown in zip(self.pairs, unknowns, strict=True):
+            terms.append((couplings.target(pair), {(): number(-couplings.weight(pair)) * unknown}))
         for row, column, letter, weight in layout.edges:
             if not layout.factors[letter.index].is_random:
-                terms.append(((row, column), {self.algebra.letter(letter): field.number(-weight)}))
+                terms.append(((row, column), {algebra.letter(letter): number(-weight)}))
         for node in range(len(layout.sides)):
-            terms += [
-                ((("out", node), node), {(): field.one}),
-                ((node, ("in", node)), {(): -field.one}),
-            ]
+            terms += [((("out", node), node), {(): one}), ((node, ("in", node)), {(): -one})]
         return assembled(terms)
 
-    def _reluctance(self, node: Any, pivot: Element) -> tuple[bool, ...]:
-        """A pivot must not rest on η. One with a ridge is the less likely to be singular."""
+    def _at_rest(self, pivot: Element) -> list[Monomial]:
         at_rest = dict.fromkeys(self.shifts, self.field.zero)
         try:
-            terms = [monomial for monomial, c in pivot.items() if c.substituted(at_rest)]
+            return [monomial for monomial, c in pivot.items() if c.substituted(at_rest)]
         except ZeroDivisionError:
-            terms = []
-        return not terms, self.layout.inverts(node), () not in terms
+            return []
 
     def _inverse(self, pivot: Element, side: Side) -> Element:
         return inverse_of(pivot, side, self.algebra, lambda matrix: (self.field.one, matrix))

@@ -1,7 +1,7 @@
 """A deterministic equivalent as Python source, which `_numerics.equivalents` runs on arrays."""
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import product
 from operator import add
 from typing import Any
@@ -158,6 +158,7 @@ class Writer(Host):
         def conjugate(value: Step) -> Step:
             return value if value.constant is not None else self.tape.call("np.conj", value)
 
+        @cache
         def bare(e: int, f: int, g: int, h: int) -> Step:
             left, right = (block.entry(*couplings.source(pair)) for pair in ((e, g), (f, h)))
             adjoint = {
@@ -171,9 +172,14 @@ class Writer(Host):
                 value = value - block.trace((e, g)) * conjugate(block.trace((f, h)))
             return value * self.number(edges[g].weight) * conjugate(self.number(edges[h].weight))
 
+        dressings = [couplings.dressing(e, energies, self.one).items() for e in range(len(edges))]
+
+        @cache
+        def half_dressed(e: int, f: int, g: int, h: int) -> Step:
+            return sum((a * bare(i, f, g, h) for i, a in dressings[e]), self.zero)
+
         def dressed(e: int, f: int, g: int, h: int) -> Step:
-            left, right = (couplings.dressing(edge, energies, self.one).items() for edge in (e, f))
-            terms = (a * bare(i, j, g, h) * conjugate(b) for (i, a), (j, b) in product(left, right))
+            terms = (half_dressed(e, j, g, h) * conjugate(b) for j, b in dressings[f])
             return sum(terms, self.zero)
 
         return [dressed(*first, *second) for first, second in product(pairs, repeat=2)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -62,13 +63,17 @@ class Equivalents:
         determinants = [q.word for q in question.quantities if q.kind is Kind.LOG_DETERMINANT]
         matrices = (question.inverses.get(words.Inverted(word)) for word in determinants)
         is_positive = all(matrix is not None and is_non_negative(matrix) for matrix in matrices)
-        # With a rotation or a nested inverse, a positive matrix may have negative pivots.
-        is_positive &= not any(factor.is_orthogonal for factor in question.factors)
-        is_positive &= not any(
-            isinstance(p, words.Inverted) for w in determinants for p in words.parts(w)
-        )
+        is_positive &= all(map(self._has_positive_pivots, determinants))
         sides = (str(side) for matrix in question.matrices for side in matrix.shape)
         return theorem(question, [*self.names.values(), *sides], is_positive)
+
+    def _has_positive_pivots(self, word: words.Word) -> bool:
+        """A positive matrix has if it holds no inverse, and each random matrix as X and Xᵀ once."""
+        uses = Counter(letter.index for letter in words.letters(word))
+        return not words.has(word, words.Inverted) and not any(
+            f.is_random and not any(f.finite) and (f.is_orthogonal or f.is_symmetric or count > 2)
+            for f, count in ((self.question.factors[k], count) for k, count in uses.items())
+        )
 
     @cached_property
     def writer(self) -> Program:

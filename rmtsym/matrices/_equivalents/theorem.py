@@ -104,6 +104,7 @@ class _Statement:
         used, equations = self._used(draft)
         used.sort(key=self._rank)
         self._name(used)
+        self._is_positive &= all(map(self._is_symmetric, used))
         for index in (index for index in draft.formulas if roles[index] is Role.LOG):
             argument = expression(draft.formulas[index])
             self._field.meanings[index] = sp.log(
@@ -136,6 +137,12 @@ class _Statement:
         return self._with_denominators(
             Theorem(fixed_point, definitions, formulas, unknowns, origins, energies)
         )
+
+    def _is_symmetric(self, index: int) -> bool:
+        """False for a determinant with a cross term, by whose sign its matrix may be divided."""
+        own = self._derivation
+        terms = own.subjects[index] if own.roles[index] is Role.DETERMINANT else ()
+        return all(own.algebra.transposed(monomial) == monomial for monomial in terms)
 
     def _meaning(self, index: int, draft: Draft) -> sp.Expr:
         role, subject = self._derivation.roles[index], self._derivation.subjects[index]

@@ -10,7 +10,7 @@ import sympy as sp
 
 from rmtsym._algebra import series
 from rmtsym._algebra.radicals import roots
-from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored
+from rmtsym._algebra.ring import Polynomial, Ring, coefficients, factor_list, factored, trimmed
 from rmtsym._algebra.walls import singular_parts
 
 _U, _T = sp.Dummy("u"), sp.Dummy("t")
@@ -110,8 +110,13 @@ def branches(
 def _rows(polynomial: sp.Expr) -> tuple[tuple[sp.Expr, ...], ...]:
     """The coefficients of uⁱ tʲ, after dividing by the highest power of t."""
     ring = Ring([polynomial], [_U, _T])
-    by_u = coefficients(ring.expression(ring.numerator(polynomial)), _U)
-    rows = [[factored(c) for c in coefficients(row, _T)] for row in by_u]
+
+    def entry(c: Polynomial) -> sp.Expr:
+        return factored(ring.related(c))
+
+    by_u = ring.coefficients(ring.numerator(polynomial), 0)
+    rows = [trimmed([*map(entry, ring.coefficients(row, 1))], sp.S.Zero) for row in by_u]
+    rows = trimmed(rows, [sp.S.Zero])
     common = min(j for row in rows for j, c in enumerate(row) if c != 0)
     return tuple(tuple(row[common:] or [sp.S.Zero]) for row in rows)
 

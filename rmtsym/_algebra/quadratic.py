@@ -10,7 +10,7 @@ from math import prod
 
 import sympy as sp
 
-from rmtsym._algebra.radicals import in_order, roots, shortest, square_root
+from rmtsym._algebra.radicals import has_real_roots, in_order, roots, shortest, square_root
 from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._algebra.walls import denominators, sign_at
 from rmtsym._core.errors import NoClosedFormError
@@ -110,11 +110,25 @@ class StieltjesForm:
     @cached_property
     def stieltjes(self) -> sp.Expr:
         """Of m's two forms, the one in which b and S do not cancel at infinity."""
-        z, (a, b, c) = self.z, map(factored, (self.a, self.b, self.c))
-        if a == 0:
-            return -c / b
-        far = self.amplitude * z ** len(self.support)
-        if len(coefficients(self.b + far, z)) >= len(coefficients(far - self.b, z)):
+        if self.a == 0:
+            return -factored(self.c) / factored(self.b)
+        z, far = self.z, self.amplitude * self.z ** len(self.support)
+        return self._quotient(
+            len(coefficients(self.b + far, z)) >= len(coefficients(far - self.b, z))
+        )
+
+    def _quotient(self, is_rationalised: bool) -> sp.Expr:
+        """−2c/(b + S), or else (S − b)/(2a); but the other if only that has a value off the axis.
+
+        Off the axis m is neither 0 nor infinite. So at a zero of c there the first form is 0/0,
+        and at one of a the second may be.
+        """
+        a, b, c = map(factored, (self.a, self.b, self.c))
+        first, second = (
+            all(has_real_roots(coefficients(f, self.z)) for f, _ in factor_list(part, self.z))
+            for part in (c, a)
+        )
+        if is_rationalised if first == second else first:
             return -2 * c / (b + self.root)
         return (self.root - b) / (2 * a)
 
@@ -201,7 +215,7 @@ class UnboundedForm(StieltjesForm):
 
     @cached_property
     def stieltjes(self) -> sp.Expr:
-        return -2 * factored(self.c) / (factored(self.b) + self.root)
+        return self._quotient(is_rationalised=True)
 
     @cached_property
     def pdf(self) -> sp.Expr:

@@ -162,3 +162,10 @@ def with_squares_completed(formula: sp.Basic) -> sp.Basic:
     powers = (p for p in formula.atoms(sp.Pow) if p.base.has(sp.Add) and p.base.free_symbols)
     forms = {p: completed(p.base) ** p.exp for p in powers if p.exp.is_Rational and p.exp < 1}
     return formula.xreplace({p: form for p, form in forms.items() if form != p})
+
+
+def has_real_roots(terms: Sequence[sp.Expr]) -> bool:
+    """Whether the polynomial with these coefficients plainly has no others, for all its symbols."""
+    if len(terms) != 3:
+        return len(terms) < 3
+    return bool(factored(terms[1] ** 2 - 4 * terms[0] * terms[2]).is_nonnegative)

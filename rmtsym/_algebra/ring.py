@@ -20,6 +20,8 @@ from rmtsym._algebra.numbers import from_rational
 
 Polynomial = Any  # flint.fmpq_mpoly
 
+_FEW_TERMS = 20  # which sympy multiplies out at once
+
 
 class Ring:
     """Polynomials in which some expressions can be written.
@@ -99,6 +101,19 @@ class Ring:
         top, bottom = self.fraction(expression)
         return top / top.gcd(bottom)
 
+    def coefficients(self, polynomial: Polynomial, index: int) -> list[Polynomial]:
+        """In one of the variables, from the lowest degree up."""
+        found: list[Polynomial] = []
+        while polynomial or not found:
+            polynomial, lowest = divmod(polynomial, self._context.gen(index))
+            found.append(lowest)
+        return found
+
+    def related(self, polynomial: Polynomial) -> sp.Expr:
+        """Back to sympy, and multiplied out again where the variables' relations have made sums."""
+        is_plain = all(isinstance(g, sp.Symbol | sp.CRootOf) for g in self.generators)
+        return self.expression(polynomial) if is_plain else sp.expand(self.expression(polynomial))
+
     def expression(self, polynomial: Polynomial) -> sp.Expr:
         """Back to sympy, expanded in the generators."""
         return sp.Add(
@@ -155,7 +170,27 @@ def _vanishes_by_a_relation(factors: Sequence[sp.Expr]) -> bool:
     ring = Ring(factors)
     related = [g for g in ring.generators if not g.as_base_exp()[0].is_Symbol]
     parts = [ring.fraction(f)[0] for f in factors if related and f.is_Add and f.has(*related)]
-    return bool(parts) and sp.expand(ring.expression(prod(parts))) == 0
+    if not parts or (sum(map(len, parts)) > _FEW_TERMS and _is_nonzero_somewhere(ring, parts)):
+        return False
+    return bool(sp.expand(ring.expression(prod(parts))) == 0)
+
+
+def _is_nonzero_somewhere(ring: Ring, parts: Sequence[Polynomial]) -> bool:
+    """Whether doubles show that at one point, which is far quicker than multiplying out."""
+    symbols = sorted(sp.Tuple(*ring.generators).free_symbols, key=sp.default_sort_key)
+    point = {
+        s: (-1 if s.is_nonpositive else 1) * sp.Rational(5 + 4 * k * k, 1 if s.is_integer else 13)
+        for k, s in enumerate(symbols)
+    }
+    try:
+        values = [complex(generator.xreplace(point)) for generator in ring.generators]
+        rows = [
+            [float(c) * prod(map(pow, values, map(int, powers))) for powers, c in part.terms()]
+            for part in parts
+        ]
+    except (TypeError, OverflowError):  # a function with no values, or one past their range
+        return False
+    return all(abs(sum(row)) > 1e-11 * sum(map(abs, row)) for row in rows)
 
 
 def _in_its_field(number: sp.Expr) -> sp.Expr | None:
@@ -177,15 +212,11 @@ def _in_its_field(number: sp.Expr) -> sp.Expr | None:
 def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     """The coefficients of a polynomial in one variable, from the lowest degree up."""
     ring = Ring([polynomial], [variable], inverses=True)
-    rows: dict[int, dict] = {}
-    element = ring.fraction(polynomial)[0]
-    for powers, c in element.terms():
-        rows.setdefault(int(powers[0]), {})[(0, *powers[1:])] = c
-    context = element.context()
-    degrees = range(max(rows, default=0) + 1)
-    found = [ring.expression(context.from_dict(rows.get(k, {}))) for k in degrees]
-    plain = all(isinstance(g, sp.Symbol | sp.CRootOf) for g in ring.generators)
-    found = found if plain else [*map(sp.expand, found)]
-    while len(found) > 1 and found[-1] == 0:  # it cancelled by a relation such as (√2)² = 2
-        found.pop()
-    return found
+    return trimmed([*map(ring.related, ring.coefficients(ring.fraction(polynomial)[0], 0))], 0)
+
+
+def trimmed(terms: list[Any], zero: Any) -> list[Any]:
+    """Without the leading coefficients that have cancelled by a relation such as (√2)² = 2."""
+    while len(terms) > 1 and terms[-1] == zero:
+        terms.pop()
+    return terms

@@ -162,8 +162,17 @@ def _crossings(node: Node, pole: sp.Expr) -> list[sp.Expr]:
             return [wall for part in node.children for wall in _crossings(part, pole)]
     if node.degree_bound > _MAX_DEGREE:
         raise _no_formula(node)
-    found = branches(InverseNode(affine(node, sp.S.One, -pole)).curve, M, Z)[0]
+    found = _all_branches(InverseNode(affine(node, sp.S.One, -pole)).curve)
     return [wall for branch in found for wall in branch.transitions]
+
+
+@lru_cache(16)
+def _all_branches(curve: sp.Expr) -> list[Branch]:
+    """Those at infinity. The regimes of one law differ only in their anchors, and share them."""
+    if anchored := {s.free: s for s in anchors(curve.free_symbols)}:
+        found = _all_branches(curve.xreplace({s: free for free, s in anchored.items()}))
+        return [branch.replaced(anchored) for branch in found]
+    return branches(curve, M, Z)[0]
 
 
 _remembered = lru_cache(16)(inverse)  # with its table, which each order of moment needs again
@@ -204,7 +213,9 @@ def _own_branch(node: Node, inverted: Node, values: tuple) -> Branch | None:
         return all(abs(v - integral(k)) < 1e-12 * size**k for k, v in enumerate(numbers))
 
     with suppress(NoClosedFormError, TooLargeError):
-        found = branches(InverseNode(node).curve, M, Z, agrees)[0]
+        curve = InverseNode(node).curve
+        found = _all_branches(curve) if values else branches(curve, M, Z, agrees)[0]
+        found = [branch for branch in found if agrees(branch.prefix)]
         if len(found := [b for b in found if agrees(b.moments(len(b.prefix) + 1))]) == 1:
             return found[0]
     return None

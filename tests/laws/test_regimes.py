@@ -307,3 +307,19 @@ def test_a_wall_that_square_roots_do_not_give_is_left_out():
     ends = sp.Tuple(*((rmt.Wachter(a, 0.5) - a) ** -1).support())
     assert ends.subs(a, sp.CRootOf(4 * x**4 - 4 * x + 1, 1)).has(sp.nan)
     assert not ends.subs(a, R(1, 10)).has(sp.nan)
+
+
+def test_a_transform_has_a_value_at_every_point_above_the_axis():
+    """Here the equation's last coefficient is z² + 9a², and m is not 0 at z = 3ai."""
+    law = Semicircle(1) @ Atoms([0, 3], [a, 1 - a])
+    given = law.stieltjes(z).subs(a, R(1, 3)).subs(z, sp.I)
+    assert complex(given) == pytest.approx(law.subs(a, R(1, 3)).stieltjes(1j), rel=1e-13)
+
+
+def test_a_wall_is_solved_for_the_symbol_that_keeps_it_real():
+    """With c = (√a − 1)²/a as a condition, sympy would not finish `subs` for a negative a."""
+    law = (MarchenkoPastur(c) ** -1).mobius(6, 0, 1, -a)
+    ends, values = sp.Tuple(*law.support()), {c: R(1, 4), a: R(-5, 4)}
+    assert not any(wall.has(sp.sqrt(a)) for wall in ends.atoms(sp.Eq))
+    given = np.array(ends.subs(values), float)
+    assert given[0] == pytest.approx(law.subs(values).edges()[0], rel=1e-13)

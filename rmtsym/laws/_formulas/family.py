@@ -17,7 +17,7 @@ import sympy as sp
 
 from rmtsym._algebra.cells import Decomposition
 from rmtsym._algebra.conditions import SWITCHING, Conditions, bearing_on, near
-from rmtsym._algebra.radicals import roots
+from rmtsym._algebra.radicals import has_real_roots, roots
 from rmtsym._algebra.ring import coefficients
 from rmtsym._algebra.walls import Point, kinks, options, sign_at, walls
 from rmtsym._core.errors import InvalidValueError, NoClosedFormError, RmtsymError, TooLargeError
@@ -241,11 +241,12 @@ class Family:
         return self.has_regimes and not sources
 
     def _solved(self, wall: sp.Expr) -> list[Wall]:
-        """For the symbol that gives the plainest formula."""
+        """For the symbol that gives the plainest formula, and if possible a real one."""
 
-        def effort(symbol: sp.Symbol) -> tuple[int, int, bool, str]:
+        def effort(symbol: sp.Symbol) -> tuple[int, bool, int, bool, str]:
             terms = coefficients(wall, symbol)
-            return len(terms), sp.count_ops(terms[-1]), bool(symbol.is_positive), symbol.name
+            length, is_positive = sp.count_ops(terms[-1]), bool(symbol.is_positive)
+            return len(terms), not has_real_roots(terms), length, is_positive, symbol.name
 
         symbol = min(wall.free_symbols, key=effort)
         original, found = self.restored(symbol), roots(wall, symbol, ordered=False)

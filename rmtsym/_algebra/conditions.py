@@ -51,7 +51,7 @@ class Conditions:
             comparisons = [_balanced(completed(polynomial))]
             if len(coefficients(polynomial, variable)) <= 3 or len(polynomial.free_symbols) == 1:
                 found_roots = roots(polynomial, variable, ordered=False) or ()
-                comparisons[:0] = [(variable, root) for root in found_roots]
+                comparisons[:0] = [self._without_pole(variable, root) for root in found_roots]
             for left, right in comparisons:
                 signs = [sign_at(left - right, point) for point in self._cells.points]
                 if set(signs) == {-1, 1}:
@@ -62,6 +62,13 @@ class Conditions:
         for inequality in sorted(found, key=lambda i: (i.has_pole, i.length)):
             shortest.setdefault(inequality.cells, inequality)
         return [*shortest.values()]
+
+    def _without_pole(self, variable: sp.Symbol, root: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        """Two sides that compare as these do. At a pole among the cells, `subs` could not tell."""
+        top, bottom = sp.fraction(root)
+        if {-1, 1} <= {sign_at(bottom, point) for point in self._cells.points}:
+            return bottom * (variable * bottom - top), sp.S.Zero
+        return variable, root
 
     def separating(self, inside: Collection[int], outside: Collection[int]) -> sp.Basic | None:
         """A condition that holds in some cells and fails in others, or None if none is found."""

@@ -25,7 +25,8 @@ _SPARE = 2  # equations that are kept beyond a complete set, because they may gi
 _BEAM = 4
 _LONG = 2500  # terms, past which factoring takes more than linear time
 _PRODUCTS = 200  # of a resultant's possible terms and its degrees, that take as long as one term
-_HASTY = 2  # steps that are compared when patience is limited
+_SWELL = 1000  # of two polynomials' terms and degrees, from which their coefficients swell too
+_HASTY = 2  # steps that are compared in haste
 _MAX_DENSE = 300_000  # terms that a resultant could have
 _MAX_DEGREE = 40
 _SHORT = 60  # terms, up to which combining two equations is tried
@@ -59,7 +60,7 @@ class Witness:
     makes the outcome the same on every machine.
     """
 
-    patience = inf
+    patience, is_hasty = inf, False
 
     def __init__(
         self, system: Sequence[Polynomial], rough: Sequence[complex], parameters: Sequence[acb]
@@ -173,13 +174,15 @@ class Witness:
             for u, pivot, others in choices:
                 relations = [r for r in state.relations if not r.degrees[u]]
                 for cost, other in others:
-                    self.patience -= cost * pivot.degrees[u] * int(other.degrees()[u]) / _PRODUCTS
+                    order = pivot.degrees[u] * int(other.degrees()[u])
+                    self.patience -= cost * order / _PRODUCTS
+                    self.patience -= (len(pivot.polynomial) * len(other) * order / _SWELL) ** 2
                     self._require_patience()
                     relations += self.relations(pivot.polynomial.resultant(other, u))
                 if found := self.state(relations, state.unknowns - {u}):
                     yield found
 
-        if self.patience == inf:
+        if not self.is_hasty:
             return systems()
         choices.sort(key=lambda choice: sum(cost for cost, _ in choice[2]))
         return islice(systems(), _HASTY)

@@ -5,18 +5,19 @@ term comes from the series, so there is never a sign to guess.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 
 import sympy as sp
 
-from rmtsym._algebra.radicals import has_real_roots, in_order, roots, shortest, square_root
+from rmtsym._algebra.radicals import has_real_roots, in_order, merged, roots, shortest, square_root
 from rmtsym._algebra.ring import coefficients, factor_list, factored
 from rmtsym._algebra.walls import denominators, sign_at
 from rmtsym._core.errors import NoClosedFormError
 
 LeadingTerms = Callable[[int], Sequence[sp.Expr]]  # so many terms of a series
 COMPLEX = sp.Dummy("z")  # z, where sympy must not take it to be real
+_MAX_LENGTH = 1000  # of edges in order, past which sympy takes minutes to put values into them
 
 
 def _square_and_rest(discriminant: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr]]:
@@ -68,7 +69,16 @@ class StieltjesForm:
     @cached_property
     def _edges(self) -> list[sp.Expr]:
         """The finite ones, in order."""
-        edges = [edge for factor in self._branching for edge in self._roots(factor, "edges")]
+        lists = [self._roots(factor, "edges") for factor in self._branching]
+        edges = [edge for own in lists for edge in own]
+        if any(len(own) == 4 and sp.Tuple(*own).has(sp.Min) for own in lists):
+            edges = reduce(merged, lists)  # sorting such edges again would make them far longer
+            if (length := sum(map(sp.count_ops, edges))) > _MAX_LENGTH:
+                raise NoClosedFormError(
+                    f"the edges are nested roots with {length} operations, and the limit is "
+                    f"{_MAX_LENGTH}. See equation(), or give the symbols values with subs."
+                )
+            return edges
         if any(part.has(sp.Abs) for part in denominators(sp.Tuple(*edges))):
             # Min and Max of two plain fractions are far shorter than these.
             return in_order([e for f in self._branching for e in self._roots(f, "edges", False)])

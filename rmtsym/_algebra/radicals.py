@@ -5,6 +5,7 @@ formula is right for all values of the parameters.
 """
 
 from collections.abc import Sequence
+from math import comb
 
 import sympy as sp
 
@@ -38,7 +39,7 @@ def roots(
     *lower, leading = coefficients(polynomial, x)
     monic = [c / leading for c in lower]
     found = _monic_roots(monic, ordered) if len(monic) in (1, 2) else None
-    found = _quartic_roots(monic) if len(monic) == 4 else found
+    found = _quartic_roots(monic, ordered) if len(monic) == 4 else found
     rational = all(c.is_Rational for c in monic)
     if found is not None and not (tidy and rational and len(monic) > 2):
         return [root for root in found if root.is_extended_real is not False]
@@ -55,22 +56,51 @@ def _monic_roots(lower: Sequence[sp.Expr], ordered: bool = True) -> list[sp.Expr
     return [factored(middle - half), factored(middle + half)]
 
 
-def _quartic_roots(lower: Sequence[sp.Expr]) -> list[sp.Expr] | None:
+def _quartic_roots(lower: Sequence[sp.Expr], ordered: bool) -> list[sp.Expr] | None:
     """Descartes' split into two quadratics, where the resolvent cubic has a rational root."""
-    y, u = sp.Dummy("y"), sp.Dummy("u")
-    shift = -lower[3] / 4
-    r, q, p, _, _ = coefficients(sum(c * (y + shift) ** k for k, c in enumerate([*lower, 1])), y)
-    if factored(q) == 0:
+    u, shift, terms = sp.Dummy("u"), -lower[3] / 4, [*enumerate([*lower, 1])]
+    r, q, p = (  # the coefficients in x − shift
+        factored(sp.Add(*(comb(k, j) * c * shift ** (k - j) for k, c in terms[j:])))
+        for j in range(3)
+    )
+    if q == 0:
         inner, outer = map(square_root, _monic_roots([r, p]))
         return [shift - outer, shift - inner, shift + inner, shift + outer]
     for factor, _ in factor_list(u**3 + 2 * p * u**2 + (p**2 - 4 * r) * u - q**2, u):
         if len(line := coefficients(factor, u)) == 2:
             square = factored(-line[0] / line[1])
+            if sp.Tuple(*lower).free_symbols:
+                pairs = _pairs(factored(shift), p, q, square)
+                return merged(*pairs) if ordered else [*pairs[0], *pairs[1]]
             a = square_root(square)
             halves = [[(p + square - s * q / a) / 2, s * a] for s in (-1, 1)]
             found = [shift + root for half in halves for root in _monic_roots(half)]
             return found if any(v.is_extended_real is False for v in found) else in_order(found)
     return None
+
+
+def _pairs(shift: sp.Expr, p: sp.Expr, q: sp.Expr, square: sp.Expr) -> list[list[sp.Expr]]:
+    """The roots of those two quadratics, each pair in order, with nothing multiplied out."""
+    a = square_root(square, signed=True)
+    even, odd = factored(-square / 4 - p / 2), factored(q / (2 * square)) * a
+    return [[shift - s * a / 2 + t * sp.sqrt(even + s * odd) for t in (-1, 1)] for s in (-1, 1)]
+
+
+def merged(first: Sequence[sp.Expr], second: Sequence[sp.Expr]) -> list[sp.Expr]:
+    """Two increasing lists as one. Its kth is the least bound on k values from their starts."""
+
+    def bound(i: int, j: int) -> sp.Expr:
+        return _extreme(sp.Max, [*first[:i][-1:], *second[:j][-1:]])
+
+    n, m = len(first), len(second)
+    return [
+        _extreme(sp.Min, [bound(i, k - i) for i in range(k + 1) if k - m <= i <= n])
+        for k in range(1, n + m + 1)
+    ]
+
+
+def _extreme(function: type, values: Sequence[sp.Expr]) -> sp.Expr:
+    return values[0] if len(values) == 1 else function(*values, evaluate=False)
 
 
 def in_order(values: Sequence[sp.Expr]) -> list[sp.Expr]:

@@ -20,8 +20,6 @@ from rmtsym._algebra.numbers import from_rational
 
 Polynomial = Any  # flint.fmpq_mpoly
 
-_FEW_TERMS = 20  # which sympy multiplies out at once
-
 
 class Ring:
     """Polynomials in which some expressions can be written.
@@ -170,7 +168,7 @@ def _vanishes_by_a_relation(factors: Sequence[sp.Expr]) -> bool:
     ring = Ring(factors)
     related = [g for g in ring.generators if not g.as_base_exp()[0].is_Symbol]
     parts = [ring.fraction(f)[0] for f in factors if related and f.is_Add and f.has(*related)]
-    if not parts or (sum(map(len, parts)) > _FEW_TERMS and _is_nonzero_somewhere(ring, parts)):
+    if not parts or _is_nonzero_somewhere(ring, parts):
         return False
     return bool(sp.expand(ring.expression(prod(parts))) == 0)
 

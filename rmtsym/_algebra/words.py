@@ -125,6 +125,12 @@ def indices(word: Word) -> set[int]:
     return {letter.index for letter in letters(word)}
 
 
+def are_apart(words: Sequence[Word]) -> bool:
+    """Whether no two of them share a matrix."""
+    used = [k for word in words for k in indices(word)]
+    return len(set(used)) == len(used)
+
+
 def free_symbols(word: Word) -> set[sp.Symbol]:
     found: set[sp.Symbol] = set()
 

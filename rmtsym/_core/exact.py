@@ -112,6 +112,12 @@ def _is_not(fact: str, value: sp.Expr) -> bool:
         return getattr(value, f"is_{fact}") is False
 
 
+def _plainly_zero(value: sp.Expr) -> sp.Expr:
+    """0, if the fractions in a formula add up to that."""
+    may_cancel = value.free_symbols and value.has(sp.Add)
+    return sp.S.Zero if may_cancel and value.as_numer_denom()[0].expand() == 0 else value
+
+
 def without_floats(expression: sp.Expr) -> sp.Expr:
     """The expression with each float in it made exact."""
     return expression.xreplace({f: _exact_float(f) for f in expression.atoms(sp.Float)})
@@ -176,7 +182,7 @@ def positive(value: Scalar, name: str) -> sp.Expr:
     >>> positive(0.25, "ratio")
     1/4
     """
-    result = exact(value, name)
+    result = _plainly_zero(exact(value, name))
     if _is_not("positive", result):
         raise InvalidValueError(f"{name} must be positive, got {value}. Pass a value above 0.")
     return result
@@ -207,7 +213,7 @@ def non_negative(value: Scalar, name: str) -> sp.Expr:
     >>> non_negative(0.0, "ridge")
     0
     """
-    result = exact(value, name)
+    result = _plainly_zero(exact(value, name))
     if _is_not("nonnegative", result):
         raise InvalidValueError(f"{name} must not be negative, got {value}. Pass 0 or more.")
     return result

@@ -11,9 +11,9 @@ from numpy.polynomial import chebyshev
 
 MANY = 20_000  # points, from which this pays
 _CROWD = 80  # points that share one polynomial, at the least
-# The corners of a square are at 0.2 of its height from its centre, and the samples at 0.32. So the
+# The corners of a square are at 0.28 of its height from its centre, and the samples at 0.36. So the
 # terms that are left out, and those that alias, are about 1e-16.
-_ROWS, _RADIUS, _TERMS, _SAMPLES = 3, 0.32, 23, 32
+_ROWS, _RADIUS, _TERMS, _SAMPLES = 2, 0.36, 29, 36
 _NODES = chebyshev.chebpts1(24)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)).T
 
@@ -51,7 +51,11 @@ def _in_squares(transform: Transform, z: np.ndarray) -> np.ndarray:
         starts, counts, centres, radii, series, strict=True
     ):
         i = order[start : start + count]
-        values[i] = np.polyval(own, (z[i] - centre) / radius)
+        u, total = (z[i] - centre) / radius, np.full(count, own[0])
+        for coefficient in own[1:]:  # Horner's rule, in place
+            total *= u
+            total += coefficient
+        values[i] = total
     return values
 
 

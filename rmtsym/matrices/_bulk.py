@@ -23,9 +23,8 @@ from rmtsym._nodes.expressions.factors import (
 from rmtsym._nodes.expressions.finite_rank import widths_of, without_finite_rank
 from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
 from rmtsym._nodes.expressions.modelled import Modelled, Sampler
-from rmtsym._nodes.expressions.node import Written, anonymous
+from rmtsym._nodes.expressions.node import Written, anonymous, products
 from rmtsym._nodes.expressions.one_matrix import with_projections
-from rmtsym._nodes.expressions.products import Products
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.leaves import Leaf
 from rmtsym._nodes.node import Node, Printer, Values, Z
@@ -84,11 +83,11 @@ def limit_of(word: Word, factors: Sequence[Factor], side: sp.Expr, source: sp.Tu
     word, kept = words.renumbered(word)
     word, own = rescaled(word, [factors[k] for k in kept], side)
     if (projected := with_projections(word, own))[1] != own:
-        return Products(projected[1]).law(projected[0], sp.S.One)
+        return products(projected[1]).law(projected[0], sp.S.One)
     is_plain = all(isinstance(factor, GaussianFactor | InvariantFactor) for factor in own)
     is_plain &= not (words.has(word, Blocks) or any(a.function for a in words.letters(word)))
     is_small = len(own) < 3 and all(len(f.law.masses or ()) <= _FEW for f in own if f.law)
-    parts = None if is_plain and is_small else Products(own).parted(word, sp.S.One)
+    parts = None if is_plain and is_small else products(own).parted(word, sp.S.One)
     if parts or not is_plain:
         return parts or anonymous(for_pencil(Traces((word,), (0,), own)))
     Written(word, own, source).resolvent_traces(Z).pencil  # noqa: B018  (which may be too large)

@@ -14,7 +14,7 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
 from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, adjoint, is_fresh_gaussian
 from rmtsym._nodes.expressions.finite_rank import columns_of
-from rmtsym._nodes.expressions.products import Products
+from rmtsym._nodes.expressions.node import products
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.node import Values
 from rmtsym.matrices._equivalents.question import Kind, Quantity, Question
@@ -245,7 +245,7 @@ class _Linearising:
     def _mean(self, gram: Word, side: Side) -> sp.Expr:
         """τ. In the limit it is a moment of a law, and at the actual sizes it may hold traces."""
         if self._reader.unit is not None and not words.has(gram, Inverted):
-            return sp.factor(Products(self.factors).law(gram, side.size).moments(1)[1])
+            return sp.factor(products(self.factors).law(gram, side.size).moments(1)[1])
         theorem = self._question({_MEAN: gram}, side).theorem
         if theorem.fixed_point:
             raise InvalidValueError(

@@ -20,7 +20,8 @@ from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.convolutions import free_sum
 from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, WignerFactor, adjoint
 from rmtsym._nodes.expressions.finite_rank import columns_of
-from rmtsym._nodes.expressions.products import Products, signed
+from rmtsym._nodes.expressions.node import products
+from rmtsym._nodes.expressions.products import signed
 from rmtsym._nodes.leaves import Wigner, point
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.node import M, Node, Z, in_doubles
@@ -135,9 +136,9 @@ class _Recogniser:
         elif any(c.has(sp.I) for c in words.coefficients(word)):
             raise NoClosedFormError("the singular values need real coefficients.")
         elif len(parts) > 1 and words.standard(mirror) == words.standard(word):
-            law = power(Products(self._factors).law(word, side), 2)
+            law = power(products(self._factors).law(word, side), 2)
         else:
-            law = Products(self._factors).law(Times(_ONE, (mirror, word)), side)
+            law = products(self._factors).law(Times(_ONE, (mirror, word)), side)
         if len(words.indices(word)) > 1 and not law.free_symbols and in_doubles(law):
             raise NoClosedFormError("the pencil in the plane is the more accurate.")
         return Gram(affine(law, squared_modulus(coefficient), sp.S.Zero), side)
@@ -151,7 +152,7 @@ class _Recogniser:
             )
         )
         square = Times(_ONE, (adjoint(total, self._factors), total))
-        if law := Products(self._factors).parted(square, side):
+        if law := products(self._factors).parted(square, side):
             return law
         if columns_of(adjoint(total, self._factors), self._factors).size != side:
             raise NoClosedFormError("a sum of rectangles is no free sum.")

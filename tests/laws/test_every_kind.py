@@ -36,7 +36,7 @@ def by_pencil():
     word = rmt.spectrum(
         (root := rmt.InvariantMatrix("A", a, d)) @ rmt.InvariantMatrix("B", b, d) @ root
     )
-    vars(word._node)["_branch"] = None
+    vars(word._node).update(_branch=None, _tree=None)
     assert isinstance(word._node.solver, PencilSolver)
     return word, law
 

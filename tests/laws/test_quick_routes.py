@@ -67,6 +67,38 @@ def test_a_polynomial_in_one_gram_matrix():
     assert_allclose(other.cdf(x**3 + 2 * x), (1 + base.cdf(x)) / 2, rtol=1e-10)
 
 
+C, D = rmt.InvariantMatrix("C", [1, 4], d), rmt.InvariantMatrix("D", [-1, 0, 2], d)
+U, R = rmt.HaarMatrix("U", d), (W + sp.Identity(d)).inv()
+FREE_PARTS = {
+    "a square of a sum": (D + W) @ (D + W),
+    "an inverse of a sum": (C + W).inv() + Y @ Y.T / n,
+    "a resolvent": 2 * R @ R + D,
+    "a rotation, plus a matrix": (U + D) @ (U.T + D),
+    "common ends": C @ U @ C + C @ U.T @ C,
+    "a curve that haste misses": C @ (P := rmt.InvariantMatrix("P", [0, 0, 1], d)) + P @ C,
+}
+
+
+@pytest.mark.parametrize("name", FREE_PARTS)
+def test_an_expression_that_falls_into_free_parts_has_all_its_digits(name):
+    """The traces come from the pencil of the whole expression, which knows of no parts."""
+    matrix = FREE_PARTS[name]
+    ratios = {d / n: 0.5} if matrix.has(n) else None
+    law = rmt.spectrum(matrix, ratios)
+    trace = sp.Trace((matrix + 40 * sp.Identity(d)).inv()) / d
+    assert law._node.solver.accuracy == 1e-13
+    assert law.expect(lambda x: 1 / (x + 40)) == pytest.approx(
+        rmt.derive({t: trace}, ratios).solve({})[t], rel=1e-13
+    )
+    assert rmt.verify(law, n=200, rng=0).passed
+    assert not rmt.verify(1.15 * law, n=200, rng=0, against=law).passed
+
+
+def test_a_rotation_is_not_free_from_a_matrix_that_it_is_multiplied_by():
+    root = C + C @ U
+    assert rmt.verify(rmt.spectrum(root @ root.T), n=200, rng=0).passed
+
+
 def test_projections_on_random_subspaces():
     """The squared cosines of their angles follow Wachter's law, with the edge 4c(1 − c)."""
     first, second = (x.T @ (x @ x.T).inv() @ x for x in (X, Y))
@@ -79,7 +111,7 @@ def test_projections_on_random_subspaces():
 def test_digits_take_the_time_that_doubles_do_not(monkeypatch):
     h, w = rmt.WignerMatrix("H", d) / sp.sqrt(d), W
     expected = rmt.spectrum(h @ w + w @ h, {d / n: 0.5}).pdf(0.7)
-    monkeypatch.setattr("rmtsym._nodes.expressions.node._PATIENCE", 0)
+    monkeypatch.setattr("rmtsym._nodes.expressions.curve._PATIENCE", 0)
     law = rmt.spectrum(h @ w + w @ h, {d / n: 0.5})
     assert law.pdf(0.7) == pytest.approx(expected, rel=1e-8)
     assert float(law.pdf(0.7, dps=25)) == pytest.approx(expected, rel=1e-13)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import rmtsym as rmt
 from rmtsym import Atoms, MarchenkoPastur, Semicircle
 from rmtsym._algebra.cells import Decomposition
-from rmtsym._algebra.conditions import simplified
+from rmtsym._algebra.conditions import Conditions, simplified
 from rmtsym.testing import check_law
 
 R = sp.Rational
@@ -323,3 +323,47 @@ def test_a_wall_is_solved_for_the_symbol_that_keeps_it_real():
     assert not any(wall.has(sp.sqrt(a)) for wall in ends.atoms(sp.Eq))
     given = np.array(ends.subs(values), float)
     assert given[0] == pytest.approx(law.subs(values).edges()[0], rel=1e-13)
+
+
+@pytest.mark.parametrize("atom", [R(-5, 2), R(1, 5), R(2), R(9)])
+@pytest.mark.parametrize("share", [R(1, 7), R(4, 5)])
+def test_four_edges_in_nested_roots(atom, share):
+    law, values = Atoms([1, a]) @ Atoms([1, 3], [b, 1 - b]), {a: atom, b: share}
+    ends = sp.Tuple(*law.support())
+    assert sp.count_ops(ends) < 700
+    given = np.array(ends.subs(values), float)
+    assert given == pytest.approx(law.subs(values).edges(), rel=1e-12)
+
+
+def test_edges_that_are_too_long_are_refused():
+    with pytest.raises(rmt.NoClosedFormError, match="nested roots"):
+        ((Atoms([0, c], [b, 1 - b]) + Atoms([1, 6]) + 10) ** -1).support()
+
+
+def test_a_formula_has_no_value_on_a_wall_where_the_law_has_none():
+    """At a = 1 the inverse is unbounded, and sympy takes (a − 1)·√(1/(a − 1)²) for 0."""
+    law = rmt.Wachter(a, R(3, 4)) ** -1
+    assert law.r_transform(w).subs(a, 1) is sp.nan
+    assert law.r_transform(w).subs({a: R(1, 2), w: 0}) == law.subs(a, R(1, 2)).mean()
+
+
+def test_a_condition_has_no_pole_among_its_cells():
+    wall = (a * c - 3 * a - 17) ** 2 - 8 * (a + 6) ** 2
+    cells = Decomposition([wall], [], [a, c])
+    for k in range(len(cells.points)):
+        condition = Conditions(cells).separating({k}, set(range(len(cells.points))) - {k})
+        for root in (3 - 2 * sp.sqrt(2), 3 + 2 * sp.sqrt(2)) if condition is not None else ():
+            assert condition.subs({a: 11, c: root}) in (sp.true, sp.false)
+
+
+def test_a_parameter_that_is_zero_without_looking_so():
+    zero = 2 + 2 / (c - 1) - 2 * c / (c - 1)
+    assert Semicircle(zero) == Atoms([0])
+    with pytest.raises(ValueError, match="ratio1 must be positive"):
+        rmt.Wachter(zero, c)
+
+
+def test_an_atom_that_loses_its_mass_where_it_goes_to_infinity():
+    law = (Atoms([0, 1], [b, 1 - b]) + b) ** -1
+    assert [law.mean().subs(b, value) for value in (0, R(1, 2))] == [1, R(4, 3)]
+    assert law.var().subs(b, 0) == 0

@@ -213,7 +213,7 @@ def test_doubles_agree_with_the_curve(monkeypatch):
     x = np.array([-4, -1.1, 0.3, 2, 30])
     exact = anticommutator(Atoms([-1, 2]), MarchenkoPastur(0.5))
     expected = exact.pdf(x), exact.cdf(x), exact.stieltjes(x + 0.1j), np.array(exact.support())
-    monkeypatch.setattr("rmtsym._nodes.expressions.node._MAX_SIZE", 0)
+    monkeypatch.setattr("rmtsym._nodes.expressions.curve._MAX_SIZE", 0)
     law = exact.copy()
     found = law.pdf(x), law.cdf(x), law.stieltjes(x + 0.1j), np.array(law.support())
     for value, oracle in zip(found, expected, strict=True):

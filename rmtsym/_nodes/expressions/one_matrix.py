@@ -1,14 +1,16 @@
 """Words with simple structure, which need no pencil or a smaller one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sympy as sp
 
 from rmtsym._algebra import words
 from rmtsym._algebra.words import Blocks, Inverted, Letter, Plus, Times, Word
-from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, InvariantFactor
-from rmtsym._nodes.functions import function_of
+from rmtsym._nodes.expressions.factors import Factor, GaussianFactor, HaarFactor, InvariantFactor
+from rmtsym._nodes.functions import function_of, real_power
 from rmtsym._nodes.leaves import Atomic, Wigner, Wishart
+from rmtsym._nodes.maps import affine
+from rmtsym._nodes.named import ArcsineNode
 from rmtsym._nodes.node import Node, Z
 
 _ONE = sp.S.One
@@ -18,26 +20,39 @@ _MARK = Letter(-1)  # stands for a symmetric matrix that has been recognised
 def of_one_matrix(word: Word, factors: Sequence[Factor]) -> Node | None:
     """The law of a word as a function of its one matrix, or None if it has others.
 
-    That matrix may be X·Xᵀ, Xᵀ·X or X + Xᵀ, for a Gaussian X.
+    That matrix may be X·Xᵀ, Xᵀ·X or X + Xᵀ, for a Gaussian X; or U + Uᵀ, for a Haar matrix U.
     """
     indices = words.indices(word)
     if len(indices) != 1 or words.has(word, Blocks):
         return None
     factor = factors[index := min(indices)]
     if factor.law:
-        return function_of(factor.law, words.commuted(word, [Z] * len(factors)))
-    if not isinstance(factor, GaussianFactor) or factor.free_symbols:
-        return None
+        return _function(factor.law, words.commuted(word, [Z] * len(factors)))
     x, transpose = Letter(index), Letter(index, True)
     rows, columns = factor.rows, factor.columns
-    for pattern, law in (
-        ([x, transpose], lambda: Wishart.checked(rows / columns, columns)),
-        ([transpose, x], lambda: Wishart.checked(columns / rows, rows)),
-        ([Plus((x, transpose))], lambda: Wigner.checked(2 * rows)),
-    ):
+    patterns: list[tuple[list[Word], Callable[[], Node]]] = []
+    if isinstance(factor, GaussianFactor) and not factor.free_symbols:
+        patterns = [
+            ([x, transpose], lambda: Wishart.checked(rows / columns, columns)),
+            ([transpose, x], lambda: Wishart.checked(columns / rows, rows)),
+            ([Plus((x, transpose))], lambda: Wigner.checked(2 * rows)),
+        ]
+    elif isinstance(factor, HaarFactor) and factor.is_whole:
+        patterns = [([Plus((x, transpose))], lambda: ArcsineNode.checked(-2, 2))]
+    for pattern, law in patterns:
         if words.indices(marked := _marked(word, pattern)) == {_MARK.index}:
-            return function_of(law(), words.commuted(marked, [Z]))
+            return _function(law(), words.commuted(marked, [Z]))
     return None
+
+
+def _function(law: Node, formula: sp.Expr) -> Node:
+    """A power of a resolvent keeps the law's equations, which a mere function of it would lose."""
+    offset, rest = formula.as_independent(Z, as_Add=True)
+    scale, rest = rest.as_independent(Z, as_Add=False)
+    base, exponent = rest.as_base_exp()
+    if exponent.is_Integer and exponent < 0 and base.is_polynomial(Z) and sp.degree(base, Z) == 1:
+        return affine(real_power(function_of(law, base), exponent), scale, offset)
+    return function_of(law, formula)
 
 
 def with_projections(word: Word, factors: Sequence[Factor]) -> tuple[Word, tuple[Factor, ...]]:

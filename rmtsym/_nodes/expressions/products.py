@@ -4,14 +4,14 @@ Parts that share no matrix are free. So A·M·Aᵀ has the eigenvalues of AᵀA 
 a deep network needs one small equation for each layer in place of one pencil for them all.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from itertools import chain
 
 import sympy as sp
 
 from rmtsym._algebra import words
-from rmtsym._algebra.words import Blocks, Letter, Plus, Times, Word
+from rmtsym._algebra.words import Blocks, Inverted, Letter, Plus, Times, Word
 from rmtsym._nodes.convolutions import free_product, free_sum
 from rmtsym._nodes.expressions.factors import (
     Factor,
@@ -22,9 +22,9 @@ from rmtsym._nodes.expressions.factors import (
 )
 from rmtsym._nodes.expressions.finite_rank import columns_of
 from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
-from rmtsym._nodes.expressions.node import anonymous
 from rmtsym._nodes.expressions.one_matrix import of_one_matrix
 from rmtsym._nodes.expressions.traces import Traces
+from rmtsym._nodes.inverse import inverse
 from rmtsym._nodes.leaves import Atomic, Wigner, Wishart, merged, point
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
@@ -35,9 +35,13 @@ _ONE, _ZERO = sp.S.One, sp.S.Zero
 
 
 class Products:
-    """Words in some matrices, each of which may be used in one law only."""
+    """Words in some matrices, each of which may be used in one law only.
 
-    def __init__(self, factors: Sequence[Factor]) -> None:
+    ``by_pencil`` gives the law of a part that falls into no smaller ones.
+    """
+
+    def __init__(self, factors: Sequence[Factor], by_pencil: Callable[[Traces], Node]) -> None:
+        self._pencil = by_pencil
         self._factors = [factor.rebuilt({}, fresh=True) for factor in factors]
 
     def parted(self, word: Word, side: sp.Expr) -> Node | None:
@@ -49,7 +53,7 @@ class Products:
         if law is None and len(parts) == 1 and isinstance(parts[0], Plus):
             law = self._sum(parts[0].terms, side)
         elif law is None:
-            law = self._sandwich(parts, side)
+            law = self._sandwich(parts, side) or self._power(parts, side)
         return law and affine(law, coefficient, _ZERO)
 
     def law(self, word: Word, side: sp.Expr) -> Node:
@@ -58,7 +62,7 @@ class Products:
     def _by_pencil(self, word: Word, side: sp.Expr) -> Node:
         word, kept = words.renumbered(word)
         word, factors = rescaled(word, [self._factors[k] for k in kept], side)
-        return anonymous(for_pencil(Traces((word,), (0,), factors)))
+        return self._pencil(for_pencil(Traces((word,), (0,), factors)))
 
     def _transposed(self, word: Word) -> Word:
         return adjoint(word, self._factors)
@@ -78,9 +82,29 @@ class Products:
             linked = [g for g in groups if words.indices(term) & words.indices(Plus(tuple(g)))]
             groups = [g for g in groups if g not in linked] + [[*chain(*linked), term]]
         # Two block matrices share their blocks, and so are not free from each other.
-        if len(groups) == 1 or any(words.has(term, Blocks) for term in terms):
+        if any(words.has(term, Blocks) for term in terms):
             return None
+        if len(groups) == 1:
+            return self._common_ends(terms, side)
         return reduce(free_sum, (self.law(Plus(tuple(group)), side) for group in groups))
+
+    def _common_ends(self, terms: Sequence[Word], side: sp.Expr) -> Node | None:
+        """A·M₁·Aᵀ + A·M₂·Aᵀ is A·(M₁ + M₂)·Aᵀ."""
+        own = [*map(words.flattened, terms)]
+        ends = {(words.standard(p[0]), words.standard(p[-1])) if p[1:] else None for _, p in own}
+        if len(own) < 2 or len(ends) > 1 or None in ends:
+            return None
+        middle, (first, *_, last) = Plus(tuple(Times(c, tuple(p[1:-1])) for c, p in own)), own[0][1]
+        is_apart = words.are_apart([first, middle])
+        return self._sandwich([first, middle, last], side) if is_apart else None
+
+    def _power(self, parts: Sequence[Word], side: sp.Expr) -> Node | None:
+        """A power of a symmetric sum, or the inverse of one, if that sum falls into free parts."""
+        first = parts[0].inner if isinstance(parts[0], Inverted) else parts[0]
+        keys = {words.standard(part) for part in (*parts, self._transposed(parts[0]))}
+        if len(keys) > 1 or not isinstance(first, Plus) or not (law := self.parted(first, side)):
+            return None
+        return power(law if first is parts[0] else inverse(law), len(parts))
 
     def _sandwich(self, parts: Sequence[Word], side: sp.Expr) -> Node | None:
         """A·M·Aᵀ, with the shortest A that shares no matrix with M."""
@@ -114,8 +138,12 @@ class Products:
             return affine(point(_ONE) if kept == 1 else corner, coefficient**2, _ZERO)
         if law := self._alone(Times(_ONE, (self._transposed(word), word))):
             return law
+        if law := self._power([*parts, *parts], side) if len(parts) == 1 else None:
+            return affine(law, coefficient**2, _ZERO)
         rows = columns_of(self._transposed(word), self._factors).size
-        if law := self._gaussian(word, rows, side) or self._shifted_rotation(word, side):
+        if law := self._gaussian(word, rows, side):
+            return law
+        if law := self._shifted_rotation(word, side) if rows == side else None:
             return law
         law = self._gaussian(self._transposed(word), side, rows)
         return law and companion(law, sp.cancel(rows / side))
@@ -132,25 +160,30 @@ class Products:
         return free_product(covariance, Wishart.checked(sp.cancel(side / rows), rows))
 
     def _shifted_rotation(self, word: Word, side: sp.Expr) -> Node | None:
-        """A = c + MU, with a Haar matrix U and few singular values in M, is a residual layer.
+        """A = B + MU, with a Haar matrix U and few singular values in B and M, as a residual layer.
 
-        Give each singular value a random sign. Those of A are then the free sum of those of c and
+        Give each singular value a random sign. Those of A are then the free sum of those of B and
         of M (Nica & Speicher 1997).
         """
-        terms = sorted(words.summands(word), key=lambda term: len(term[1]))
-        if len(terms) != 2 or terms[0][1] or not terms[1][1]:
-            return None
-        (shift, _), (scale, parts) = terms
-        for end, rest in (parts[0], parts[1:]), (parts[-1], parts[:-1]):
-            haar = self._factors[end.index] if isinstance(end, Letter) else None
-            other = Times(_ONE, tuple(rest))
-            is_haar = isinstance(haar, HaarFactor) and haar.is_whole
-            if is_haar and words.indices(end).isdisjoint(words.indices(other)):
-                squares = self.parted(Times(_ONE, (self._transposed(other), other)), side)
-                if squares and squares.masses:
-                    values = {scale * sp.sqrt(x): mass for x, mass in squares.masses.items()}
-                    return power(free_sum(signed({shift: _ONE}), signed(values)), 2)
+        terms = words.summands(word)
+        for (c, base), (scale, parts) in (terms, terms[::-1]) if len(terms) == 2 else ():
+            for end, rest in ((parts[0], parts[1:]), (parts[-1], parts[:-1])) if parts else ():
+                haar = self._factors[end.index] if isinstance(end, Letter) else None
+                pair = Times(c, tuple(base)), Times(scale, tuple(rest))
+                is_haar = isinstance(haar, HaarFactor) and haar.is_whole
+                if is_haar and words.are_apart([end, *pair]):
+                    first, second = (self._singular_values(part, side) for part in pair)
+                    if first and second:
+                        return power(free_sum(signed(first), signed(second)), 2)
         return None
+
+    def _singular_values(self, word: Word, side: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:
+        """Their masses, if they are few. Each may have either sign."""
+        scale, parts = words.flattened(word)
+        own = Times(_ONE, tuple(parts))
+        squares = self.parted(Times(_ONE, (self._transposed(own), own)), side)
+        masses = squares.masses if squares else None
+        return {scale * sp.sqrt(x): mass for x, mass in masses.items()} if masses else None
 
 
 def signed(masses: Mapping[sp.Expr, sp.Expr]) -> Node:

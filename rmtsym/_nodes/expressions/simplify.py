@@ -15,7 +15,8 @@ from rmtsym._core.errors import InvalidValueError
 from rmtsym._core.printing import plain
 from rmtsym._nodes.convolutions import free_product, free_sum
 from rmtsym._nodes.expressions.factors import Factor, InvariantFactor
-from rmtsym._nodes.expressions.node import Expression, Worded
+from rmtsym._nodes.expressions.node import Expression
+from rmtsym._nodes.expressions.word import Worded
 from rmtsym._nodes.inverse import inverse
 from rmtsym._nodes.leaves import point
 from rmtsym._nodes.maps import affine
@@ -166,9 +167,9 @@ class Asymmetric(Literal, Defined):
         match word:
             case Inverted(inner):
                 return inverse(self._law(inner))
-            case Plus(terms) if _are_apart(terms):
+            case Plus(terms) if words.are_apart(terms):
                 return reduce(free_sum, map(self._law, terms))
-            case Times(c, factors) if _are_apart([factor for factor, _ in groupby(factors)]):
+            case Times(c, factors) if words.are_apart([factor for factor, _ in groupby(factors)]):
                 powers = (power(self._law(f), len([*run])) for f, run in groupby(factors))
                 return affine(reduce(free_product, powers), c, sp.S.Zero)
         return None
@@ -190,8 +191,3 @@ class Asymmetric(Literal, Defined):
     def _law(self, part: Word) -> Node:
         word, own = words.renumbered(part)
         return simplest(word, [self.children[k] for k in own])
-
-
-def _are_apart(parts: Sequence[Word]) -> bool:
-    used = [k for part in parts for k in words.indices(part)]
-    return len(set(used)) == len(used)

@@ -134,10 +134,10 @@ class PencilSurvey:
     def pinch(self, low: float, high: float) -> None:
         """Put an anchor at a singular point of the support, where G′ peaks."""
         while self._apart(low / 4, high / 4) and high - low > 16 * np.spacing(abs(high)):
-            x = np.linspace(low, high, 9)
+            x = np.linspace(low, high, 33)
             points = self.solve(x)
             k = int(np.argmax(np.where(points.error < np.inf, np.abs(points.slope), np.inf)))
-            low, high = x[max(k - 1, 0)], x[min(k + 1, 8)]
+            low, high = x[max(k - 1, 0)], x[min(k + 1, len(x) - 1)]
         self._add([(low + high) / 2])
 
     def _apart(self, a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:

@@ -57,7 +57,7 @@ def _quickly(equation: BalancedEquation, top: np.ndarray) -> Solved | None:
     def verdict(i: np.ndarray, y: np.ndarray, solved: Solved) -> tuple[np.ndarray, np.ndarray]:
         path.append(solved.unknowns)
         still = np.abs(y * solved.tangent) <= 1e-6 * np.abs(solved.unknowns) + 1e-30
-        return y > 0, still.all(axis=1) & (y * top < 1e-3)
+        return y > 0, still.all(axis=1) & ((y * top < 1e-3) | (not equation.loops))
 
     equation.descend(equation.constant[None], ridge, top, np.array([_LOWEST]), path[0], verdict)
     return _settled(equation, path[-1])

@@ -57,11 +57,20 @@ class ClosedForm(Joined):
             return _with_one_pole(shortest(value))
 
         if not self.family.has_regimes:
-            return derive(self._node)
+            # An atom may lose its mass just where it goes to infinity, and a formula hide that.
+            poles = self._poles_of_atoms
+            if not self._special(poles):
+                return derive(self._node)
+            return self._joined(self.family.cases(derive), again, poles)
         cases = self.family.cases(derive)
         # A positive quantity has a pole where it becomes infinite. In others two tails can cancel.
         is_positive = order == 2 or (term is MomentSeries.moment and order % 2 == 0)
         return self._joined(cases if is_positive else self._off_heavy_walls(cases, order), again)
+
+    @cached_property
+    def _poles_of_atoms(self) -> list[sp.Expr]:
+        is_listed = self._node.free_symbols and self._node.masses
+        return [*denominators(sp.Tuple(*self.family.node.masses or ()))] if is_listed else []
 
     def _off_heavy_walls(self, cases: list[Case], order: int) -> list[Case]:
         """Without the walls on which a moment diverges, if the cases do not show that already."""

@@ -47,7 +47,8 @@ class Joined:
         """In the user's symbols, and with first the walls on which a formula divides by 0.
 
         A quantity that ``always_exists`` also gets the walls between its regimes. One that does
-        not is left with its pole on a wall where it is infinite.
+        not is left with its pole on a wall where it is infinite, and with no value on one where it
+        has no formula.
         """
         suspects = [*suspects, *denominators(sp.Tuple(*(formula for formula, _ in cases)))]
         special, elsewhere = [], sp.true
@@ -57,13 +58,26 @@ class Joined:
                 formula = again(law) if law else None
             if formula is not None and (always_exists or not formula.is_infinite):
                 special.append(Case(formula, wall.equation))
-            elif always_exists:
+            elif always_exists or (law and formula is None and self._has_value(cases, wall)):
                 elsewhere &= ~wall.equation
         if always_exists and self.family.is_covered_by(cases):
             cases = [*cases[:-1], Case(cases[-1].formula, sp.true)]
         restored = self.family.restored
         found = [*special, *(Case(self._presented(f), restored(c) & elsewhere) for f, c in cases)]
         return [Case(_without_extrema(f), c) for f, c in found] if special else found
+
+    def _has_value(self, cases: Sequence[Case], wall: Wall) -> bool:
+        """Whether sympy finds one on a wall, as it does for (a − 1)·√(1/(a − 1)²) at a = 1."""
+        restored = self.family.restored
+        values = (
+            restored(formula).subs(wall.values)
+            for formula, condition in cases
+            if restored(sp.S(condition)).subs(wall.values) is not sp.false
+        )
+        return any(
+            not value.has(sp.nan, sp.zoo) and 0 not in map(factored, denominators(value))
+            for value in values
+        )
 
     def _presented(self, formula: sp.Basic) -> sp.Basic:
         tidied = with_squares_completed(formula) if self.family.has_regimes else formula

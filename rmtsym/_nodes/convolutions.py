@@ -104,7 +104,7 @@ class _Convolution(Node):
         """
         found = {}
         for heavy, other in (self.children, self.children[::-1]):
-            for x, weight in heavy.atoms.items():
+            for x, weight in heavy.atoms.items() if other.atoms else ():
                 for y, mass in other.atoms.items() if to_rational(weight) * 3 > 1 else ():
                     excess = weight + mass - 1
                     if to_rational(excess) * 2 ** (BITS - 100) > -1:

@@ -23,7 +23,6 @@ from rmtsym._core.errors import InvalidValueError, NoClosedFormError, TooLargeEr
 from rmtsym._core.exact import exact, non_negative, positive
 from rmtsym._core.printing import plain
 from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
-from rmtsym._numerics.arithmetic import increasing
 from rmtsym._numerics.density.closed_forms import (
     square_root,
     square_root_density,
@@ -320,8 +319,9 @@ def counts(weights: np.ndarray, n: int) -> np.ndarray:
 
 def check_weights(weights: Sequence[sp.Expr]) -> None:
     repeats = Counter(weights)
-    for weight, k in dict(zip(weights, range(len(weights)), strict=True)).items():
-        non_negative(weight, f"weights[{k}]")
+    for weight in repeats:
+        if not (weight.is_Rational and weight.p >= 0):
+            non_negative(weight, f"weights[{weights.index(weight)}]")
     if factored(total := sp.Add(*(count * weight for weight, count in repeats.items()))) != 1:
         raise InvalidValueError(
             f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
@@ -347,15 +347,18 @@ class Atomic(_Discrete):
     @classmethod
     def checked(cls, values: Sequence[sp.Expr], weights: Sequence[sp.Expr], **tag: int) -> Node:
         for k, value in enumerate(values):
-            exact(value, f"values[{k}]")
+            if not isinstance(value, sp.Rational):
+                exact(value, f"values[{k}]")
         check_weights(weights)
         return cls(frozenset(merged(zip(values, weights, strict=True)).items()), **tag)
 
     @cached_property
     def masses(self) -> Mapping[sp.Expr, sp.Expr]:
-        if all(value.is_number for value, _ in self.pairs):
-            return dict(increasing(self.pairs, lambda pair: to_rational(pair[0])))
-        return dict(sorted(self.pairs, key=lambda pair: sp.default_sort_key(pair[0])))
+        if not all(value.is_number for value, _ in self.pairs):
+            return dict(sorted(self.pairs, key=lambda pair: sp.default_sort_key(pair[0])))
+        # Doubles put them nearly in order, and then few exact comparisons are needed.
+        nearly = sorted(self.pairs, key=lambda pair: _rough(pair[0]))
+        return dict(sorted(nearly, key=lambda pair: to_rational(pair[0])))
 
     @property
     def parameters(self) -> Iterable[sp.Expr]:
@@ -377,6 +380,10 @@ class Atomic(_Discrete):
 
         values, weights = list(self.masses), list(self.masses.values())
         return call("Atoms", map(column, [values, weights][: 1 + (len(set(weights)) > 1)]), show)
+
+
+def _rough(number: sp.Expr) -> float:
+    return number.p / number.q if number.is_Rational and number.p.bit_length() < 1000 else 0.0
 
 
 def point(value: sp.Expr) -> Node:

@@ -32,7 +32,6 @@ from rmtsym._core.errors import (
 from rmtsym._core.printing import plain
 from rmtsym._core.sampling import MAX_SIDE
 from rmtsym._nodes.generic import Values, anchors, generic_values
-from rmtsym._numerics.arithmetic import increasing
 from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.support import INFINITY, Support
 from rmtsym._numerics.density.table import Table
@@ -247,9 +246,8 @@ class Node(ABC):
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
         """The mass at each atom, in increasing order."""
-        positive = {mass for mass in set(self.singular_points.values()) if to_rational(mass) > 0}
-        atoms = (item for item in self.singular_points.items() if item[1] in positive)
-        return dict(increasing(atoms, lambda item: to_rational(item[0])))
+        atoms = [item for item in self.singular_points.items() if _is_positive(item[1])]
+        return dict(sorted(atoms, key=lambda item: to_rational(item[0])))
 
     def rational_points(self) -> dict[fmpq, fmpq]:
         """The singular points as the numerics take them, with irrational numbers rounded."""
@@ -368,6 +366,10 @@ class Node(ABC):
         if show is plain:
             return f"{self.operand(show, SINGLE)}.{name}({plain(argument)})"
         return call(name, [self.text(show), show(argument)], show)
+
+
+def _is_positive(number: sp.Expr) -> bool:
+    return bool(number.p > 0 if number.is_Rational else to_rational(number) > 0)
 
 
 def in_doubles(*nodes: Node) -> bool:

@@ -7,10 +7,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from flint import acb, arb, fmpq
@@ -18,8 +18,6 @@ from flint import acb, arb, fmpq
 from rmtsym._core.precision import precision
 
 Operand = Any  # an array in one of the three arithmetics, or a scalar that combines with one
-
-_Item = TypeVar("_Item")
 
 _ROUNDOFF = 2.0**-53
 
@@ -195,15 +193,6 @@ def rational(value: float | arb | acb | complex) -> fmpq:
     """The real part of a double, or of a ball's centre, exactly."""
     real = value.real
     return real.mid().fmpq() if isinstance(real, arb) else fmpq(*float(real).as_integer_ratio())
-
-
-def increasing(items: Iterable[_Item], key: Callable[[_Item], fmpq]) -> list[_Item]:
-    """Sorted by a rational key, which is compared exactly only where its doubles tie."""
-
-    def rough_first(item: _Item) -> tuple[float, fmpq]:
-        return float(arb(value := key(item))), value
-
-    return sorted(items, key=rough_first)
 
 
 def fractional(value: fmpq) -> fmpq:

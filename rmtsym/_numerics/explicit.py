@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 from flint import fmpq
 
-from rmtsym._numerics.arithmetic import increasing, rational
+from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.pushforward import overlay
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.newton.certify import blocks
@@ -20,9 +20,9 @@ class AtomsSolver(CertifiedSolver):
     """A list of atoms, whose transform is a sum."""
 
     def __init__(self, atoms: Sequence[tuple[fmpq, fmpq]], singular_points: SingularPoints) -> None:
-        values, masses = zip(*increasing(atoms, itemgetter(0)), strict=True)
-        total = sum(masses)
-        super().__init__(AtomsSystem(values, [mass / total for mass in masses]), singular_points)
+        values, masses = zip(*sorted(atoms, key=itemgetter(0)), strict=True)
+        shares = masses if (total := sum(masses)) == 1 else [mass / total for mass in masses]
+        super().__init__(AtomsSystem(values, shares), singular_points)
 
     def tabulate(self) -> Table:
         return Table([], self.atoms, {})

@@ -193,7 +193,9 @@ class AtomsSystem(KnownSupportSystem):
 
     def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
         first_moments = [t * w for t, w in zip(values, weights, strict=True)]
-        self._exact = np.array([values, weights, first_moments], dtype=object)
+        self._exact = np.array(
+            [np.fromiter(row, object) for row in (values, weights, first_moments)]
+        )
         self._rounded = self._exact.astype(float)
         self.cost = len(values)
         self.mean = sum(first_moments, fmpq(0))

@@ -89,7 +89,7 @@ def by_theorem(system, values):
         return own
 
     def misses(own):
-        sums = (sp.Add.make_args(sp.expand_mul(e.lhs - e.rhs)) for e in system.fixed_point)
+        sums = (sp.Add.make_args(_opened(e.lhs - e.rhs)) for e in system.fixed_point)
         terms = [[numeric(term, own) for term in total] for total in sums]
         return np.array([*map(sum, terms)]), np.array([np.abs(row).sum() for row in terms])
 
@@ -102,6 +102,11 @@ def by_theorem(system, values):
     miss, size = misses(known := completed(guess))
     results = {name: numeric(formula, known) for name, formula in system.formulas.items()}
     return results, (np.abs(miss) / np.maximum(size, 1)).max(initial=0)
+
+
+def _opened(total):
+    """Multiplied out, unless it is so long that this would take minutes."""
+    return sp.expand_mul(total, deep=sp.count_ops(total) < 200)
 
 
 def quantiles(law, side):

@@ -18,7 +18,7 @@ from rmtsym._algebra.ring import Polynomial, Ring, matrix_product
 from rmtsym._algebra.walls import kinks
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 
-_SAME, _ZERO = 1e-9, 3e-14
+_SAME = 1e-9
 _MAX_TERMS = 20_000
 
 Fraction = tuple[Polynomial, Polynomial]
@@ -39,6 +39,7 @@ class Solution(NamedTuple):
     g: np.ndarray
     s: Mapping[int, np.ndarray | Pole]
     sizes: np.ndarray  # the natural size of each entry of G, beside which it may be taken for 0
+    zero: float = 3e-14  # the share of that size below which it is
 
 
 class PencilPolynomials(NamedTuple):
@@ -58,7 +59,7 @@ def numbers(pencil: Pencil, solution: Solution) -> dict[Source, complex]:
         else:
             matrices["s", index] = own, 1 / between.T
     return {
-        (*name, *place): 0j if abs(value) < _ZERO * sizes[place] else value
+        (*name, *place): 0j if abs(value) < solution.zero * sizes[place] else value
         for name, (matrix, sizes) in matrices.items()
         for place, value in np.ndenumerate(matrix)
     }

@@ -126,3 +126,31 @@ def test_random_expressions_agree_with_their_matrices(matrix, ratio):
     except rmt.TooLargeError:
         reject()
     rmt.testing.assert_verified(system, n=200, rng=0)
+
+
+def test_a_path_between_close_branches_just_inside_an_edge():
+    """For two projections of rank one half, the eigenvalues are t ± √t with t of the arcsine law."""
+    P, Q = (rmt.InvariantMatrix(name, [0, 1], d) for name in "PQ")
+    law, root = rmt.spectrum(P @ Q + Q @ P), (np.sqrt(1 + 4 * 0.8) - 1) / 2
+    assert law.sf(0.8) == pytest.approx(np.arccos(root) / np.pi, rel=1e-14)
+    assert float(law.cdf(0.8, dps=20)) == pytest.approx(law.cdf(0.8), rel=1e-14)
+
+
+@pytest.mark.parametrize("top", [1, 2])
+def test_an_unknown_that_is_round_off(top):
+    """A reflection makes a free copy of a projection, and two such add up to an arcsine law."""
+    E, P = rmt.InvariantMatrix("E", [-1, 1], d), rmt.InvariantMatrix("P", [0, top], d)
+    x = np.array([1e-12, 1e-9, 0.8])
+    expected = 1 / (np.pi * np.sqrt(x * (2 * top - x)))
+    assert rmt.spectrum(E @ P @ E + P).pdf(x) == pytest.approx(expected, rel=1e-13)
+
+
+def test_the_atoms_that_blocks_make_between_them():
+    U, P = rmt.HaarMatrix("U", d), rmt.InvariantMatrix("P", [0, 1], d)
+    one, half, quarter = sp.Identity(d), sp.Rational(1, 2), sp.Rational(1, 4)
+
+    def atoms(diagonal, corner):
+        return rmt.spectrum(sp.BlockMatrix([[diagonal, corner], [corner.T, diagonal]])).atoms()
+
+    assert atoms(one, 2 * U) == {-1: half, 3: half}
+    assert atoms(sp.ZeroMatrix(d, d), U @ P) == {-1: quarter, 0: half, 1: quarter}

@@ -1,6 +1,7 @@
 """The atoms of a symmetric word that has no equation, and the other points that may be singular."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, product
 from math import ceil, lcm
 
@@ -11,6 +12,7 @@ from rmtsym._algebra import words
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.pencil_rank import nullities
 from rmtsym._algebra.words import Blocks, Letter, Times, Word
+from rmtsym._core.exact import exact
 from rmtsym._nodes.expressions.factors import Factor
 from rmtsym._nodes.expressions.finite_rank import widths_of
 from rmtsym._numerics.pencil.find_support import unresolved
@@ -28,7 +30,8 @@ def singular_points(
     denominator = mass_denominator(word, factors)
     sides = widths_of(word, factors)
     blocks = [_block(word, k) for k in range(len(sides))] if len(sides) > 1 else []
-    candidates = [x for own in (word, *blocks) for x in _candidates(own, factors, atoms)][::-1]
+    candidates = [x for own in (word, *blocks) for x in _candidates(own, factors, atoms)]
+    candidates = [*candidates, *(_of_blocks(word, atoms) if blocks else ())][::-1]
     points = [*{round(float(x) / resolvent.radius, 13): x for x in candidates}.values()]
     found = resolvent.atoms(np.array(points, dtype=float), denominator)
     masses = dict(zip(points, map(from_rational, found), strict=True))
@@ -62,6 +65,23 @@ def _block(word: Word, k: int) -> Word:
     )
 
 
+def _heavy(atoms: Sequence[Mapping[sp.Expr, sp.Expr]]) -> Iterator[tuple[sp.Expr, ...]]:
+    """Choices of an eigenvalue for each matrix, among 0 and its heavy atoms."""
+    heavy = [[sp.S.Zero, *(x for x, mass in own.items() if 4 * mass > 1)] for own in atoms]
+    return islice(product(*heavy), 64)
+
+
+def _of_blocks(word: Word, atoms: Sequence[Mapping[sp.Expr, sp.Expr]]) -> Iterator[sp.Expr]:
+    """Where eigenspaces meet, a block matrix is a small matrix of numbers, with its eigenvalues."""
+    for choice in _heavy(atoms):
+        with suppress(np.linalg.LinAlgError, ZeroDivisionError), np.errstate(all="ignore"):
+            small = words.evaluated(
+                word, [np.array([[float(x)]]) for x in choice], size=lambda _: 1
+            )
+            eigenvalues = np.linalg.eigvalsh(small)
+            yield from (exact(x, "an atom") for x in eigenvalues[np.isfinite(eigenvalues)])
+
+
 def _candidates(
     word: Word, factors: Sequence[Factor], atoms: Sequence[Mapping[sp.Expr, sp.Expr]]
 ) -> list[sp.Expr]:
@@ -72,8 +92,7 @@ def _candidates(
     """
     letters = [sp.Dummy() for _ in factors]
     scalar = words.commuted(word, letters)
-    heavy = [[sp.S.Zero, *(x for x, mass in own.items() if 4 * mass > 1)] for own in atoms]
-    choices = [dict(zip(letters, c, strict=True)) for c in islice(product(*heavy), 64)]
+    choices = [dict(zip(letters, c, strict=True)) for c in _heavy(atoms)]
     meeting: list[tuple[dict, sp.Expr]] = [({}, sp.S.One)]
     for letter, own in zip(letters, atoms, strict=True):
         meeting += [
@@ -99,9 +118,9 @@ def _bounds(
     numbers = [*points, *words.coefficients(word), *(x for own in atoms.values() for x in own)]
     most = int(_SIDES[1] / max([1, *(max(f.rows, f.columns) for f in factors)]))
     side = min(denominator * ceil(_SIDES[0] / denominator), most)
-    exact = side % denominator == 0
+    is_exact = side % denominator == 0
     if (
-        not (points and side >= _SIDES[0 if exact else 1] / 2)
+        not (points and side >= _SIDES[0 if is_exact else 1] / 2)
         or not all(number.is_Rational for number in numbers)
         or words.has(word, Blocks)
         or any(isinstance(part, Letter) and part.root for part in words.parts(word))
@@ -116,5 +135,5 @@ def _bounds(
         found = nullities(word, shapes, counts, points, side)
     except ZeroDivisionError:  # rounding the sides has made an inverse singular
         return {}
-    slack = 0 if exact else _ROUNDING
+    slack = 0 if is_exact else _ROUNDING
     return {x: sp.Rational(k, side) + slack for x, k in zip(points, found, strict=True)}

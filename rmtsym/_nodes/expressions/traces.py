@@ -62,6 +62,7 @@ _TAIL_RULES = (
     (16, -1e14, 1e15),
     *((16, -(4.0**k), 4.0 ** (k + 1)) for k in (14, 17, 20, 23)),
 )
+_NOISY_ZERO = 1e-11
 _SHRINKING = 0.8  # the most that a step along those last four rules may be of the one before
 _TRUNCATION = 1e-7  # the most by which two estimates of a trace may differ, relatively
 DIGITS = 130  # decimal ones, which is more than the BITS of refinement
@@ -261,6 +262,18 @@ class Traces:
         solution: Solution,
     ) -> Reduced:
         """The system for targets that are formulas in the traces, from a generic solution."""
+        try:
+            return self._reduced(targets, names, generic, solution)
+        except ConvergenceError:  # round-off may have passed for a number, and 120 digits can tell
+            return self._reduced(targets, names, generic, solution._replace(zero=_NOISY_ZERO))
+
+    def _reduced(
+        self,
+        targets: Mapping[sp.Symbol, sp.Expr],
+        names: Sequence[sp.Symbol],
+        generic: Values,
+        solution: Solution,
+    ) -> Reduced:
         relations = {k: _relation(self.law(k), s) for k, s in solution.s.items()}
         ring, system, values = equations(self.pencil, solution, relations, targets, names)
         scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)

@@ -83,7 +83,7 @@ def descend(system: LawSystem, arithmetic: Arithmetic, paths: Paths) -> Paths:
     velocity, alive = _start(system, arithmetic, paths)
     paths.end, paths.arrived = state.copy(), alive & (paths.height <= paths.goal)
     power = np.zeros(state.shape, dtype=complex)
-    parabolas = None if arithmetic.native else _Parabolas(arithmetic, paths, velocity)
+    parabolas = None if arithmetic.native else _Parabolas(system, arithmetic, paths, velocity)
     stride = np.full(len(alive), np.log(4))
     ceiling, easy = paths.ceiling.copy(), np.zeros(len(alive), dtype=bool)
     patience, has_unique_branch = _patience(arithmetic), system.has_unique_branch
@@ -146,7 +146,11 @@ class _Parabolas:
     doubles has. A power is read off while the path is still far above that point, and then kept.
     """
 
-    def __init__(self, arithmetic: Arithmetic, paths: Paths, velocity: np.ndarray) -> None:
+    def __init__(
+        self, system: LawSystem, arithmetic: Arithmetic, paths: Paths, velocity: np.ndarray
+    ) -> None:
+        # Between close branches the steps are short, and even a power that is not yet clean helps.
+        self.blur = 2e-3 if system.has_unique_branch else 0.2
         self.arithmetic, self.paths, self.velocity = arithmetic, paths, velocity
         self.earlier_height, self.earlier_velocity = paths.height.copy(), velocity.copy()
         self.twelfths = np.zeros(velocity.shape)
@@ -160,7 +164,7 @@ class _Parabolas:
     ) -> None:
         paths, nearest = self.paths, np.rint(12 * power.real)
         high = paths.height[i] > 1e4 * np.abs(paths.offset[i].astype(float))
-        clean = np.abs(12 * power - nearest) < 2e-3
+        clean = np.abs(12 * power - nearest) < self.blur
         self.twelfths[:, i] = np.where(high, nearest * clean, self.twelfths[:, i])
         k, j = np.nonzero(self.twelfths[:, i])
         i, p = i[j], self.arithmetic.adopt(self.twelfths[k, i[j]]) / 12

@@ -129,7 +129,7 @@ def test_random_expressions_agree_with_their_matrices(matrix, ratio):
 
 
 def test_a_path_between_close_branches_just_inside_an_edge():
-    """For two projections of rank one half, the eigenvalues are t ± √t with t of the arcsine law."""
+    """For two projections of half rank, the eigenvalues are t ± √t, with t of the arcsine law."""
     P, Q = (rmt.InvariantMatrix(name, [0, 1], d) for name in "PQ")
     law, root = rmt.spectrum(P @ Q + Q @ P), (np.sqrt(1 + 4 * 0.8) - 1) / 2
     assert law.sf(0.8) == pytest.approx(np.arccos(root) / np.pi, rel=1e-14)

@@ -386,11 +386,13 @@ def test_two_places_with_one_inverse_are_not_told_apart_by_a_divisor():
     assert check(72188, draws=16) == ("right", "")
 
 
-@pytest.mark.parametrize("seed", [72088, 72149, 72240, pytest.param(72014, marks=slow)])
+@pytest.mark.parametrize(
+    "seed", [72088, 72149, 72240, *(pytest.param(k, marks=slow) for k in (72014, 75266, 75316))]
+)
 def test_an_inverse_with_too_many_unknowns_for_a_theorem_has_its_values(seed):
     verdict, detail = check(seed, draws=16)
     assert verdict == "right, without a theorem"
-    assert "is too long to state" in detail
+    assert "too long to state" in detail or "limit of 3000" in detail
 
 
 @pytest.mark.parametrize("name", ["ridge", "projections"])

@@ -24,7 +24,9 @@ Element = dict[Monomial, Scalar]
 
 
 class Atom(NamedTuple):
-    """A letter; or a pivot, which is a sum that occurs only inverted; or a pivot's adjoint."""
+    """A letter; a pivot, which is a sum that occurs only inverted; a sum that is never
+    multiplied out; or the adjoint of such a sum or pivot.
+    """
 
     family: int
     rows: Side
@@ -32,6 +34,7 @@ class Atom(NamedTuple):
     letter: Letter | None = None
     terms: Mapping[Monomial, Scalar] = {}
     adjoint_of: int | None = None
+    is_pivot: bool = True  # of the two kinds with terms
 
 
 def total(elements: Iterable[Element]) -> Element:
@@ -73,12 +76,27 @@ class Algebra:
             return ((base, Fraction(int(power.p), int(power.q))),)
         return ((self._atom(letter, base, *sides(), letter=letter), 1),)
 
+    def families(self, matrix: Element) -> set[int]:
+        """If there is only one, all its terms commute."""
+        return {self.atoms[atom].family for monomial in matrix for atom, _ in monomial}
+
     def inverse(self, matrix: Element, side: Side) -> Monomial:
         """The inverse of a matrix that is not a multiple of the identity, as a new atom."""
-        families = {self.atoms[atom].family for monomial in matrix for atom, _ in monomial}
+        families = self.families(matrix)
         family = families.pop() if len(families) == 1 else None
         terms = dict(sorted(matrix.items(), key=lambda term: term[0]))
         return ((self._atom(tuple(terms.items()), family, side, side, terms=terms), -1),)
+
+    def bracketed(self, matrix: Element) -> Element:
+        """A sum of products that do not commute as one new atom, and any other as it is."""
+        if len(matrix) < 2 or len(self.families(matrix)) < 2:
+            return matrix
+        return {((self._bracket(matrix), 1),): self.one}
+
+    def _bracket(self, matrix: Element) -> int:
+        terms, last = dict(sorted(matrix.items(), key=lambda term: term[0])), max(matrix)
+        key, sides = ("sum", *terms.items()), (self.rows(last), self.atoms[last[-1][0]].columns)
+        return self._atom(key, None, *sides, terms=terms, is_pivot=False)
 
     def is_power(self, monomial: Monomial) -> bool:
         """Whether it is a power of one square letter, whose inverse needs no new atom."""
@@ -128,12 +146,14 @@ class Algebra:
         atom = self.atoms[number]
         if atom.letter is None:
             terms = {self.transposed(monomial): c for monomial, c in atom.terms.items()}
-            mirror = self.inverse(terms, atom.rows)[0][0]
+            mirror = self.inverse(terms, atom.rows)[0][0] if atom.is_pivot else self._bracket(terms)
             if not conjugate:
                 return mirror
             family = self.atoms[mirror].family
             shared = None if family == mirror else family
-            return self._atom(("adjoint", number), shared, atom.rows, atom.rows, adjoint_of=number)
+            return self._atom(
+                ("adjoint", number), shared, atom.columns, atom.rows, adjoint_of=number
+            )
         if self.factors[atom.letter.index].is_symmetric:
             return number
         return self.letter(replace(atom.letter, transposed=not atom.letter.transposed))[0][0]

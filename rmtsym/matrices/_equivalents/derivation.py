@@ -50,6 +50,8 @@ TRACES = Role.FREEDOM, Role.TRACE, Role.FORM
 class Derivation(Host):
     """The variables that have no role are the parameters."""
 
+    needs_formulas = True
+
     def __init__(self, factors: Sequence[Factor], capacity: int) -> None:
         self.field = Field(capacity)
         super().__init__(factors, self.field.one)

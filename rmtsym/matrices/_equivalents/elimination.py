@@ -17,11 +17,13 @@ def eliminated(
     algebra: Algebra,
     inverse: Callable[[Element, Side], Element],
     reluctance: Callable[[Hashable, Element], Any],
+    tidied: Callable[[Element], Element] | None = None,
 ) -> tuple[Blocks, list[Pivot]]:
     """The Schur complement of the nodes that have ``sides``, and the pivots on the way.
 
     The node with the least ``reluctance`` goes first, and among equals that with the least fill.
-    It raises ZeroDivisionError if only pivots of 0 are left.
+    Each new entry is ``tidied``, or else shortened. It raises ZeroDivisionError if only pivots of 0
+    are left.
     """
     rows: dict[Any, dict[Any, Element]] = defaultdict(dict)
     columns: dict[Any, dict[Any, None]] = defaultdict(dict)  # an ordered set
@@ -48,6 +50,6 @@ def eliminated(
             for j, entry in row.items():
                 new = total([rows[i].pop(j, {}), algebra.product(through, entry)])
                 columns[j].pop(i, None)
-                if new := algebra.shortened(new):
+                if new := (tidied or algebra.shortened)(new):
                     rows[i][j], columns[j][i] = new, None
     return {(i, j): entry for i, row in rows.items() for j, entry in row.items()}, pivots

@@ -23,6 +23,8 @@ from rmtsym.matrices._equivalents.loop import Loop, inverse_of
 class Host(ABC):
     """A field of scalars, in which traces and the unknowns of loops can be named."""
 
+    needs_formulas = False  # for the inverse of each loop, however long they are
+
     def __init__(self, factors: Sequence[Factor], one: Scalar) -> None:
         self.factors, self.one, self.zero = factors, one, one * 0
         self.algebra = Algebra(factors, one)
@@ -116,9 +118,13 @@ class Block:
         def at_rest(pivot: Element) -> list[Monomial]:
             return [monomial for monomial, c in pivot.items() if c not in shifts]
 
-        self._adopted = self._element if loop.formulas else dict
-        self._inverse_entries, self._pivots = loop.formulas or loop.inverted(
-            host.algebra, host.number, host.inverse, at_rest, unknowns, shifts
+        def tidied(element: Element) -> Element:
+            return host.algebra.bracketed(host.algebra.shortened(element))
+
+        formulas = loop.formulas if loop.is_short or host.needs_formulas else None
+        self.has_formulas, self._adopted = bool(formulas), self._element if formulas else dict
+        self._inverse_entries, self._pivots = formulas or loop.inverted(
+            host.algebra, host.number, host.inverse, at_rest, unknowns, shifts, tidied
         )
 
     @property

@@ -16,6 +16,7 @@ from rmtsym.matrices._equivalents.elimination import Blocks, Pivot, eliminated
 
 MAX_UNKNOWNS = 100
 _MOST_SYMBOLS = 24  # unknowns, past which the inverse is not worked out as formulas in them
+_MOST_TERMS = 5  # that do not commute in one entry, past which numbers do better without formulas
 
 Inverse = tuple[Blocks, list[Pivot]]  # its entries, and the pivots on the way to them
 
@@ -53,6 +54,14 @@ class Loop:
                     self.algebra, field.number, self._inverse, self._at_rest, *scalars
                 )
 
+    @property
+    def is_short(self) -> bool:
+        """Whether there are formulas, short enough for their products to be quick to compute."""
+        return self.formulas is not None and all(
+            len(entry) <= _MOST_TERMS or len(self.algebra.families(entry)) < 2
+            for entry in self.formulas[0].values()
+        )
+
     def inverted(
         self,
         algebra: Algebra,
@@ -61,6 +70,7 @@ class Loop:
         at_rest: Callable[[Element], Collection[Monomial]],
         unknowns: Sequence[Scalar],
         shifts: Sequence[Scalar],
+        tidied: Callable[[Element], Element] | None = None,
     ) -> Inverse:
         """M in any scalars. ``at_rest`` gives the terms that a pivot keeps at η = 0."""
 
@@ -69,8 +79,9 @@ class Loop:
             terms = at_rest(pivot)
             return not terms, self.layout.inverts(node), () not in terms
 
-        bordered, sides = self._bordered(algebra, number, unknowns, shifts), self.layout.sides
-        ends, pivots = eliminated(bordered, dict(enumerate(sides)), algebra, inverse, reluctance)
+        bordered = self._bordered(algebra, number, unknowns, shifts)
+        sides = dict(enumerate(self.layout.sides))
+        ends, pivots = eliminated(bordered, sides, algebra, inverse, reluctance, tidied)
         return {(i, j): entry for ((_, i), (_, j)), entry in ends.items()}, pivots
 
     def _bordered(

@@ -190,7 +190,9 @@ class Network:
                 for before, gain in self._inflows[node].items():
                     if signal := self.entry(before, column):
                         terms.append(multiplied(multiplied(self._within(row, node), gain), signal))
-            self._entries[row, column] = self.host.tidied(total(terms))
+            entry = self.host.tidied(total(terms))
+            is_plain = all(block.has_formulas for block in self.blocks.values())
+            self._entries[row, column] = entry if is_plain else self.host.algebra.bracketed(entry)
         return self._entries[row, column]
 
     def _solve(self, pairs: list[Pair]) -> None:

@@ -28,6 +28,7 @@ class Writer(Host):
     def __init__(self, question: Question, tape: Tape, names: dict[int, str]) -> None:
         super().__init__(question.factors, tape.number(sp.S.One))
         self.tape, self.names = tape, names
+        self._operand = cache(self._new_operand)
 
     def number(self, value: sp.Expr) -> Step:
         return self.tape.number(value)
@@ -59,19 +60,20 @@ class Writer(Host):
                 is_alone = len(slot) == 1 and exponent == 1 and not diagonal
                 operand = self._operand(number, is_alone)
                 if self.algebra.atoms[number].letter is None:
-                    result += [operand] * int(-exponent)
+                    result += [operand] * abs(int(exponent))
                 elif exponent == 1:
                     result.append(operand)
                 else:
                     result.append(self.tape.step(f"matrices.power({{}}, {exponent})", operand))
         return result
 
-    def _operand(self, number: int, is_alone: bool) -> Step:
+    def _new_operand(self, number: int, is_alone: bool) -> Step:
         atom, tape = self.algebra.atoms[number], self.tape
         if atom.adjoint_of is not None:
             return tape.call("matrices.adjoint", self._operand(atom.adjoint_of, is_alone))
         if (letter := atom.letter) is None:
-            return tape.call("matrices.inverse", self._sum(dict(atom.terms)))
+            whole = self._sum(dict(atom.terms))
+            return tape.call("matrices.inverse", whole) if atom.is_pivot else whole
         name = tape.literal(ascii(self.names[letter.index]))
         matrix = tape.call("matrices.given", name, *[tape.step("True")] * letter.transposed)
         if is_alone and not letter.function:
@@ -91,7 +93,7 @@ class Writer(Host):
     def _sum(self, matrix: Element) -> Step:
         """A pivot. If it is a function of one matrix, that matrix is diagonalised once."""
         algebra, tape, terms = self.algebra, self.tape, []
-        families = {algebra.atoms[atom].family for monomial in matrix for atom, _ in monomial}
+        families = algebra.families(matrix)
         has_one_word = len(matrix.keys() - {()}) == 1
         for monomial, c in matrix.items():
             operands = self.operands(monomial, diagonal=len(families) == 1)

@@ -186,7 +186,7 @@ def _is_nonzero_somewhere(ring: Ring, parts: Sequence[Polynomial]) -> bool:
             [float(c) * prod(map(pow, values, map(int, powers))) for powers, c in part.terms()]
             for part in parts
         ]
-    except (TypeError, OverflowError):  # a function with no values, or one past their range
+    except (TypeError, ValueError, OverflowError):  # a generator that has no value there
         return False
     return all(abs(sum(row)) > 1e-11 * sum(map(abs, row)) for row in rows)
 

@@ -367,3 +367,9 @@ def test_an_atom_that_loses_its_mass_where_it_goes_to_infinity():
     law = (Atoms([0, 1], [b, 1 - b]) + b) ** -1
     assert [law.mean().subs(b, value) for value in (0, R(1, 2))] == [1, R(4, 3)]
     assert law.var().subs(b, 0) == 0
+
+
+def test_a_density_whose_edges_are_not_real_for_every_value():
+    law, values = (rmt.KestenMcKay(a) + c) ** -1, {a: 3, c: 4}
+    given = law.pdf(x).subs({**values, x: R(1, 3)})
+    assert float(given) == pytest.approx(law.subs(values).pdf(1 / 3), rel=1e-13)

@@ -19,7 +19,9 @@ from rmtsym._core.errors import NoClosedFormError, TooLargeError
 from rmtsym._nodes.algebraic import Implicit
 from rmtsym._nodes.density import FormulaDensity
 from rmtsym._nodes.generic import Values, anchors
+from rmtsym._nodes.inverse import InverseNode
 from rmtsym._nodes.leaves import UniformNode, merged
+from rmtsym._nodes.maps import Affine
 from rmtsym._nodes.node import M, Node, W, Z
 from rmtsym.laws._formulas.atoms import GenericAtoms, Masses
 from rmtsym.laws._formulas.family import Case, Family
@@ -124,7 +126,11 @@ class ClosedForm(Joined):
     def _quadratic(self) -> list[sp.Expr]:
         """The coefficients a, b and c of the equation, in the stand-ins."""
         try:
-            terms = coefficients(self._curve, M)
+            core = self.family.node
+            while isinstance(core, Affine | InverseNode) and not self._may_change_curve:
+                core = core.inner  # which has the same degree, and a shorter curve
+            terms = [] if core is self.family.node else coefficients(core.curve, M)
+            terms = terms if len(terms) > 3 else coefficients(self._curve, M)
         except TooLargeError as error:
             raise NoClosedFormError(
                 f"{self._node} has no closed form, and its equation() is too large to derive. "

@@ -48,10 +48,10 @@ class Loop:
         self.algebra = Algebra(factors, field.one)
         self.formulas: Inverse | None = None
         if len(self.pairs) <= _MOST_SYMBOLS:
-            scalars = ([*map(field.variable, own)] for own in (self.unknowns, self.shifts))
+            unknowns, shifts = ([*map(field.variable, own)] for own in (self.unknowns, self.shifts))
             with suppress(TooLargeError):
                 self.formulas = self.inverted(
-                    self.algebra, field.number, self._inverse, self._at_rest, *scalars
+                    self.algebra, field.number, self._inverse, self._at_rest, unknowns, shifts
                 )
 
     @property

@@ -26,7 +26,7 @@ from rmtsym._nodes.node import M, Node, Printer, Values, W, Z, call
 from rmtsym._numerics.density.closed_forms import (
     square_root,
     square_root_density,
-    square_root_support,
+    square_root_table,
 )
 from rmtsym._numerics.density.support import Support
 from rmtsym._numerics.newton.solver import CertifiedSolver
@@ -104,7 +104,7 @@ class Wigner(Leaf):
         return CertifiedSolver(
             self.system,
             self.rational_points,
-            support=lambda: square_root_support(-radius, radius, fmpq(0)),
+            table=lambda: square_root_table(-radius, radius, variance),
             density=lambda x: square_root_density(x, -radius, radius, variance, over_x=False),
         )
 
@@ -158,7 +158,7 @@ class Wishart(Leaf):
         return CertifiedSolver(
             self.system,
             self.rational_points,
-            support=lambda: square_root_support(*edges, max(1 - 1 / ratio, fmpq(0))),
+            table=lambda: square_root_table(*edges, ratio * scale, max(1 - 1 / ratio, fmpq(0))),
             density=lambda x: square_root_density(x, *edges, ratio * scale, over_x=True),
         )
 

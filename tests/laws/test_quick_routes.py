@@ -154,8 +154,8 @@ def test_densities_that_are_predicted_from_their_neighbours(ratio):
     assert_allclose(law.pdf(x), law.pdf(np.tile(x, 4))[: len(x)], rtol=2e-12)
 
 
-@pytest.mark.parametrize("ratio", [1e-9, 0.25, 1 - 1e-12, 1, 1 + 1e-12, 2, 1e6])
+@pytest.mark.parametrize("ratio", [1e-9, 0.25, 1 - 1e-12, 1, 1 + sp.Rational(1, 10**30), 2, 1e6])
 def test_the_table_of_a_law_whose_edges_are_known(ratio):
     law = MarchenkoPastur(ratio, 3)
-    x = law.ppf(1 - np.array([0.999, 0.5, 1e-6]) * min(1, 1 / ratio))
+    x = law.ppf(1 - np.array([0.999, 0.5, 1e-6]) * float(min(1, 1 / ratio)))
     assert_allclose(law.cdf(x), law.cdf([*map(sp.Rational, x)], dps=20).astype(float), rtol=1e-13)

@@ -1,4 +1,4 @@
-"""The densities and supports of the semicircle and of Marchenko–Pastur, which need no search."""
+"""The densities and tables of the semicircle and of Marchenko–Pastur, which need no solver."""
 
 from math import isqrt
 
@@ -6,8 +6,9 @@ import numpy as np
 from flint import fmpq
 
 from rmtsym._numerics.arithmetic import rational
-from rmtsym._numerics.density.support import HARD_EDGE, SOFT_EDGE, Component, Span, Support
-from rmtsym._numerics.density.table import in_blocks
+from rmtsym._numerics.density.images import fitted
+from rmtsym._numerics.density.support import HARD_EDGE, SOFT_EDGE, Span, Support
+from rmtsym._numerics.density.table import Table, in_blocks
 
 
 def square_root(value: fmpq) -> fmpq:
@@ -15,11 +16,17 @@ def square_root(value: fmpq) -> fmpq:
     return fmpq(isqrt(int(value.p * value.q) << 400), int(value.q) << 200)
 
 
-def square_root_support(low: fmpq, high: fmpq, kernel: fmpq) -> Support:
-    """One interval, with a hard edge if it begins at 0, and an atom of mass ``kernel`` at 0."""
+def square_root_table(low: fmpq, high: fmpq, divisor: fmpq, kernel: fmpq | None = None) -> Table:
+    """The table of `square_root_density`. It is over x if it has a ``kernel``, the mass at 0."""
+    width, height = float(high - low), float((high - low) / divisor) / (2 * np.pi)
+
+    def density(edge: fmpq, offsets: np.ndarray) -> np.ndarray:
+        share = np.abs(offsets) / width
+        value = height * np.sqrt(share * (1 - share))
+        return np.asarray(value if kernel is None else value / (float(edge) + offsets))
+
     span = Span(low, high, SOFT_EDGE if low else HARD_EDGE, SOFT_EDGE)
-    pieces = [Component(fmpq(0), fmpq(0), kernel), Component(low, high, 1 - kernel)]
-    return Support([span], [piece for piece in pieces if piece.mass])
+    return fitted(density, Support([span], []), {fmpq(0): kernel} if kernel else {})
 
 
 def square_root_density(

@@ -1,4 +1,4 @@
-"""The table of a power or of a mixture, from tables that are right to round-off.
+"""The table of a power or of a mixture, or of any density that is right to round-off.
 
 The support and its exponents are known, so nothing is searched for. Each point is an exact anchor
 plus an offset, which keeps the digits of a density beside its edges.
@@ -39,7 +39,7 @@ def power_table(inner: Table, exponent: int, support: Support, atoms: Mapping[fm
         total = sum(inner.pdf_beside(sign * root, sign * moves) for sign in signs)
         return np.asarray(total * np.abs((float(root) + moves) / (exponent * y)))
 
-    return _fitted(density, support, atoms)
+    return fitted(density, support, atoms)
 
 
 def mixture_table(
@@ -54,10 +54,10 @@ def mixture_table(
         own = (w * t.pdf_beside(anchor, offsets) for t, w, low, high in terms if low < x < high)
         return sum(own, np.zeros(len(offsets)))
 
-    return _fitted(density, support, atoms)
+    return fitted(density, support, atoms)
 
 
-def _fitted(density: Density, support: Support, atoms: Mapping[fmpq, fmpq]) -> Table:
+def fitted(density: Density, support: Support, atoms: Mapping[fmpq, fmpq]) -> Table:
     """For a bounded support whose edges follow powers. Any other raises ConvergenceError."""
     work = [
         Panel(anchor, anchor, float((other - anchor) / 2), growth, 0.0, 1.0)

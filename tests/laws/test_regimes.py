@@ -373,3 +373,12 @@ def test_a_density_whose_edges_are_not_real_for_every_value():
     law, values = (rmt.KestenMcKay(a) + c) ** -1, {a: 3, c: 4}
     given = law.pdf(x).subs({**values, x: R(1, 3)})
     assert float(given) == pytest.approx(law.subs(values).pdf(1 / 3), rel=1e-13)
+
+
+def test_an_atom_at_zero_that_does_not_look_so():
+    law = Atoms([0, -c], [b, 1 - b]).mobius(a, 1, 1, -1).compress(R(1, 2))
+    values = {a: R(4, 3), b: R(1, 4), c: R(3, 4)}
+    given = {place.subs(values): mass.subs(values) for place, mass in law.atoms().items()}
+    assert (
+        {x: mass for x, mass in given.items() if mass} == {0: R(1, 2)} == law.subs(values).atoms()
+    )

@@ -415,3 +415,12 @@ def test_a_positive_matrix_whose_pivots_are_negative(kind):
     values = {key: value for key, value in case(31).items() if formula.has(key)}
     derived = rmt.derive({risk: formula})
     assert by_theorem(derived, values)[0][risk] == pytest.approx(derived.solve(values)[risk])
+
+
+def test_an_invariant_matrix_that_meets_no_deterministic_one_is_not_rotated():
+    C, Z = rmt.InvariantMatrix("C", [0.5, 1], d), rmt.GaussianMatrix("Z", d, n)
+    inverse = (C @ Z @ Z.T @ C / n + ridge * ONE).inv()
+    derived = rmt.derive({risk: Trace(inverse @ C @ inverse) * Trace(Sigma) / d**2})
+    values = {Sigma: np.ones(96), n: 144, ridge: 1.41076}
+    assert len(derived.fixed_point) == 1
+    assert by_theorem(derived, values)[0][risk] == pytest.approx(derived.solve(values)[risk], 1e-13)

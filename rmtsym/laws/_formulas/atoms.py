@@ -89,7 +89,7 @@ class GenericAtoms:
 
     def _apart(self, node: Node, *others: sp.Expr) -> Masses:
         """An operand's atoms. Two that meet are one, and may then be heavy enough to survive."""
-        masses = self.of(node)
+        masses = merged((_plain(x), mass) for x, mass in self.of(node).items())
         self.exceptions += [a - b for a, b in combinations({*masses, *others}, 2)]
         return masses
 
@@ -103,6 +103,11 @@ class GenericAtoms:
 def _larger(first: sp.Expr | int, second: sp.Expr) -> sp.Expr:
     """With symbols it is left for `simplified` to decide, which is quicker at that than sympy."""
     return sp.Max(first, second, evaluate=not (first - second).free_symbols)
+
+
+def _plain(location: sp.Expr) -> sp.Expr:
+    """The number that a formula cancels to, if it does."""
+    return own if location.free_symbols and (own := factored(location)).is_number else location
 
 
 def _tidy(location: sp.Expr) -> sp.Expr:

@@ -57,10 +57,15 @@ class Question:
     def without_invariants(self) -> "Question":
         """With each invariant matrix as U·D·Uᵀ, for a deterministic D and an orthogonal U.
 
-        If there is no other deterministic matrix, the first needs no U.
+        If none meets a deterministic matrix in a trace, the first needs no U.
         """
         factors, images = [*self.factors], dict[int, int]()
-        is_first = all(factor.is_random for factor in factors)
+        fixed = {k for k, factor in enumerate(factors) if not factor.is_random}
+        invariant = {k for k, factor in enumerate(factors) if isinstance(factor, InvariantFactor)}
+        is_first = not fixed or not any(
+            kind is Kind.MATRIX or (own & fixed and own & invariant)
+            for kind, own in ((q.kind, words.indices(q.word)) for q in self.quantities)
+        )
         for index, factor in enumerate(self.factors):
             if isinstance(factor, InvariantFactor):
                 factors[index] = SymmetricFactor(factor.rows, factor.columns, factor.law)

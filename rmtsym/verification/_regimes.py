@@ -84,8 +84,10 @@ class Comparison:
         numbers = _Numbers(member)
         for name, formula in self.formulas.items():
             own = formula.subs(values)
+            parts = zip(sp.flatten([formula]), sp.flatten([own]), strict=False)  # as of a support
+            is_silent = all(isinstance(f, sp.Piecewise) and part is sp.nan for f, part in parts)
             for place, (given, true, scale) in numbers.pairs(name, own):
-                if given is None and isinstance(formula, sp.Piecewise) and own is sp.nan:
+                if given is None and is_silent:
                     self.tally["silent"] += 1
                 elif given is not None and agree(given, true, scale):
                     self.tally["right"] += 1

@@ -11,6 +11,7 @@ from rmtsym import Atoms, MarchenkoPastur, Semicircle
 from rmtsym._algebra.cells import Decomposition
 from rmtsym._algebra.conditions import Conditions, simplified
 from rmtsym.testing import check_law
+from rmtsym.verification._regimes import Comparison
 
 R = sp.Rational
 a, b, d, n, v, w, x, z, m = sp.symbols("a b d n v w x z m")
@@ -382,3 +383,14 @@ def test_an_atom_at_zero_that_does_not_look_so():
     assert (
         {x: mass for x, mass in given.items() if mass} == {0: R(1, 2)} == law.subs(values).atoms()
     )
+
+
+@pytest.mark.slow
+def test_a_support_that_leaves_out_a_wall_is_silent_there_and_not_wrong():
+    law = (Atoms([-1, a], [0.75, 0.25]) + Atoms([-1, -3])) ** -1
+    comparison, wall = Comparison(law), {a: 16 * sp.sqrt(3) / 33 + R(21, 11)}
+    comparison.formulas = {"support": comparison.formulas["support"]}
+    comparison.check(wall, law.subs(wall))
+    assert comparison.tally["silent"] == 1
+    with pytest.raises(AssertionError, match="formula for support"):
+        comparison.check({a: 1}, law.subs(a, R(11, 10)))

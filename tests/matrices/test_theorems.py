@@ -424,3 +424,10 @@ def test_an_invariant_matrix_that_meets_no_deterministic_one_is_not_rotated():
     values = {Sigma: np.ones(96), n: 144, ridge: 1.41076}
     assert len(derived.fixed_point) == 1
     assert by_theorem(derived, values)[0][risk] == pytest.approx(derived.solve(values)[risk], 1e-13)
+
+
+def test_an_inverse_that_has_values_is_not_called_singular():
+    """A skew part makes one self-energy 0, which the theorem would have to divide by."""
+    verdict, detail = check(82318, draws=16)
+    assert verdict == "right, without a theorem"
+    assert "no theorem to state" in detail

@@ -53,7 +53,10 @@ def reduced(
             )
         equations = [essential(equation, equation.top) for equation in equations]
         if any(equation.top.is_constant() for equation in equations):
-            raise ZeroDivisionError
+            raise NoClosedFormError(
+                "the fixed point of an inverse makes one of its own divisors 0, so there is no "
+                "theorem to state. Use solve, which has the values unless the inverse is singular."
+            )
         options = [
             ((owners[k] != unknown, removable[unknown], value.size), k, unknown, value)
             for k, equation in enumerate(equations)

@@ -10,7 +10,15 @@ import sympy as sp
 
 from rmtsym._algebra import series
 from rmtsym._algebra.radicals import roots
-from rmtsym._algebra.ring import Polynomial, Ring, coefficients, factor_list, factored, trimmed
+from rmtsym._algebra.ring import (
+    Polynomial,
+    Ring,
+    by_degree,
+    coefficients,
+    factor_list,
+    factored,
+    trimmed,
+)
 from rmtsym._algebra.walls import singular_parts
 
 _U, _T = sp.Dummy("u"), sp.Dummy("t")
@@ -114,8 +122,8 @@ def _rows(polynomial: sp.Expr) -> tuple[tuple[sp.Expr, ...], ...]:
     def entry(c: Polynomial) -> sp.Expr:
         return factored(ring.related(c))
 
-    by_u = ring.coefficients(ring.numerator(polynomial), 0)
-    rows = [trimmed([*map(entry, ring.coefficients(row, 1))], sp.S.Zero) for row in by_u]
+    by_u = by_degree(ring.numerator(polynomial), 0)
+    rows = [trimmed([*map(entry, by_degree(row, 1))], sp.S.Zero) for row in by_u]
     rows = trimmed(rows, [sp.S.Zero])
     common = min(j for row in rows for j, c in enumerate(row) if c != 0)
     return tuple(tuple(row[common:] or [sp.S.Zero]) for row in rows)

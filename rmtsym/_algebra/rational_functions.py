@@ -12,7 +12,7 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly_ctx
 
 from rmtsym._algebra.numbers import from_rational
-from rmtsym._algebra.ring import Polynomial
+from rmtsym._algebra.ring import Polynomial, by_degree
 from rmtsym._core.errors import TooLargeError
 
 MAX_TERMS = 3000  # of a numerator and a denominator together
@@ -208,10 +208,7 @@ def _homogeneous(
     polynomial: Polynomial, index: int, value: RationalFunction
 ) -> tuple[Polynomial, int]:
     """The polynomial at a value of one variable, times the value's denominator to the degree."""
-    coefficients: list[Polynomial] = []
-    while polynomial or not coefficients:
-        polynomial, lowest = divmod(polynomial, value.field.generators[index])
-        coefficients.append(lowest)
+    coefficients = by_degree(polynomial, index)
     total = coefficients[-1]
     for k, coefficient in enumerate(coefficients[-2::-1], start=1):
         total = total * value.top + coefficient * value.bottom**k

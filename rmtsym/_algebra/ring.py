@@ -99,14 +99,6 @@ class Ring:
         top, bottom = self.fraction(expression)
         return top / top.gcd(bottom)
 
-    def coefficients(self, polynomial: Polynomial, index: int) -> list[Polynomial]:
-        """In one of the variables, from the lowest degree up."""
-        found: list[Polynomial] = []
-        while polynomial or not found:
-            polynomial, lowest = divmod(polynomial, self._context.gen(index))
-            found.append(lowest)
-        return found
-
     def related(self, polynomial: Polynomial) -> sp.Expr:
         """Back to sympy, and multiplied out again where the variables' relations have made sums."""
         is_plain = all(isinstance(g, sp.Symbol | sp.CRootOf) for g in self.generators)
@@ -210,7 +202,16 @@ def _in_its_field(number: sp.Expr) -> sp.Expr | None:
 def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     """The coefficients of a polynomial in one variable, from the lowest degree up."""
     ring = Ring([polynomial], [variable], inverses=True)
-    return trimmed([*map(ring.related, ring.coefficients(ring.fraction(polynomial)[0], 0))], 0)
+    return trimmed([*map(ring.related, by_degree(ring.fraction(polynomial)[0], 0))], 0)
+
+
+def by_degree(polynomial: Polynomial, index: int) -> list[Polynomial]:
+    """The coefficients of one of FLINT's polynomials in one variable, from the lowest degree up."""
+    variable, found = polynomial.context().gen(index), list[Polynomial]()
+    while polynomial or not found:
+        polynomial, lowest = divmod(polynomial, variable)
+        found.append(lowest)
+    return found
 
 
 def trimmed(terms: list[Any], zero: Any) -> list[Any]:

@@ -319,9 +319,8 @@ def counts(weights: np.ndarray, n: int) -> np.ndarray:
 
 def check_weights(weights: Sequence[sp.Expr]) -> None:
     repeats = Counter(weights)
-    for weight in repeats:
-        if not (weight.is_Rational and weight.p >= 0):
-            non_negative(weight, f"weights[{weights.index(weight)}]")
+    for weight, k in dict(zip(weights, range(len(weights)), strict=True)).items():
+        non_negative(weight, f"weights[{k}]")
     if factored(total := sp.Add(*(count * weight for weight, count in repeats.items()))) != 1:
         raise InvalidValueError(
             f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
@@ -347,8 +346,7 @@ class Atomic(_Discrete):
     @classmethod
     def checked(cls, values: Sequence[sp.Expr], weights: Sequence[sp.Expr], **tag: int) -> Node:
         for k, value in enumerate(values):
-            if not isinstance(value, sp.Rational):
-                exact(value, f"values[{k}]")
+            exact(value, f"values[{k}]")
         check_weights(weights)
         return cls(frozenset(merged(zip(values, weights, strict=True)).items()), **tag)
 

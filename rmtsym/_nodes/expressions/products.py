@@ -95,8 +95,7 @@ class Products:
         if len(own) < 2 or len(ends) > 1 or None in ends:
             return None
         middle, (first, *_, last) = Plus(tuple(Times(c, tuple(p[1:-1])) for c, p in own)), own[0][1]
-        is_apart = words.are_apart([first, middle])
-        return self._sandwich([first, middle, last], side) if is_apart else None
+        return self._sandwich([first, middle, last], side)
 
     def _power(self, parts: Sequence[Word], side: sp.Expr) -> Node | None:
         """A power of a symmetric sum, or the inverse of one, if that sum falls into free parts."""

@@ -62,7 +62,7 @@ _TAIL_RULES = (
     (16, -1e14, 1e15),
     *((16, -(4.0**k), 4.0 ** (k + 1)) for k in (14, 17, 20, 23)),
 )
-_NOISY_ZERO = 1e-11
+_NOISY_ZERO = 1e-11  # the share of its size below which a number is 0, at the second try
 _SHRINKING = 0.8  # the most that a step along those last four rules may be of the one before
 _TRUNCATION = 1e-7  # the most by which two estimates of a trace may differ, relatively
 DIGITS = 130  # decimal ones, which is more than the BITS of refinement

@@ -52,8 +52,8 @@ def exact(value: Any, name: str) -> sp.Expr:
 def exact_doubles(values: np.ndarray) -> list[sp.Rational]:
     """`exact` for each of many finite doubles, most of which are near no simple fraction.
 
-    Euclid's algorithm is exact in doubles. Its last remainder is the least |s·x − r| that any
-    allowed denominator s gives, and so rules most of them out at once.
+    Euclid's algorithm is exact in doubles, and ends at the last convergent with an allowed
+    denominator. The nearest allowed fraction is that one, or lies between it and the one before.
     """
     size = np.abs(values)
     divisor, remainder = np.ones(len(size)), size % 1
@@ -67,11 +67,14 @@ def exact_doubles(values: np.ndarray) -> list[sp.Rational]:
         divisor[i], remainder[i] = remainder[i], rest[go]
         before[i], denominator[i] = denominator[i], following[go]
         i = i[remainder[i] > 0]
-    may_be_simple = remainder <= 1.1e-14 * _LARGEST_DENOMINATOR * size
+    k = (_LARGEST_DENOMINATOR - before) // denominator
+    miss = np.minimum(
+        remainder / denominator, (divisor - k * remainder) / (before + k * denominator)
+    )
     decimals = map(Decimal, map(repr, values.tolist()))
     return [
         _fraction(x, rounded=True) if near else sp.Rational.from_coprime_ints(*x.as_integer_ratio())
-        for x, near in zip(decimals, may_be_simple, strict=True)
+        for x, near in zip(decimals, (miss <= 1.1e-14 * size).tolist(), strict=True)
     ]
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import groupby
 from typing import Any, ClassVar
 from uuid import uuid4
 
@@ -318,9 +319,11 @@ def counts(weights: np.ndarray, n: int) -> np.ndarray:
 
 
 def check_weights(weights: Sequence[sp.Expr]) -> None:
-    repeats = Counter(weights)
-    for weight, k in dict(zip(weights, range(len(weights)), strict=True)).items():
+    repeats, k = Counter[sp.Expr](), 0
+    for weight, run in groupby(weights):  # equal weights are met once, as sympy is slow to hash
         non_negative(weight, f"weights[{k}]")
+        repeats[weight] += (count := len([*run]))
+        k += count
     if factored(total := sp.Add(*(count * weight for weight, count in repeats.items()))) != 1:
         raise InvalidValueError(
             f"weights must sum to 1, got {shown(list(weights))}, whose sum is "
@@ -331,9 +334,12 @@ def check_weights(weights: Sequence[sp.Expr]) -> None:
 def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
     masses: dict[sp.Expr, sp.Expr] = {}
     for value, weight in pairs:
-        masses[value] = masses[value] + weight if value in masses else weight
+        count, earlier = len(masses), masses.setdefault(value, weight)
+        if len(masses) == count:
+            masses[value] = earlier + weight
     # sympy can take minutes to find that it cannot tell whether a formula with cases is 0.
-    zeros = {w for w in set(masses.values()) if not w.has(sp.Piecewise, sp.Max) and w.is_zero}
+    weights = {weight for weight, _ in groupby(masses.values())}
+    zeros = {w for w in weights if not w.has(sp.Piecewise, sp.Max) and w.is_zero}
     return {x: w for x, w in masses.items() if w not in zeros} if zeros else masses
 
 
@@ -354,9 +360,17 @@ class Atomic(_Discrete):
     def masses(self) -> Mapping[sp.Expr, sp.Expr]:
         if not all(value.is_number for value, _ in self.pairs):
             return dict(sorted(self.pairs, key=lambda pair: sp.default_sort_key(pair[0])))
-        # Doubles put them nearly in order, and then few exact comparisons are needed.
-        nearly = sorted(self.pairs, key=lambda pair: _rough(pair[0]))
-        return dict(sorted(nearly, key=lambda pair: to_rational(pair[0])))
+        pairs = [*self.pairs]
+        rough = np.array([_rough(value) for value, _ in pairs])
+        pairs = [pairs[k] for k in np.argsort(rough).tolist()]
+        if not (np.diff(np.sort(rough)) > 0).all():  # doubles cannot tell the order
+            pairs.sort(key=lambda pair: to_rational(pair[0]))
+        return dict(pairs)
+
+    @cached_property
+    def atoms(self) -> dict[sp.Expr, sp.Expr]:
+        is_plain = all(weight.is_Rational and weight.p > 0 for weight in self.masses.values())
+        return dict(self.masses) if is_plain else super().atoms
 
     @property
     def parameters(self) -> Iterable[sp.Expr]:
@@ -381,7 +395,7 @@ class Atomic(_Discrete):
 
 
 def _rough(number: sp.Expr) -> float:
-    return number.p / number.q if number.is_Rational and number.p.bit_length() < 1000 else 0.0
+    return number.p / number.q if number.is_Rational and number.p.bit_length() < 1000 else np.nan
 
 
 def point(value: sp.Expr) -> Node:

@@ -21,7 +21,7 @@ from flint import fmpq
 
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import WITNESS_BITS, curves
-from rmtsym._algebra.numbers import from_rational, to_rational
+from rmtsym._algebra.numbers import from_rational, to_rational, to_rationals
 from rmtsym._algebra.quadratic import LeadingTerms, root_at_zero
 from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import (
@@ -226,10 +226,8 @@ class Node(ABC):
     def solver(self) -> Solver:
         """What computes this law's numbers. A class overrides this, or `system`, or both."""
         if self.masses:
-            return AtomsSolver(
-                [(to_rational(x), to_rational(mass)) for x, mass in self.masses.items()],
-                self.rational_points,
-            )
+            values, masses = map(to_rational, self.masses), to_rationals(self.masses.values())
+            return AtomsSolver([*zip(values, masses, strict=True)], self.rational_points)
         support = (lambda: self.support) if self.has_known_support else None
         return solver_of(self.system, self.rational_points, support)
 

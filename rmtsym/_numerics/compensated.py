@@ -4,11 +4,33 @@ A number is an unevaluated sum (high, low) of two doubles (Dekker 1971). With a 
 this is some forty times faster than FLINT's scalars, and it is all that a table of doubles needs.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
+from flint import fmpq
 
 DoubleDouble = tuple[np.ndarray, np.ndarray]
 
 ROUNDOFF = 2.0**-102
+
+
+@contextmanager
+def unbuffered() -> Iterator[None]:
+    """numpy copies a column that meets rows shorter than its buffer, which triples the time."""
+    with np.errstate():
+        np.setbufsize(64)
+        yield
+
+
+def _remainder(exact: fmpq, rounded: float) -> float:
+    (p, q), denominator = rounded.as_integer_ratio(), int(exact.q)
+    return (int(exact.p) * q - p * denominator) / (denominator * q)
+
+
+def remainders(exact: np.ndarray, rounded: np.ndarray) -> np.ndarray:
+    """The low parts of rational numbers, whose high parts are given."""
+    return np.asarray(np.frompyfunc(_remainder, 2, 1)(exact, rounded), dtype=float)
 
 
 def _two_sum(a: np.ndarray, b: np.ndarray) -> DoubleDouble:
@@ -28,17 +50,25 @@ def _add(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     return total, error + (a[1] + b[1])
 
 
+def _two_product(a: np.ndarray, b: np.ndarray) -> DoubleDouble:
+    product, (a1, a2), (b1, b2) = a * b, _halves(a), _halves(b)
+    return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+
+
 def _multiply(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
-    product = a[0] * b[0]
-    (a1, a2), (b1, b2) = _halves(a[0]), _halves(b[0])
-    error = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+    product, error = _two_product(a[0], b[0])
     return product, error + (a[0] * b[1] + a[1] * b[0])
+
+
+def _square(a: DoubleDouble) -> DoubleDouble:
+    product, (a1, a2) = a[0] * a[0], _halves(a[0])
+    return product, ((a1 * a1 - product) + 2 * a1 * a2) + a2 * a2 + 2 * a[0] * a[1]
 
 
 def _divide(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     quotient = a[0] / b[0]
-    high, low = _multiply((quotient, np.zeros(())), b)
-    return quotient, ((a[0] - high) + (a[1] - low)) / b[0]
+    high, low = _two_product(quotient, b[0])
+    return quotient, ((a[0] - high) + (a[1] - low - quotient * b[1])) / b[0]
 
 
 def _row_sums(a: DoubleDouble) -> DoubleDouble:
@@ -56,11 +86,14 @@ def _row_sums(a: DoubleDouble) -> DoubleDouble:
 def cauchy_sum(
     z: DoubleDouble, values: DoubleDouble, weights: DoubleDouble
 ) -> tuple[DoubleDouble, np.ndarray]:
-    """The sum at each complex z, and the differences z − t rounded to doubles."""
+    """The sum at each complex z, and each 1/(z − t) in doubles."""
     high, low = z[0][:, None], z[1][:, None]
     x = _two_sum(*_add((high.real, low.real), (-values[0], -values[1])))
     y = (high.imag, low.imag)
-    share = _divide(weights, _add(_multiply(x, x), _multiply(y, y)))
+    square = _add(_square(x), _square(y))
+    share = _divide(weights, square)
     real = _row_sums(_multiply(share, x))
     imaginary = _multiply(_row_sums(share), (z[0].imag, z[1].imag))
-    return (real[0] - 1j * imaginary[0], real[1] - 1j * imaginary[1]), x[0] + 1j * y[0]
+    inverse = np.empty(x[0].shape, complex)
+    inverse.real, inverse.imag = x[0] / square[0], -y[0] / square[0]
+    return (real[0] - 1j * imaginary[0], real[1] - 1j * imaginary[1]), inverse

@@ -13,7 +13,7 @@ from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.newton.certify import blocks
 from rmtsym._numerics.newton.solver import CertifiedSolver
 from rmtsym._numerics.solver import SingularPoints, Solver
-from rmtsym._numerics.subordination.leaves import AtomsSystem
+from rmtsym._numerics.subordination.atoms import AtomsSystem
 
 
 class AtomsSolver(CertifiedSolver):

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import rmtsym as rmt
 from rmtsym import Atoms, MarchenkoPastur, Mixture, Semicircle
 from rmtsym._core.exact import exact, exact_doubles
+from rmtsym._numerics.arithmetic import Arithmetic, Ball
 
 d, n, t = sp.symbols("d n t")
 X, Y = (rmt.GaussianMatrix(name, d, n) for name in "XY")
@@ -159,3 +160,21 @@ def test_the_table_of_a_law_whose_edges_are_known(ratio):
     law = MarchenkoPastur(ratio, 3)
     x = law.ppf(1 - np.array([0.999, 0.5, 1e-6]) * float(min(1, 1 / ratio)))
     assert_allclose(law.cdf(x), law.cdf([*map(sp.Rational, x)], dps=20).astype(float), rtol=1e-13)
+
+
+@pytest.mark.parametrize("kind", ["flat", "centred", "decades", "cluster", "one heavy"])
+def test_the_quick_bound_on_a_sum_over_atoms_covers_the_bound_term_by_term(kind):
+    rng = np.random.default_rng(0)
+    values = {
+        "centred": rng.normal(size=200),
+        "decades": 10 ** rng.uniform(-6, 6, 200),
+        "cluster": 1e6 + rng.random(200),
+    }.get(kind, rng.uniform(1, 10, 200))
+    weights = np.append(1e6 if kind == "one heavy" else 1, np.ones(199))
+    system = rmt.Atoms(values, weights / weights.sum())._node.system
+    offsets = np.ptp(values) * 10 ** rng.uniform(-7, 14, 300) * np.exp(3.14j * rng.random(300))
+    z = rng.choice(values, 300) + offsets
+    arguments = Arithmetic(53, bounded=True), Ball(z, roundings=2)
+    quick, slow = system._quick(*arguments)[0], system._bounded(*arguments)[0]
+    assert_allclose(quick.centre, slow.centre, rtol=1e-9)
+    assert 1 - 1e-6 < (quick.radius / slow.radius).min() < (quick.radius / slow.radius).max() < 10

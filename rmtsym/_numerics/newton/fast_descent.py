@@ -16,25 +16,30 @@ _FALL = 4  # by which one step divides the height
 _STRAIGHT, _LANDED = 0.15, 1e-3
 _MAX_STEPS, _MAX_LANDING = 40, 6
 _STENCIL, _SURE = 12, 1e-10  # scouts that predict a point, and the relative error that is trusted
+_SLACK = 50  # by which a landing may be rougher than that of a path
 _WORTH_SCOUTING = 40_000  # points × terms, from which arithmetic costs more than numpy's calls
 
 
 def fast_descent(
     system: LawSystem, x: np.ndarray, goal: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The states at the points x + i·goal, and which of them are the physical solution."""
+    """The states at the points x + i·goal, and which of them are the physical solution.
+
+    They are within one Newton step of round-off.
+    """
     state, arrived = np.zeros((system.size, len(x)), complex), np.zeros(len(x), bool)
     rest = np.argsort(x)
     if len(x) * system.cost > _WORTH_SCOUTING and len(x) > 64:
-        scouts, rest = rest[::8], np.delete(rest, np.s_[::8])
+        scouts, rest = rest[::6], np.delete(rest, np.s_[::6])
         state[:, scouts], arrived[scouts] = fast_descent(system, x[scouts], goal[scouts])
         if len(known := scouts[arrived[scouts]]) >= _STENCIL:
             guess, doubt, rise, span = _between(x[known], state[:, known], x[rest])
             # A guess as good as this would only be confirmed, and the caller does that anyway.
             is_sure = (doubt <= _SURE * np.abs(guess)).all(axis=0) & (np.ptp(goal) == 0)
             state[:, rest], arrived[rest], i = guess, is_sure, np.flatnonzero(~is_sure)
-            rest, guess, y, pace = rest[i], guess[:, i], goal[rest[i]], 16 * np.abs(rise[:, i])
-            arrived[rest] = correct(system, DOUBLES, x[rest], y, y + span[i], guess, pace).done
+            rest, guess, y = rest[i], guess[:, i], goal[rest[i]]
+            scale, pace = y + _SLACK * span[i], 16 * _SLACK * np.abs(rise[:, i])
+            arrived[rest] = correct(system, DOUBLES, x[rest], y, scale, guess, pace).done
             state[:, rest], rest = guess, rest[~arrived[rest]]
     if len(rest):
         state[:, rest], arrived[rest] = _fall(system, x[rest], goal[rest])
@@ -50,12 +55,12 @@ def _between(knots: np.ndarray, states: np.ndarray, x: np.ndarray) -> tuple[np.n
     span, rise = knots[right] - knots[right - 1], states[:, right] - states[:, right - 1]
     line = states[:, right - 1] + rise * ((x - knots[right - 1]) / span)
     first = (right - _STENCIL // 2).clip(0, len(knots) - _STENCIL)
-    curve, product, differences = states[:, first], np.ones(len(x)), states
+    curve, product, differences = states.take(first, axis=1), np.ones(len(x)), states
     for k in range(1, _STENCIL):
         differences = np.diff(differences) / (knots[k:] - knots[:-k])
         product *= x - knots[first + k - 1]
-        curve += (last := differences[:, first] * product)
-    settles = (100 * np.abs(last) <= np.abs(curve - line)).all(axis=0)
+        curve += (last := differences.take(first, axis=1) * product)
+    settles = (3 * np.abs(last) <= np.abs(curve - line)).all(axis=0)
     return np.where(settles, curve, line), np.where(settles, np.abs(last), np.inf), rise, span
 
 

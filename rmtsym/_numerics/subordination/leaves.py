@@ -1,22 +1,16 @@
 """The equations of the laws that trees are built from."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
-from flint import acb, arb, fmpq
+from flint import fmpq
 
-from rmtsym._core.sizes import slices
-from rmtsym._numerics import compensated
 from rmtsym._numerics.arithmetic import (
     DOUBLES,
     Arithmetic,
-    Ball,
     Operand,
     approximate,
     choose,
-    concatenate,
     fractional,
     logarithm,
     magnitude,
@@ -31,7 +25,6 @@ from rmtsym._numerics.system import (
     SheetTest,
     State,
     Tangent,
-    self_energy,
 )
 
 
@@ -183,136 +176,3 @@ class UniformSystem(KnownSupportSystem):
         from_above = (rough.imag == 0) & (side > 0)
         twice = choose(from_above, -logarithm(1 / ratio), logarithm(ratio))
         return choose(magnitude(z) > 2.0 ** (arithmetic.bits / 16), far, z - 2 / twice)
-
-
-class AtomsSystem(KnownSupportSystem):
-    """h = ψ/G, where G = Σ w/(z − t) and ψ = Σ w t/(z − t), for increasing values t."""
-
-    explicit = True
-    _MANY = 24  # atoms, from which the sums are worth their special forms
-
-    def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
-        first_moments = [t * w for t, w in zip(values, weights, strict=True)]
-        self._exact = np.array(
-            [np.fromiter(row, object) for row in (values, weights, first_moments)]
-        )
-        self._rounded = self._exact.astype(float)
-        self.cost = len(values)
-        self.mean = sum(first_moments, fmpq(0))
-        self.hull = (values[0], values[-1])
-
-    @cached_property
-    def _pieces(self) -> Sequence[Component]:  # type: ignore[override]
-        return atomic(zip(*self._exact[:2], strict=True)).pieces
-
-    def closed_form(self) -> LawSystem:
-        return self
-
-    def guess(self, arithmetic: Arithmetic, z: Operand) -> list[Operand]:
-        return [self._evaluate(arithmetic, z)[0]]
-
-    def linearise(self, arithmetic: Arithmetic, z: Operand, state: State, side: Operand) -> Tangent:
-        h, slope = self._evaluate(arithmetic, z)
-        shift = h - state[0]
-        return Tangent(shift, slope, [shift], [slope], [None], [], jump=shift)
-
-    def _evaluate(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        """h and h′. A few points at a time, so that arrays of points × atoms stay in the cache."""
-        if self.cost < self._MANY or arithmetic.bits > 128:
-            kernel = self._bounded if arithmetic.native and arithmetic.bounded else self._plain
-        elif arithmetic.native:
-            return self._quick(arithmetic, z)
-        else:
-            kernel = self._compensated
-        size, count = max(2**14 // self.cost, 1), len(z)
-        if count <= size:
-            return kernel(arithmetic, z)
-        parts = [kernel(arithmetic, z[k : k + size]) for k in range(0, count, size)]
-        h, slope = map(concatenate, zip(*parts, strict=True))
-        return h, slope
-
-    def _plain(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        """h′ = −Σ w ((h − t)/(z − t))² is a form that does not cancel far from the atoms."""
-        values, weights, first_moments = (
-            self._rounded if arithmetic.native else arithmetic.adopt(self._exact)
-        )
-        inverse = 1 / (z[:, None] - values)
-        g, psi = inverse @ weights, inverse @ first_moments
-        h = psi / g if arithmetic.native else self_energy(z, g, psi)
-        deviation = (h[:, None] - values) * inverse
-        return h, -((deviation * deviation) @ weights)
-
-    def _quick(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        """h in real arithmetic, and h′ = (h·Σ w/(z − t)² − Σ w t/(z − t)²)/G."""
-        point, is_bounded = approximate(z), isinstance(z, Ball)
-        sums, y = self._sums(point, is_bounded), point.imag
-        nearer, real, fourth, mixed = sums[:4]
-        g, psi = real - 1j * y * nearer
-        squares = nearer - 2 * y * (y * fourth + 1j * mixed)
-        h = psi / g
-        slope = (h * squares[0] - squares[1]) / g
-        if not is_bounded:
-            return h, slope
-        # The bound of `_bounded`, with |h − t| ≤ |Re h − t| + |Im h|.
-        nearer, near, lever = sums[4:]
-        lever += np.abs(h.imag) * nearer
-        summed, blur = (4 * arithmetic.epsilon * (np.abs(h) * s[0] + s[1]) for s in (near, nearer))
-        moved = z.radius * lever[0] + arithmetic.epsilon * lever[1]
-        return Ball(h, (moved + summed) / np.abs(g)), Ball(slope, blur / np.abs(g))
-
-    def _sums(self, z: np.ndarray, is_bounded: bool) -> np.ndarray:
-        """With s = 1/|z − t|² and d = Re(z − t)·s, the sums of s, d, s² and d·s against w and w·t.
-
-        For a bound, also those of s, √s and |Re h − t|·s against w and |w·t|.
-        """
-        values, both = self._rounded[0], self._rounded[1:, :, None]
-        sums, sizes = np.empty((7, 2, len(z), 1)), np.abs(both)
-        x, y, size = z.real[:, None], z.imag[:, None], max(2**15 // self.cost, 1)
-        room = np.empty((3, min(size, len(z)), self.cost))
-        for i in slices(len(z), size):
-            s, d, term = room[:, : len(z[i])]
-            np.subtract(x[i], values, out=d)
-            np.multiply(d, d, out=s)
-            s += y[i] * y[i]
-            np.divide(1, s, out=s)
-            d *= s
-            sums[0, :, i], sums[1, :, i] = s @ both, d @ both
-            sums[2, :, i] = np.multiply(s, s, out=term) @ both
-            sums[3, :, i] = np.multiply(d, s, out=term) @ both
-            if is_bounded:
-                g, psi = sums[1, :, i] - 1j * y[i] * sums[0, :, i]
-                sums[4, :, i], sums[5, :, i] = s @ sizes, np.sqrt(s, out=term) @ sizes
-                np.abs(np.subtract((psi / g).real, values, out=term), out=term)
-                sums[6, :, i] = np.multiply(term, s, out=term) @ sizes
-        return sums[..., 0]
-
-    def _bounded(self, arithmetic: Arithmetic, z: Ball) -> tuple[Operand, Operand]:
-        """Moving z against one atom by δ moves h by w·|(h − t)/(z − t)²|·δ/|G|."""
-        values, weights, first_moments = self._rounded
-        h, slope = self._plain(arithmetic, z.centre)
-        inverse = 1 / (z.centre[:, None] - values)
-        size = np.abs(inverse)
-        lever = np.abs(h[:, None] - values) * size * size
-        moved = z.radius * (lever @ weights) + arithmetic.epsilon * (lever @ np.abs(first_moments))
-        summed = (
-            4 * arithmetic.epsilon * (size @ np.abs(first_moments) + np.abs(h) * (size @ weights))
-        )
-        return Ball(h, (moved + summed) / np.abs(inverse @ weights)), Ball(slope, roundings=8)
-
-    @cached_property
-    def _remainders(self) -> np.ndarray:
-        return (self._exact[:2] - np.frompyfunc(rational, 1, 1)(self._rounded[:2])).astype(float)
-
-    def _compensated(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        values, weights = zip(self._rounded[:2], self._remainders, strict=True)
-        high = approximate(z)
-        low = approximate(z - arithmetic.adopt(high))
-        total, differences = compensated.cauchy_sum((high, low), values, weights)
-        inverse = 1 / differences
-        size = np.abs(inverse)
-        error = compensated.ROUNDOFF * ((size + size * size * np.abs(high)[:, None]) @ weights[0])
-        blur = np.array([acb(arb(0, e), arb(0, e)) for e in np.nan_to_num(error, nan=1e300)])
-        h = z - 1 / (arithmetic.adopt(total[0]) + arithmetic.adopt(total[1]) + blur)
-        # h − t = (z − t) − 1/G keeps its digits when the atoms are close together, far from 0.
-        deviation = 1 - inverse / (total[0] + total[1])[:, None]
-        return h, arithmetic.adopt(-((deviation * deviation) @ weights[0]))

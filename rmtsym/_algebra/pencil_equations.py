@@ -19,7 +19,7 @@ from rmtsym._algebra.walls import kinks
 from rmtsym._core.errors import NoClosedFormError, TooLargeError
 
 _SAME = 1e-9
-_MAX_TERMS = 20_000
+MAX_TERMS = 20_000
 
 Fraction = tuple[Polynomial, Polynomial]
 Source = tuple[str | int, ...]  # the name of a matrix, any letter that it is of, a row and a column
@@ -71,12 +71,14 @@ def equations(
     relations: Mapping[int, sp.Poly],
     targets: Mapping[sp.Symbol, sp.Expr],
     traces: Sequence[sp.Symbol],
+    limit: int = MAX_TERMS,
 ) -> PencilPolynomials:
     """``relations`` has the polynomial F(R, w) of each symmetric letter's R-transform, which holds
     for the matrices (S, g) too. At a pole it is the polynomial of (H, κ), where H = (κ − T)⁻¹ is
     the corner of the inverse when the pencil has a border for T.
 
-    Each target is a formula in ``traces``, which name the outputs.
+    Each target is a formula in ``traces``, which name the outputs. No polynomial on the way may
+    have more terms than the ``limit``.
     """
     values: dict[sp.Symbol, complex] = {}
     known_numbers = numbers(pencil, solution)
@@ -132,13 +134,14 @@ def equations(
         size,
         ring,
         {j for _, j in entries},
+        limit,
     )
     for place, unknown in entries.items():
         top, bottom = inverse.get(place, (0 * ring.one, ring.one))
         found.append(ring.fraction(unknown)[0] * bottom - top)
     for relation, s, g in identities:
         blocks = ([[ring.fraction(v)[0] for v in row] for row in m.tolist()] for m in (s, g))
-        found += _matrix_identity(relation, ring, *blocks)
+        found += _matrix_identity(relation, ring, limit, *blocks)
     return PencilPolynomials(ring, [polynomial for polynomial in found if polynomial], values)
 
 
@@ -159,7 +162,7 @@ def _require_generic(generators: Sequence[sp.Expr]) -> None:
                 )
 
 
-def _matrix_identity(relation: sp.Poly, ring: Ring, *blocks: list) -> list[Polynomial]:
+def _matrix_identity(relation: sp.Poly, ring: Ring, limit: int, *blocks: list) -> list[Polynomial]:
     """The entries of F(S, g), by Horner's rule, and of S·g − g·S."""
     s, g = blocks
     terms = {powers: ring.fraction(c) for powers, c in relation.terms()}
@@ -176,26 +179,26 @@ def _matrix_identity(relation: sp.Poly, ring: Ring, *blocks: list) -> list[Polyn
         total = matrix_product(total, s)
         for a, b in places:
             total[a][b] = total[a][b] + row[a][b]
-            _check(total[a][b])
+            _check(total[a][b], limit)
     left, right = matrix_product(s, g), matrix_product(g, s)
     return [total[a][b] for a, b in places] + [left[a][b] - right[a][b] for a, b in places]
 
 
-def _check(polynomial: Polynomial) -> None:
-    if len(polynomial) > _MAX_TERMS:
+def _check(polynomial: Polynomial, limit: int) -> None:
+    if len(polynomial) > limit:
         raise TooLargeError(
-            f"the equations of this expression have more than the limit of {_MAX_TERMS} terms. "
+            f"the equations of this expression have more than the limit of {limit} terms. "
             f"Its values do not need them."
         )
 
 
 def _inverse(
-    matrix: Mapping[tuple[int, int], Fraction], size: int, ring: Ring, wanted: set[int]
+    matrix: Mapping[tuple[int, int], Fraction], size: int, ring: Ring, wanted: set[int], limit: int
 ) -> dict[tuple[int, int], Fraction]:
     """Some columns of the inverse, by Gauss–Jordan elimination on the simplest pivot left."""
 
     def reduced(top: Polynomial, bottom: Polynomial) -> Fraction:
-        _check(top)
+        _check(top, limit)
         common = top.gcd(bottom)
         return top / common, bottom / common
 

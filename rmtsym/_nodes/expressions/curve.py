@@ -15,6 +15,7 @@ import sympy as sp
 from rmtsym._algebra.branches import Branch, branches
 from rmtsym._algebra.eliminate import selected_curve
 from rmtsym._algebra.numbers import from_rational, to_rational
+from rmtsym._algebra.pencil_equations import MAX_TERMS
 from rmtsym._core.errors import (
     ConvergenceError,
     InvalidValueError,
@@ -32,6 +33,9 @@ _MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
 _WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
 _MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
 _PATIENCE, _QUICK_SIZE = 50_000, 450  # terms to factor; that bound times the pencil's unknowns
+# The longest polynomial on the way to a system, and that system's terms times its unknowns.
+# Past these, elimination takes longer than the pencil, and all but always fails.
+_QUICK_TERMS, _QUICK_WORK = 300, 4500
 _TINY_SIZE, _FEW_UNKNOWNS = 48, 8
 _MAX_SERIES = 40
 
@@ -119,8 +123,14 @@ class WithCurve(WithPencil):
         if solution is None:
             raise ConvergenceError(f"the pencil of {self} could not be solved.")
         ring, witness, state, keep = self.resolvent_traces(Z).reduced(
-            {M: -sum(map(mul, self.shares, g))}, g, generic, solution
+            {M: -sum(map(mul, self.shares, g))},
+            g,
+            generic,
+            solution,
+            _QUICK_TERMS if patience < inf else MAX_TERMS,
         )
+        if patience < inf and state.size * len(state.unknowns) > _QUICK_WORK:
+            raise too_large
         witness.patience, witness.is_hasty = patience, is_hasty
         final = witness.eliminated(witness.simplified(state, keep, 1), keep, _MAX_TERMS)
         if final is None:

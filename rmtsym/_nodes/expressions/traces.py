@@ -18,7 +18,7 @@ from rmtsym._algebra.eliminate import curves
 from rmtsym._algebra.elimination_at_a_point import PolynomialSystem, Witness
 from rmtsym._algebra.numbers import to_rational
 from rmtsym._algebra.pencil import Pencil
-from rmtsym._algebra.pencil_equations import Pole, Solution, equations
+from rmtsym._algebra.pencil_equations import MAX_TERMS, PencilPolynomials, Pole, Solution, equations
 from rmtsym._algebra.ring import Ring
 from rmtsym._algebra.words import Side, Word
 from rmtsym._core.errors import (
@@ -260,42 +260,25 @@ class Traces:
         names: Sequence[sp.Symbol],
         generic: Values,
         solution: Solution,
+        limit: int = MAX_TERMS,
     ) -> Reduced:
         """The system for targets that are formulas in the traces, from a generic solution."""
-        try:
-            return self._reduced(targets, names, generic, solution)
-        except ConvergenceError:  # round-off may have passed for a number, and 120 digits can tell
-            return self._reduced(targets, names, generic, solution._replace(zero=_NOISY_ZERO))
-
-    def _reduced(
-        self,
-        targets: Mapping[sp.Symbol, sp.Expr],
-        names: Sequence[sp.Symbol],
-        generic: Values,
-        solution: Solution,
-    ) -> Reduced:
         relations = {k: _relation(self.law(k), s) for k, s in solution.s.items()}
-        ring, system, values = equations(self.pencil, solution, relations, targets, names)
         scales = (complex(scale.xreplace(generic)) for scale in self.pencil.scales)
         traces = {
             n: sp.S(s * solution.g[p])
             for n, s, p in zip(names, scales, self.pencil.outputs, strict=True)
         }
-        rough = [
-            *values.values(),
-            *(complex(f.xreplace(traces).xreplace(generic)) for f in targets.values()),
-        ]
-        parameters = [_ball(g.xreplace(generic)) for g in ring.generators[len(rough) :]]
-        witness = Witness(system, rough, parameters)
-        state = witness.state(
-            (r for p in system for r in witness.relations(p)), frozenset(range(len(rough)))
-        )
-        if state is None:
-            raise ConvergenceError(
-                "the equations of this expression are degenerate at its solution, and determine "
-                "it only together with inequalities. Its values do not need them."
-            )
-        return Reduced(ring, witness, state, frozenset(range(len(values), len(rough))))
+        goals = [complex(f.xreplace(traces).xreplace(generic)) for f in targets.values()]
+
+        def attempt(own: Solution) -> Reduced:
+            found = equations(self.pencil, own, relations, targets, names, limit)
+            return _witnessed(found, [*found.values.values(), *goals], generic)
+
+        try:
+            return attempt(solution)
+        except ConvergenceError:  # round-off may have passed for a number, and 120 digits can tell
+            return attempt(solution._replace(zero=_NOISY_ZERO))
 
     # ---- Samples
 
@@ -327,6 +310,22 @@ class Traces:
                 "an inverse inside another is singular, so the expression has a limit but no "
                 "matrices. Write it without the inner inverse, or add a ridge to that."
             ) from error
+
+
+def _witnessed(found: PencilPolynomials, rough: Sequence[complex], generic: Values) -> Reduced:
+    """The factors of the polynomials that vanish at ``rough``: the unknowns, then the targets."""
+    ring, system, values = found
+    parameters = [_ball(g.xreplace(generic)) for g in ring.generators[len(rough) :]]
+    witness = Witness(system, rough, parameters)
+    state = witness.state(
+        (r for p in system for r in witness.relations(p)), frozenset(range(len(rough)))
+    )
+    if state is None:
+        raise ConvergenceError(
+            "the equations of this expression are degenerate at its solution, and determine "
+            "it only together with inequalities. Its values do not need them."
+        )
+    return Reduced(ring, witness, state, frozenset(range(len(values), len(rough))))
 
 
 def _ball(number: sp.Expr) -> acb:

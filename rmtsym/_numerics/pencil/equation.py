@@ -11,6 +11,7 @@ which may be infinite. So the pencil gets a border that holds T, and S is never 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -197,7 +198,19 @@ class PencilEquation(FixedPoint):
         slopes = self.linearised(constants, unknowns, None, mirrored=True)[2]
         finite = np.isfinite(slopes).all(axis=(1, 2))
         slopes[~finite] = 0
-        return np.where(finite, np.abs(np.linalg.eigvals(slopes)).max(axis=1, initial=0), np.inf)
+        # The map keeps matrices Hermitian, so it is a real one in the coordinates Re X + Im X.
+        eigenvalues = np.linalg.eigvals(slopes.real + slopes.imag[:, :, self._transposes])
+        return np.where(finite, np.abs(eigenvalues).max(axis=1, initial=0), np.inf)
+
+    @cached_property
+    def _transposes(self) -> list[int]:
+        """For the mirrored term of each pair of edges, that of the pair the other way round."""
+        letters = [e.letter for e in self.gaussians]
+        letters += [(-1 - k, False) for k, own in enumerate(self.uses) for _ in own.rows]
+        pairs = [
+            (e, f) for e, f in product(range(len(letters)), repeat=2) if letters[e] == letters[f]
+        ]
+        return [pairs.index(pair[::-1]) for pair in pairs]
 
     def entry(
         self, solved: Solved, place: tuple[int, int], direction: np.ndarray

@@ -14,7 +14,7 @@ from flint import fmpq
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.samples import unresolved
 from rmtsym._numerics.density.support import Interval
-from rmtsym._numerics.pencil.resolvent import ACCURACY, PLACED, Points, Resolvent
+from rmtsym._numerics.pencil.resolvent import ACCURACY, PLACED, Points, Resolvent, Trail
 
 MAX_ROUNDS = 40
 _LIGHTEST = ACCURACY / 100  # the least mass that a hunt looks for
@@ -22,6 +22,12 @@ _SLOPE_NOISE = 1e-7  # the relative error of G′ in a gap
 _CLEAR = 1e-3  # the most that an error may be of the signal which it is to reveal
 _AROUND = 1 + np.outer([-1, 1], [0.1, 1e-2, 1e-4]).ravel()  # multiples of a guessed distance
 FINEST = 1e-12  # the share of the radius, around an anchor, in which no other is looked for
+
+
+def _depth(points: Points) -> np.ndarray:
+    """The distance δ = |ρ/2ρ′| to an edge, if the density goes like δ^±½."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(points.cauchy.imag / (2 * points.slope.imag)))
 
 
 class PencilSurvey:
@@ -33,7 +39,9 @@ class PencilSurvey:
     def __init__(self, resolvent: Resolvent, singular_points: Iterable[fmpq]) -> None:
         self.resolvent, self.radius = resolvent, resolvent.radius
         self.anchors = sorted(singular_points)
-        self.known = resolvent.solve(self.radius * (np.arange(-17, 17) + 0.382) / 16)
+        self._trail = Trail(resolvent)
+        grid = self.radius * (np.arange(-17, 17) + 0.382) / 16
+        self.known = resolvent.solve(grid, trail=self._trail)
         # The radius of an expression with an inverse is only an estimate.
         self.solve(self.radius * np.outer([-1, 1], 2.0 ** np.arange(1, 12)))
         x = np.repeat(self._ends[1:-1], 2)
@@ -59,7 +67,7 @@ class PencilSurvey:
         return found, sharp
 
     def _solved(self, x: np.ndarray) -> Points:
-        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()))
+        found = self.resolvent.solve(x.ravel(), self._nearest(x.ravel()), self._trail)
         return found.taken(np.arange(x.size).reshape(x.shape))
 
     def _keep(self, found: Points) -> None:
@@ -103,29 +111,33 @@ class PencilSurvey:
     def _edges(self, outer: np.ndarray, inner: np.ndarray) -> None:
         """By bisection, which asks nothing of how the density behaves at an edge.
 
-        More points surround the place where a root law would put the edge, to hurry it along.
+        More points surround the place where a root law would put the edge, to hurry it along. It
+        ends early if the two nearest of them inside agree on that place.
         """
+        inward = np.sign(inner - outer)
         while (i := np.flatnonzero(self._apart(inner, outer))).size:
             points, width = self._nearest(inner[i]), (outer - inner)[i, None]
-            with np.errstate(all="ignore"):
-                guess = np.abs(points.cauchy.imag / (2 * points.slope.imag))[:, None] / np.abs(
-                    width
-                )
+            guess = _depth(points)[:, None] / np.abs(width)
             hurried = np.where(guess < 1, guess * _AROUND, np.linspace(0.1, 0.9, len(_AROUND)))
             shares = np.sort(np.c_[hurried.clip(0, 0.95), np.tile([0.25, 0.5, 0.75], (len(i), 1))])
             x = np.c_[outer[i], inner[i, None] + width * shares[:, ::-1], inner[i]]
-            first = np.argmax(np.c_[self.solve(x[:, 1:-1]).inside, i >= 0], axis=1)
-            outer[i], inner[i] = (x[np.arange(len(i)), first + k] for k in (0, 1))
-        self._add(self._polished(outer, np.sign(inner - outer)))
+            points, rows = self.solve(x[:, 1:-1]), np.arange(len(i))
+            first = np.argmax(np.c_[points.inside, i >= 0], axis=1)
+            outer[i], inner[i] = x[rows, first], x[rows, first + 1]
+            depths = np.where(points.inside, _depth(points), np.nan)
+            depths = np.pad(depths, ((0, 0), (0, 2)), constant_values=np.nan)
+            near, far = depths[rows, first], depths[rows, first + 1]
+            miss = np.abs(far - near - np.abs(np.diff(x, append=np.nan)[rows, first + 1]))
+            agree = (far > 2 * near) & (miss < np.minimum(FINEST * self.radius, _CLEAR * near))
+            j, near = (v[agree & (near < np.abs(outer - inner)[i])] for v in (i, near))
+            outer[j] = inner[j] = inner[j] - inward[j] * near
+        self._add(self._polished(outer, inward))
 
     def _polished(self, edges: np.ndarray, inward: np.ndarray) -> np.ndarray:
-        """Round-off may halt bisection early. But if the density goes like δ^±½, each point inside
-        tells δ = |ρ/2ρ′|, and that is believed where two of them agree.
-        """
+        """Round-off may halt bisection early. The depth of a point is believed where two agree."""
         distances = self.radius * 10.0 ** np.arange(-11, -5)
         points = self.solve(edges[:, None] + inward[:, None] * distances)
-        with np.errstate(all="ignore"):
-            shifts = np.abs(points.cauchy.imag / (2 * points.slope.imag)) - distances
+        shifts = _depth(points) - distances
         shifts[~(points.inside & (np.abs(shifts) < distances / 10))] = np.nan
         doubts = np.nan_to_num(np.abs(np.diff(shifts)), nan=np.inf)
         shift = shifts[np.arange(len(edges)), doubts.argmin(axis=1)]

@@ -24,6 +24,7 @@ _HOPELESS = 1e-5  # the share of G in noise, from which a path can only lose by 
 # relative noise of G, and never better than the second number.
 _RADIUS_NOISE, _RADIUS_FLOOR = 30, 1e-6
 _GAP_NOISE, _GAP_FLOOR = 1e3, 1e-7  # the same for the margin that proves a gap, with room to spare
+_LOW = 1e-6  # the share of the radius, at which height atoms are first looked for
 _BLOCK = 2**21  # entries of Jacobians, worked on at once
 
 
@@ -57,6 +58,24 @@ class Points(NamedTuple):
         return Points(*(part[index] for part in self))
 
 
+class Trail:
+    """The solutions that paths have passed through. A later path may start at one of them."""
+
+    def __init__(self, resolvent: "Resolvent") -> None:
+        start = resolvent.start[None]
+        self._parts = [(np.array([4j * resolvent.radius]), start, 0 * start)]
+
+    def add(self, z: np.ndarray, unknowns: np.ndarray, tangent: np.ndarray) -> None:
+        self._parts.append((z, unknowns, tangent))
+
+    def above(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The height of the lowest that lies steeply above each x, and a guess of the solution."""
+        z, unknowns, tangent = map(np.concatenate, zip(*self._parts, strict=True))
+        self._parts = [(z, unknowns, tangent)]
+        k = np.where(2 * np.abs(x[:, None] - z.real) <= z.imag, z.imag, np.inf).argmin(axis=1)
+        return z.imag[k], unknowns[k] + (x - z.real[k])[:, None] * tangent[k]
+
+
 class Resolvent:
     """G(z) = tr (z − W)⁻¹, a weighted sum of entries of (constant + z·slope)⁻¹; ‖W‖ ≤ ``radius``.
 
@@ -73,7 +92,7 @@ class Resolvent:
         start: np.ndarray,
     ) -> None:
         self.equation, self.constant, self.slope = equation, constant, slope
-        self.outputs, self.radius, self._start = outputs, radius, start
+        self.outputs, self.radius, self.start = outputs, radius, start
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """G at Im z ≥ 0, to the stated accuracy or as if z were rounded."""
@@ -87,8 +106,13 @@ class Resolvent:
             )
         return np.where(points.inside | (z.imag > 0), points.cauchy, points.cauchy.real)
 
-    def solve(self, z: np.ndarray, near: Points | None = None) -> Points:
-        """``near`` may have a solved point close to each z, which saves most of the path."""
+    def solve(
+        self, z: np.ndarray, near: Points | None = None, trail: Trail | None = None
+    ) -> Points:
+        """``near`` may have a solved point close to each z, which saves most of the path.
+
+        Where that fails, the ``trail`` of the earlier paths may still save a part of it.
+        """
         count, shape = len(z), (len(z), self.equation.count)
         cauchy, slope = np.zeros((2, count), dtype=complex)
         error, height = np.full((2, count), np.inf)
@@ -101,15 +125,21 @@ class Resolvent:
                     distance = np.abs(z - near.z)
                     for y in (np.minimum(near.height, 1e-3 * distance), distance):
                         move = (z.real - near.z.real + 1j * (y - near.height))[i, None]
-                        i = self._descend(
-                            points, i, y[i], near.unknowns[i] + move * near.tangent[i]
-                        )
+                        start = near.unknowns[i] + move * near.tangent[i]
+                        i = self._descend(points, i, y[i], start, trail)
+                if trail and near is not None and len(i):
+                    i = self._descend(points, i, *trail.above(z.real[i]), trail)
                 top = np.maximum(4 * self.radius, np.abs(z[i]))
-                self._descend(points, i, top, self._start)
+                self._descend(points, i, top, self.start, trail)
         return points
 
     def _descend(
-        self, points: Points, index: np.ndarray, heights: np.ndarray, start: np.ndarray
+        self,
+        points: Points,
+        index: np.ndarray,
+        heights: np.ndarray,
+        start: np.ndarray,
+        trail: Trail | None,
     ) -> np.ndarray:
         """Put better values into some of the points. Returns those that another path may mend."""
         if not len(index):
@@ -147,6 +177,8 @@ class Resolvent:
                 whole[index[i[better]]] = part[better]
             before[i[physical]], done[i[physical & settled]] = slope[physical], True
             above[i[physical]] = y[physical]
+            if trail and (k := physical & ~settled).any():
+                trail.add(z.real[i[k]] + 1j * y[k], solved.unknowns[k], solved.tangent[k] / 1j)
             return physical, settled
 
         floors = np.maximum(z.imag, 1e-17 * np.abs(z.real) + 1e-50 * self.radius)
@@ -156,7 +188,17 @@ class Resolvent:
     def atoms(self, x: np.ndarray, denominator: int) -> list[fmpq]:
         """The masses at some points, which are known to be multiples of 1/denominator.
 
-        Each is the limit of iy·G(x + iy), by Aitken's rule. Round-off grows as y falls, so the
+        At any height y a mass is at most −y·Im G(x + iy), which rules most of them out.
+        """
+        y = _LOW * self.radius
+        points = self.solve(x + 1j * y)
+        most = y * (np.pi * points.density + _CERTAIN * points.error)
+        is_empty = (points.height <= y) & (most * denominator < 0.5)
+        masses = iter(self._masses(x[~is_empty], denominator))
+        return [fmpq(0) if empty else next(masses) for empty in is_empty]
+
+    def _masses(self, x: np.ndarray, denominator: int) -> list[fmpq]:
+        """Each is the limit of iy·G(x + iy), by Aitken's rule. Round-off grows as y falls, so the
         estimate that counts is the highest that agrees with all those below it.
         """
         y = self.radius * 10.0 ** np.arange(-12, -0.9, 0.5)

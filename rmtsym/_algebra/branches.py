@@ -20,8 +20,10 @@ from rmtsym._algebra.ring import (
     trimmed,
 )
 from rmtsym._algebra.walls import singular_parts
+from rmtsym._core.errors import TooLargeError
 
 _U, _T = sp.Dummy("u"), sp.Dummy("t")
+_MAX_LENGTH = 300  # of a moment with symbols, past which the next ones take minutes
 
 Wanted = Callable[[Sequence[sp.Expr]], bool]
 
@@ -143,6 +145,11 @@ def _follow(
         for root in (roots(factor, _U, tidy=True, ordered=False) or []) if factor.has(_U) else []:
             if not wanted((*prefix, root)):
                 continue
+            if root.free_symbols and (length := sp.count_ops(root)) > _MAX_LENGTH:
+                raise TooLargeError(
+                    f"a moment is a nested root with {length} operations, and the limit is "
+                    f"{_MAX_LENGTH}. Give the symbols values with subs."
+                )
             shifted = sum(
                 c * (root + _U) ** i * _T**j
                 for i, row in enumerate(zoomed)

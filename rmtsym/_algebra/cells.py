@@ -13,7 +13,7 @@ from math import isqrt
 import sympy as sp
 from flint import fmpq, fmpq_poly
 
-from rmtsym._algebra.numbers import from_rational, to_rational
+from rmtsym._algebra.numbers import BITS, from_rational, to_rational
 from rmtsym._algebra.ring import Polynomial, Ring
 from rmtsym._algebra.walls import Point, sign_at, walls
 from rmtsym._core.errors import TooLargeError
@@ -24,6 +24,7 @@ _MAX_POLYNOMIALS = 40  # in one variable: each pair of them costs a resultant
 _MAX_WORK = 20_000  # terms of two polynomials multiplied, times their degrees
 _BITS = 300  # of a root
 _SAME = fmpq(1, 2**80)  # roots that are relatively so near are one, split by a rounded constant
+_CRUMB = fmpq(1, 2 ** (BITS - 200))
 
 
 class Decomposition:
@@ -132,6 +133,11 @@ class Decomposition:
         }
         for polynomial in self._levels[k]:
             terms = {powers[k]: c for powers, c in polynomial.subs(values).terms()}
+            if not all(generator.is_Symbol for generator in self._ring.generators):
+                # A constant such as √2 is rounded, so terms that cancel leave a crumb.
+                moduli = polynomial.context().from_dict({p: abs(c) for p, c in polynomial.terms()})
+                sizes = moduli.subs({j: abs(value) for j, value in values.items()}).terms()
+                terms |= {p[k]: 0 for p, c in sizes if abs(terms.get(p[k], 0)) < _CRUMB * c}
             line = fmpq_poly([terms.get(j, 0) for j in range(max(terms, default=0) + 1)])
             with precision(_BITS):
                 real = [r.real.mid() for r, _ in line.complex_roots() if r.imag.is_zero()]

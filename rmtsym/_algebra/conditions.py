@@ -64,11 +64,13 @@ class Conditions:
         return [*shortest.values()]
 
     def _without_pole(self, variable: sp.Symbol, root: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-        """Two sides that compare as these do. At a pole among the cells, `subs` could not tell."""
+        """Two sides that compare as these do, or the other way round. At a pole `subs` could not
+        tell, whether that lies between two cells or on their border.
+        """
         top, bottom = sp.fraction(root)
         if {-1, 1} <= {sign_at(bottom, point) for point in self._cells.points}:
             return bottom * (variable * bottom - top), sp.S.Zero
-        return variable, root
+        return (variable, root) if bottom.is_nonzero else (variable * bottom, top)
 
     def separating(self, inside: Collection[int], outside: Collection[int]) -> sp.Basic | None:
         """A condition that holds in some cells and fails in others, or None if none is found."""

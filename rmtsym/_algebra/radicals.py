@@ -5,12 +5,14 @@ formula is right for all values of the parameters.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from math import comb
 
 import sympy as sp
 
+from rmtsym._algebra.extrema import greatest, least
 from rmtsym._algebra.numbers import to_rational
-from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored
+from rmtsym._algebra.ring import Ring, coefficients, factor_list, factored, some_point
 
 
 def square_root(expression: sp.Expr, signed: bool = False) -> sp.Expr:
@@ -42,10 +44,20 @@ def roots(
     found = _quartic_roots(monic, ordered) if len(monic) == 4 else found
     rational = all(c.is_Rational for c in monic)
     if found is not None and not (tidy and rational and len(monic) > 2):
-        return [root for root in found if root.is_extended_real is not False]
+        return [root for root in found if not _is_never_real(root)]
     if rational:
         return sp.Poly([1, *monic[::-1]], sp.Dummy("x")).real_roots()
     return None
+
+
+def _is_never_real(root: sp.Expr) -> bool:
+    """sympy is slow to find that it cannot tell, and one real value settles it sooner."""
+    if root.free_symbols:
+        for size in 1, 50, sp.Rational(1, 50):
+            with suppress(TypeError):
+                if not complex(root.xreplace(some_point(root.free_symbols, size))).imag:
+                    return False
+    return root.is_extended_real is False
 
 
 def _monic_roots(lower: Sequence[sp.Expr], ordered: bool = True) -> list[sp.Expr]:
@@ -90,17 +102,13 @@ def merged(first: Sequence[sp.Expr], second: Sequence[sp.Expr]) -> list[sp.Expr]
     """Two increasing lists as one. Its kth is the least bound on k values from their starts."""
 
     def bound(i: int, j: int) -> sp.Expr:
-        return _extreme(sp.Max, [*first[:i][-1:], *second[:j][-1:]])
+        return greatest(*first[:i][-1:], *second[:j][-1:])
 
     n, m = len(first), len(second)
     return [
-        _extreme(sp.Min, [bound(i, k - i) for i in range(k + 1) if k - m <= i <= n])
+        least(*(bound(i, k - i) for i in range(k + 1) if k - m <= i <= n))
         for k in range(1, n + m + 1)
     ]
-
-
-def _extreme(function: type, values: Sequence[sp.Expr]) -> sp.Expr:
-    return values[0] if len(values) == 1 else function(*values, evaluate=False)
 
 
 def in_order(values: Sequence[sp.Expr]) -> list[sp.Expr]:
@@ -117,7 +125,7 @@ def in_order(values: Sequence[sp.Expr]) -> list[sp.Expr]:
             if difference.is_nonpositive:
                 ordered[k - 1 : k + 1] = high, low
             else:
-                ordered[k - 1 : k + 1] = (f(low, high, evaluate=False) for f in (sp.Min, sp.Max))
+                ordered[k - 1 : k + 1] = least(low, high), greatest(low, high)
     return ordered
 
 

@@ -165,13 +165,18 @@ def _vanishes_by_a_relation(factors: Sequence[sp.Expr]) -> bool:
     return bool(sp.expand(ring.expression(prod(parts))) == 0)
 
 
+def some_point(symbols: Iterable[sp.Symbol], size: Any = 1) -> dict[sp.Symbol, sp.Expr]:
+    """Distinct values of about this size, with the signs that the symbols declare."""
+    point = {}
+    for k, s in enumerate(sorted(symbols, key=sp.default_sort_key)):
+        value = sp.Integer(5 + 4 * k * k) * (1 if s.is_integer else sp.S(size) / 13)
+        point[s] = -value if s.is_nonpositive else value
+    return point
+
+
 def _is_nonzero_somewhere(ring: Ring, parts: Sequence[Polynomial]) -> bool:
     """Whether doubles show that at one point, which is far quicker than multiplying out."""
-    symbols = sorted(sp.Tuple(*ring.generators).free_symbols, key=sp.default_sort_key)
-    point = {
-        s: (-1 if s.is_nonpositive else 1) * sp.Rational(5 + 4 * k * k, 1 if s.is_integer else 13)
-        for k, s in enumerate(symbols)
-    }
+    point = some_point(sp.Tuple(*ring.generators).free_symbols)
     try:
         values = [complex(generator.xreplace(point)) for generator in ring.generators]
         rows = [

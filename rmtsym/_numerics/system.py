@@ -104,6 +104,7 @@ class LawSystem(ABC):
     size: int = 1  # unknowns
     cost: int = 1  # terms to evaluate at each point
     explicit: bool = False  # whether any leaf's h is an explicit function
+    solves_itself: bool = False  # whether `guess` is the solution at any point off the axis
     max_bits: float = np.inf  # the most that the equations can be evaluated in
     accuracy: float = 0.0  # of the least accurate table among the leaves
     bounded: bool = True  # if not, the next two only say where the bulk is

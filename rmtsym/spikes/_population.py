@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, ClassVar, cast
@@ -60,33 +61,43 @@ class Population(Spike):
     def _formulas(self, strength: sp.Symbol) -> Formulas:
         law, alpha = self.population, strength
         atoms, intervals = law.atoms(), law.support()
-        if intervals:
-            t = -alpha * law.stieltjes(alpha) - 1
-            square = -t - alpha * t.diff(alpha)
-        else:
-            t, square = (
-                sp.Add(*(mass * x**k / (alpha - x) ** k for x, mass in atoms.items()))
-                for k in (1, 2)
-            )
-        outlier = _rule(alpha, self.ratio, t, square)
+
+        def listed(k: int) -> sp.Expr:
+            return sp.Add(*(mass * x**k / (alpha - x) ** k for x, mass in atoms.items()))
+
         if self._is_explicit():
+            outlier = _rule(alpha, self.ratio, listed(1), listed(2))
             thresholds = turning_points(outlier["location"], alpha)
             assert thresholds is not None
             outlier = {name: tidy(formula, alpha) for name, formula in outlier.items()}
             return regimes(alpha, outlier, thresholds, self.bulk().support()[0], *atoms)
         stuck = computed("bulk_location", self.free_symbols, lambda v: self._at(v).location())
-        # A formula may leave out some regimes of the population, but a condition may not.
-        left_out = ~sp.And(*map(_covered, [t, *sp.flatten(intervals)]))
-        ends = _with_defaults(sp.Tuple(*intervals))
+
+        def other(name: str) -> sp.Expr:
+            return stuck if name == "location" else sp.S.Zero
+
+        def outside(t: sp.Expr, square: sp.Expr) -> Formulas:
+            outlier = _rule(alpha, self.ratio, t, square)
+            apart = _with_defaults(outlier["sample_overlap"]) > 0
+            return {k: sp.Piecewise((f, apart), (other(k), True)) for k, f in outlier.items()}
+
+        def from_transform(m: sp.Expr) -> Formulas:
+            """One regime at a time: sympy takes minutes over a condition with cases in it."""
+            if not m.is_Piecewise:
+                return outside(t := -alpha * m - 1, -t - alpha * t.diff(alpha))
+            cases = [(from_transform(piece), condition) for piece, condition in m.args]
+            return {k: sp.Piecewise(*((own[k], c) for own, c in cases)) for k in cases[0][0]}
+
+        found = from_transform(law.stieltjes(alpha)) if intervals else outside(listed(1), listed(2))
+        left_out = ~sp.And(*(_holds(end, lambda _: sp.true) for end in sp.flatten(intervals)))
         within = sp.Or(
             *(sp.Eq(alpha, x) for x in atoms),
-            *((alpha >= low) & (alpha <= high) for low, high in ends),
+            *(_holds(low, alpha.__ge__) & _holds(high, alpha.__le__) for low, high in intervals),
         )
-        apart, formulas = _with_defaults(outlier["sample_overlap"]) > 0, {}
-        for name, formula in outlier.items():
-            other = stuck if name == "location" else 0
-            cases = (sp.nan, left_out), (other, within), (formula, apart), (other, True)
-            formulas[name] = sp.Piecewise(*cases)
+        formulas = {
+            name: sp.Piecewise((sp.nan, left_out), (other(name), within), *_cases(formula))
+            for name, formula in found.items()
+        }
         threshold = computed("threshold", self.free_symbols, lambda v: self._at(v).threshold())
         return formulas | {"threshold": threshold}
 
@@ -165,10 +176,19 @@ class Population(Spike):
         return Outliers(locations, cosines)
 
 
-def _covered(formula: sp.Expr) -> sp.Basic:
-    """The condition under which a formula has a case."""
-    folded = sp.piecewise_fold(formula)
-    return sp.Or(*(case.cond for case in folded.args)) if folded.is_Piecewise else sp.true
+def _cases(formula: sp.Expr) -> Sequence[tuple[sp.Expr, sp.Basic]]:
+    return formula.args if formula.is_Piecewise else [(formula, sp.true)]
+
+
+def _holds(formula: sp.Expr, test: Callable[[sp.Expr], sp.Basic]) -> sp.Basic:
+    """The condition under which a formula has a case, and that case passes a test."""
+    if not isinstance(formula, sp.Piecewise):
+        return test(formula)
+    result = sp.false
+    for piece, condition in formula.args[::-1]:
+        own = _holds(piece, test)
+        result = condition | result if own is sp.true else condition & own | ~condition & result
+    return result
 
 
 def _with_defaults(formula: sp.Basic) -> sp.Basic:

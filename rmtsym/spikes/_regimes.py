@@ -1,13 +1,16 @@
 """An outlier's formulas, pieced together with what happens when there is none."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra.extrema import Max, Min
 from rmtsym._algebra.radicals import roots
 from rmtsym._algebra.ring import coefficients, factor_list, factored
+from rmtsym._core.errors import InvalidValueError
 
 Formulas = dict[str, sp.Expr]
 EdgePair = tuple[sp.Expr, sp.Expr]  # one for the lower edge of the bulk, and one for the upper
@@ -57,7 +60,10 @@ def regimes(
         below &= sp.Ne(strength, neutral)
     apart = below | above & ((upper - neutral).is_nonnegative or sp.Ne(strength, neutral))
     upwards = strength >= neutral
-    limits = sp.Max(upper, neutral), sp.Min(lower, neutral)
+    if sp.Tuple(lower, upper).has(Computed):  # which sympy's own refuse, where it has no value
+        limits = Max(upper, neutral), Min(lower, neutral)
+    else:
+        limits = sp.Max(upper, neutral), sp.Min(lower, neutral)
     return {
         **{name: sp.Piecewise((formula, apart), (0, True)) for name, formula in outlier.items()},
         "location": sp.Piecewise(
@@ -75,9 +81,11 @@ class Computed(sp.Function):
 
     @classmethod
     def eval(cls, *arguments: sp.Expr) -> sp.Expr | None:
-        if all(argument.is_number for argument in arguments):
-            value = float(cls.compute(*arguments))
-            return sp.Integer(value) if value == 0 else sp.sympify(value)
+        # `subs` also fills in the pieces that a later symbol will rule out, where no law may exist.
+        with suppress(InvalidValueError):
+            if all(argument.is_number for argument in arguments):
+                value = float(cls.compute(*arguments))
+                return sp.Integer(value) if value == 0 else sp.sympify(value)
         return None
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sympy as sp
 
+from rmtsym._algebra.ring import factor_list
 from rmtsym._algebra.walls import denominators
 from rmtsym._core.arrays import generator
 from rmtsym._core.errors import (
@@ -467,7 +468,8 @@ def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formul
     """
     family = Traits(spike.bulk()).family
     compared = sp.Tuple(*location.atoms(sp.Rel))
-    suspects = [divisor.xreplace(family.stand_ins) for divisor in denominators(compared)]
+    divisors = (f for divisor in denominators(compared) for f, _ in factor_list(divisor))
+    suspects = [f.xreplace(family.stand_ins) for f in divisors if not f.has(_STRENGTH)]
     if any(p.base.has(_STRENGTH) and not p.exp.is_Integer for p in location.atoms(sp.Pow)):
         suspects += family.borders
     for wall in family.walls(suspects):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 
 import rmtsym as rmt
-from rmtsym import Atoms, MarchenkoPastur, Semicircle
+from rmtsym import Atoms, MarchenkoPastur, Mixture, Semicircle
 
 
 @pytest.mark.parametrize("k", [2, 3, 4, 5])
@@ -170,3 +170,30 @@ def test_an_inverse_across_an_atom_that_was_taken_away(degree):
     base, x = rmt.KestenMcKay(degree), np.array([-9, -0.6, 0.7, 4])
     assert_allclose((base**-1).cdf(x), (0.5 - base.cdf(1 / x)) % 1, rtol=1e-12)
     assert all(piece.mass > 0 for piece in base._node.support.pieces)
+
+
+@pytest.mark.parametrize("share", [0.9, 0.8553660196])
+@pytest.mark.parametrize("atom", [0.5, 0.88585744])
+def test_an_atom_inside_the_support_that_survives_a_compression(atom, share):
+    law = Mixture([Semicircle(), Atoms([atom])], [0.75, 0.25]).compress(share)
+    mass = (share - 0.75) / share
+    assert law.cdf(atom + 1e-12) - law.cdf(atom - 1e-12) == pytest.approx(mass, abs=1e-11)
+    assert law.expect(lambda x: x**2) == pytest.approx(float(law.moment(2)), rel=1e-12)
+
+
+@pytest.mark.slow
+def test_a_cusp_at_which_the_transform_is_zero():
+    signs = Atoms([-1, 0.5], [1 / 3, 2 / 3])
+    law = (MarchenkoPastur(0.5) @ signs).compress(0.75)
+    near, far = law.pdf(np.tile([0.125 + 2.0**-45, 0.125 + 2.0**-42], 2))[:2]
+    assert far / near == pytest.approx(2, rel=1e-3)  # a cube root
+    assert law.expect(lambda x: x**3) == pytest.approx(float(law.moment(3)), rel=1e-12)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_product_with_a_power_of_the_resolvent_at_an_edge(side):
+    edge = (1 + side * sp.sqrt(sp.S.Half)) ** 2
+    square = ((MarchenkoPastur(0.5) - edge) ** -1) ** 2
+    # A corner keeps the tail P(A > x) ~ x^(−3/4), of which it has the share fraction^(−1/4).
+    ratio = square.compress(0.75).sf(1e60) / square.sf(1e60)
+    assert ratio == pytest.approx(0.75**-0.25, rel=1e-9)

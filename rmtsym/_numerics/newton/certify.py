@@ -241,7 +241,11 @@ class Solutions:
         physical = tangent.physical(arithmetic)
         some, real = ((y == 0) & part for part in self.system.realisable(rough, rough.imag == 0))
         sound = physical & np.where(some.any(axis=0), simple, converged) & np.isfinite(error)
-        lost = ~np.isfinite(steps).all(axis=0) | ~physical & converged
+        # Beside an atom inside the support, an imaginary part is of second order in the distance.
+        # Its sign, and so the sheet, is open for as long as the steps are larger than it.
+        is_open = (rough.imag != 0) & (steps > np.maximum(np.abs(rough.imag) / 4, 4 * noise))
+        failed = ~physical & converged & (arithmetic.native | ~is_open.any(axis=0))
+        lost = ~np.isfinite(steps).all(axis=0) | failed
         self._abandon(i[lost])
 
         # Just above a gap Im G is y·G′, and may be far below the error of G.

@@ -133,7 +133,7 @@ class Survey:
                 probes = self.probe([middle + sign * far * k for k in (1, 256)], deep=True)
                 if not any(map(_underflows, probes)):
                     break
-            tail = self._side(middle, probes, tail=True)
+            tail = self._side(middle, probes, RESOLUTION, tail=True)
             self.add(probes)
             if isinstance(tail, EdgeExponent):
                 self.add([Anchor(sign * INFINITY, *(tail, fmpq(0))[::sign])])
@@ -189,21 +189,35 @@ class Survey:
             f"above it, in a way that is neither an edge nor an atom."
         )
 
-    def examine(self, points: Sequence[fmpq]) -> None:
-        """Make anchors of some points, measuring the density's exponent on each side."""
+    def examine(self, points: Sequence[fmpq], resolution: float = RESOLUTION) -> None:
+        """Make anchors of some points, measuring the density's exponent on each side.
+
+        Where that fails it is tried further off, though always nearer than the next double.
+        """
         if not points:
             return
-        near = RESOLUTION * self.system.width
+        near = resolution * self.system.width
         offsets = [-near, -near / 256, near, near / 256]
-        probes = self.probe([x + rational(d) for x in points for d in offsets], deep=True)
+        try:
+            probes = self.probe([x + rational(d) for x in points for d in offsets], deep=True)
+            sides = [
+                self._side(points[k // 4], probes[k : k + 2], resolution)
+                for k in range(0, len(probes), 2)
+            ]
+        except ConvergenceError:
+            coarser = resolution if points[1:] else resolution**0.6
+            if not points[1:] and coarser * self.system.width > 2.0**-70 * abs(float(points[0])):
+                raise
+            for x in points:
+                self.examine([x], coarser)
+            return
         for k, x in enumerate(points):
-            below, above = (self._side(x, probes[j : j + 2]) for j in (4 * k, 4 * k + 2))
-            self.add([Anchor(x, below, above), probes[4 * k], probes[4 * k + 2]])
+            self.add([Anchor(x, *sides[2 * k : 2 * k + 2]), probes[4 * k], probes[4 * k + 2]])
             self.singular_points.setdefault(x, fmpq(0))
         self._unseen = [x for x in self._unseen if x not in points]
 
     def _side(
-        self, x: fmpq, probes: Sequence[Probe | None], tail: bool = False
+        self, x: fmpq, probes: Sequence[Probe | None], resolution: float, tail: bool = False
     ) -> EdgeExponent | fmpq:
         """What two probes on one side of x, very near it or very far out, say about that side."""
         far, near = probes
@@ -217,7 +231,7 @@ class Survey:
             sign = -1 if tail else 1
             q = sign * lcm(k.denominator, j.denominator if abs(j - slope) < 2e-4 else 1)
             # The next power of δ moves the exponent by about this much, and a logarithm by more.
-            drift = min(RESOLUTION ** (0.4 / abs(q)) + 1e-14, 2e-4)
+            drift = min(resolution ** (0.4 / abs(q)) + 1e-14, 2e-4)
             miss = abs(k - density)
             if miss < drift and sign * (k + 1) > 0 and self._settles(x, near, sign, density, miss):
                 return EdgeExponent(
@@ -226,7 +240,7 @@ class Survey:
             if sign * (density + 1) > 0.1:  # a power of log δ moves the exponent by about 0.005
                 return EdgeExponent(round(12 * sign * density), 12 * sign, rough=True)
         raise ConvergenceError(
-            f"the density follows no power law at x = {float(x)!r}, down to {RESOLUTION:.0e} of "
+            f"the density follows no power law at x = {float(x)!r}, down to {resolution:.0e} of "
             f"the spectrum's width from it. Smaller features than that are not resolved."
         )
 
@@ -253,8 +267,10 @@ class Survey:
         for start, point in zip(
             pinches, critical_points(self.system, pinches, 2.0**-130), strict=True
         ):
-            if point is None or abs(point.height) > 1e4 * point.error:
-                dips.append(start.x if point is None else point.x)
+            if point is None:  # as at a cusp where G is 0, which tends to be a simple number
+                dips.append(_simplest(start.x, rational(abs(start.span) / 32)))
+            elif abs(point.height) > 1e4 * point.error:
+                dips.append(point.x)
             elif point.double:
                 self.add([Anchor(point.x, _CUSP, _CUSP)])
             else:
@@ -349,6 +365,17 @@ def _known_anchors(support: Support, atoms: Sequence[fmpq]) -> list[Anchor]:
         Anchor(x, below or mass_above(x, -1), above or mass_above(x, 1))
         for x, (below, above) in support.sides(atoms).items()
     ]
+
+
+def _simplest(x: fmpq, radius: fmpq) -> fmpq:
+    """The fraction with the least denominator within a radius of x, by continued fractions."""
+
+    def between(low: fmpq, high: fmpq) -> fmpq:
+        if (whole := low.ceil()) <= high:
+            return fmpq(min(max(whole, 0), high.floor()))
+        return whole - 1 + 1 / between(1 / (high - whole + 1), 1 / (low - whole + 1))
+
+    return between(x - radius, x + radius)
 
 
 def _is_edge(point: CriticalPoint, gap: Probe, outside: Probe | None, inside: Probe | None) -> bool:

@@ -32,6 +32,7 @@ class AffineSystem(LawSystem):
             inner = inner.inner
         self.inner, self.scale, self.offset = inner, scale, offset
         self.size, self.cost, self.explicit = inner.size, inner.cost, inner.explicit
+        self.solves_itself = inner.solves_itself
         self.inherit(inner)
         self.mean = scale * inner.mean + offset
         low, high = sorted(scale * end + offset for end in inner.hull)

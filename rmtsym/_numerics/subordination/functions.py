@@ -26,6 +26,8 @@ _conjugate = np.frompyfunc(lambda value: value.conjugate(), 1, 1)
 def _solved(system: LawSystem, arithmetic: Arithmetic, z: np.ndarray) -> list[Operand]:
     """An operand's state at points off the axis, which need not be far from its spectrum."""
     z = np.where(np.isfinite(z), z, 1j)
+    if system.solves_itself:  # far out in a tail, a certified G would say little about h
+        return system.guess(arithmetic, arithmetic.adopt(z))
     # Beside an edge the next branch is as near as Im G is small, and Newton must start nearer.
     density = None if arithmetic.native else 2.0**-10
     state = Solutions(system, z.real, np.abs(z.imag)).certify(density=density).state
@@ -49,6 +51,8 @@ class _Derived(KnownSupportSystem):
 
 class InverseSystem(_Derived):
     """h(z) = 1/h_A(1/z)."""
+
+    solves_itself = True
 
     def __init__(self, inner: LawSystem, support: Support) -> None:
         super().__init__(support)
@@ -170,6 +174,7 @@ class MixtureSystem(_Gathered):
     ) -> None:
         super().__init__(parts, 1, support)
         self.shares = [share / sum(shares) for share in shares]
+        self.solves_itself = all(part.solves_itself or not part.size for part in parts)
 
     def weights(self, arithmetic: Arithmetic, z: Operand, omegas: State) -> tuple[State, State]:
         shares = [arithmetic.number(share) for share in self.shares]
@@ -193,6 +198,8 @@ class PowerSystem(_Gathered):
 
     The roots are unknowns too. That way each one is followed, and none jumps at a branch cut.
     """
+
+    solves_itself = True
 
     def __init__(self, inner: LawSystem, k: int, support: Support) -> None:
         super().__init__([inner] * k, 1 + k, support)

@@ -235,9 +235,7 @@ class ClosedForm(Joined):
 
         They count as doing so if they have no value there.
         """
-        try:
-            ends = usual.subs(values)
-        except ValueError:  # a Min or a Max of 0/0
+        if (ends := _on_wall(usual, values)) is sp.nan:
             return True
         widths = (high - low for low, high in zip(ends[::2], ends[1::2], strict=True))
         return 2 * sum(not self._is_zero(width) for width in widths) > len(own)
@@ -329,9 +327,16 @@ def _edge(cases: Sequence[tuple[sp.Expr, sp.Basic]]) -> sp.Expr:
     if default is not sp.true or any(f != usual and not isinstance(c, sp.Eq) for f, c in cases):
         return piecewise(cases)
     walls = ((f, c) for f, c in cases if isinstance(c, sp.Eq))
-    return piecewise(
-        [*((f, c) for f, c in walls if factored(usual.subs(*c.args) - f) != 0), cases[-1]]
-    )
+    others = ((f, c) for f, c in walls if factored(_on_wall(usual, dict([c.args])) - f) != 0)
+    return piecewise([*others, cases[-1]])
+
+
+def _on_wall(formula: sp.Basic, values: Values) -> sp.Basic:
+    """The formula at some values. It is NaN if it has none, as a Min or a Max of 0/0."""
+    try:
+        return formula.subs(values)
+    except ValueError:
+        return sp.nan
 
 
 def _ends(intervals: Iterable[tuple[sp.Expr, sp.Expr]]) -> sp.Tuple:

@@ -114,7 +114,9 @@ def _without_extrema(formula: sp.Basic) -> sp.Basic:
     def by_modulus(part: sp.Expr) -> sp.Expr:
         first, second = part.args
         half_gap = sp.Abs(factored((first - second) / 2), evaluate=False)
-        return factored((first + second) / 2) + (half_gap if part.func is sp.Max else -half_gap)
+        return factored((first + second) / 2) + (
+            half_gap if isinstance(part, sp.Max) else -half_gap
+        )
 
     return formula.replace(is_fragile, by_modulus)
 

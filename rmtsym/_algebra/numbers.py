@@ -1,8 +1,5 @@
 """Exact constants, such as √2 and π, as FLINT's rationals."""
 
-from collections.abc import Iterable
-from itertools import groupby
-
 import sympy as sp
 from flint import fmpq
 
@@ -20,12 +17,6 @@ def to_rational(number: sp.Expr) -> fmpq:
         # A sum that is zero without looking so evaluates to a Float with no correct digit.
         number = sp.Rational(value) if value.is_comparable else sp.S.Zero
     return fmpq(int(number.p), int(number.q))
-
-
-def to_rationals(numbers: Iterable[sp.Expr]) -> list[fmpq]:
-    """Each of a list of numbers, with a run of equal ones converted once."""
-    runs = (list(run) for _, run in groupby(numbers, key=id))
-    return [x for run in runs for x in [to_rational(run[0])] * len(run)]
 
 
 def from_rational(number: fmpq) -> sp.Rational:

@@ -36,13 +36,13 @@ class Mapped(Function, Tabulated):
 
     @property
     def curve(self) -> sp.Expr:
-        return Atomic(frozenset(self.masses.items())).curve if self.masses else super().curve
+        return Atomic.of(self.masses.items()).curve if self.masses else super().curve
 
     def moments(self, order: int) -> list[sp.Expr]:
         if not self.masses:
             return super().moments(order)
         if self.free_symbols or sum(not x.is_Rational for x in self.masses) <= _MOST_IRRATIONAL:
-            return Atomic(frozenset(self.masses.items())).moments(order)
+            return Atomic.of(self.masses.items()).moments(order)
         pairs = [(x.evalf(30), mass) for x, mass in self.masses.items()]
         return [sp.S.One, *(sp.Add(*(w * x**k for x, w in pairs)) for k in range(1, order + 1))]
 

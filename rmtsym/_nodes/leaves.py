@@ -347,25 +347,35 @@ def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
 class Atomic(_Discrete):
     """Distinct values, each with its weight."""
 
-    pairs: frozenset[tuple[sp.Expr, sp.Expr]]
+    pairs: tuple[tuple[sp.Expr, sp.Expr], ...]  # in increasing order, if they are numbers
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[sp.Expr, sp.Expr]], **tag: int) -> Atomic:
+        """From values and weights in any order, of which some may be equal or 0."""
+        pairs = [*pairs]
+        rough = np.array([_rough(value) for value, _ in pairs])
+        order = np.argsort(rough)
+        is_apart = np.isfinite(rough).all() and (np.diff(rough[order]) > 0).all()
+        if is_apart and all(w.is_Rational and w.p for _, w in pairs):
+            return cls(tuple(pairs[k] for k in order.tolist()), **tag)  # doubles tell them apart
+        masses = merged(pairs)
+        if all(value.is_number for value in masses):
+            # Doubles put them nearly in order, and then few exact comparisons are needed.
+            values = sorted(sorted(masses, key=_rough), key=to_rational)
+        else:
+            values = sorted(masses, key=sp.default_sort_key)
+        return cls(tuple((value, masses[value]) for value in values), **tag)
 
     @classmethod
     def checked(cls, values: Sequence[sp.Expr], weights: Sequence[sp.Expr], **tag: int) -> Node:
         for k, value in enumerate(values):
             exact(value, f"values[{k}]")
         check_weights(weights)
-        return cls(frozenset(merged(zip(values, weights, strict=True)).items()), **tag)
+        return cls.of(zip(values, weights, strict=True), **tag)
 
     @cached_property
     def masses(self) -> Mapping[sp.Expr, sp.Expr]:
-        if not all(value.is_number for value, _ in self.pairs):
-            return dict(sorted(self.pairs, key=lambda pair: sp.default_sort_key(pair[0])))
-        pairs = [*self.pairs]
-        rough = np.array([_rough(value) for value, _ in pairs])
-        pairs = [pairs[k] for k in np.argsort(rough).tolist()]
-        if not (np.diff(np.sort(rough)) > 0).all():  # doubles cannot tell the order
-            pairs.sort(key=lambda pair: to_rational(pair[0]))
-        return dict(pairs)
+        return dict(self.pairs)
 
     @cached_property
     def atoms(self) -> dict[sp.Expr, sp.Expr]:
@@ -395,12 +405,12 @@ class Atomic(_Discrete):
 
 
 def _rough(number: sp.Expr) -> float:
-    return number.p / number.q if number.is_Rational and number.p.bit_length() < 1000 else np.nan
+    return number.p / number.q if number.is_Rational and number.p.bit_length() < 1000 else np.inf
 
 
 def point(value: sp.Expr) -> Node:
     """A multiple of the identity."""
-    return Atomic(frozenset([(value, sp.S.One)]))
+    return Atomic(((value, sp.S.One),))
 
 
 @dataclass(frozen=True)
@@ -428,7 +438,7 @@ class RankOneNode(_Discrete):
     def leading_r_transform(self) -> sp.Expr:
         """The term of first order in 1/n of the exact R-transform, in W."""
         strength, share = sp.Dummy("strength"), sp.Dummy("share")
-        r = Atomic(frozenset([(sp.S.Zero, 1 - share), (strength, share)])).r_transform()
+        r = Atomic.of([(sp.S.Zero, 1 - share), (strength, share)]).r_transform()
         first = r.diff(share).subs(share, 0)
         # What is under the root is now a perfect square, whose root is 1 at w = 0.
         for power in first.atoms(sp.Pow):

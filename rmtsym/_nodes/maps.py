@@ -119,7 +119,7 @@ class Derived(Node):
 
     @cached_property
     def curve(self) -> sp.Expr:
-        return Atomic(frozenset(self.masses.items())).curve if self.masses else self.derived_curve()
+        return Atomic.of(self.masses.items()).curve if self.masses else self.derived_curve()
 
     @cached_property
     def system(self) -> LawSystem:

@@ -21,7 +21,7 @@ from flint import fmpq
 
 from rmtsym._algebra import series
 from rmtsym._algebra.eliminate import WITNESS_BITS, curves
-from rmtsym._algebra.numbers import from_rational, to_rational, to_rationals
+from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.quadratic import LeadingTerms, root_at_zero
 from rmtsym._algebra.ring import coefficients, factored
 from rmtsym._core.errors import (
@@ -36,6 +36,7 @@ from rmtsym._numerics.density.quadrature import moment
 from rmtsym._numerics.density.support import INFINITY, Support
 from rmtsym._numerics.density.table import Table
 from rmtsym._numerics.explicit import AtomsSolver
+from rmtsym._numerics.fractions import Fractions
 from rmtsym._numerics.newton.certify import Solutions
 from rmtsym._numerics.newton.doubles import solver_of
 from rmtsym._numerics.solver import Solver
@@ -226,8 +227,11 @@ class Node(ABC):
     def solver(self) -> Solver:
         """What computes this law's numbers. A class overrides this, or `system`, or both."""
         if self.masses:
-            values, masses = map(to_rational, self.masses), to_rationals(self.masses.values())
-            return AtomsSolver([*zip(values, masses, strict=True)], self.rational_points)
+            values, masses = self.atoms, [*self.atoms.values()]
+            if not all(mass.is_Rational for mass in masses):  # rounded, they must still add up to 1
+                total = sum(map(to_rational, masses))
+                masses = [from_rational(to_rational(mass) / total) for mass in masses]
+            return AtomsSolver(_fractions(values), _fractions(masses), self.rational_points)
         support = (lambda: self.support) if self.has_known_support else None
         return solver_of(self.system, self.rational_points, support)
 
@@ -364,6 +368,11 @@ class Node(ABC):
         if show is plain:
             return f"{self.operand(show, SINGLE)}.{name}({plain(argument)})"
         return call(name, [self.text(show), show(argument)], show)
+
+
+def _fractions(numbers: Iterable[sp.Expr]) -> Fractions:
+    exact = [x if x.is_Rational else from_rational(to_rational(x)) for x in numbers]
+    return Fractions([x.p for x in exact], [x.q for x in exact])
 
 
 def _is_positive(number: sp.Expr) -> bool:

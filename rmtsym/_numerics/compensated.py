@@ -4,33 +4,11 @@ A number is an unevaluated sum (high, low) of two doubles (Dekker 1971). With a 
 this is some forty times faster than FLINT's scalars, and it is all that a table of doubles needs.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
-from flint import fmpq
 
 DoubleDouble = tuple[np.ndarray, np.ndarray]
 
 ROUNDOFF = 2.0**-102
-
-
-@contextmanager
-def unbuffered() -> Iterator[None]:
-    """numpy copies a column that meets rows shorter than its buffer, which triples the time."""
-    with np.errstate():
-        np.setbufsize(64)
-        yield
-
-
-def _remainder(exact: fmpq, rounded: float) -> float:
-    (p, q), denominator = rounded.as_integer_ratio(), int(exact.q)
-    return (int(exact.p) * q - p * denominator) / (denominator * q)
-
-
-def remainders(exact: np.ndarray, rounded: np.ndarray) -> np.ndarray:
-    """The low parts of rational numbers, whose high parts are given."""
-    return np.asarray(np.frompyfunc(_remainder, 2, 1)(exact, rounded), dtype=float)
 
 
 def _two_sum(a: np.ndarray, b: np.ndarray) -> DoubleDouble:
@@ -73,13 +51,13 @@ def _divide(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
 
 def _row_sums(a: DoubleDouble) -> DoubleDouble:
     """Cut each term at a common power of two, above which the parts add without error."""
-    high, low = a
-    pivot = 2.0 ** np.ceil(np.log2(np.abs(high).sum(axis=1, keepdims=True) + 1e-300) + 1)
+    (high, low), ones = a, np.ones(a[0].shape[1])
+    pivot = 2.0 ** np.ceil(np.log2(np.abs(high) @ ones + 1e-300) + 1)[:, None]
     first = (pivot + high) - pivot
     rest = high - first
-    pivot = pivot * 2.0**-52 * 2.0 ** np.ceil(np.log2(high.shape[1]))
+    pivot = pivot * 2.0**-52 * 2.0 ** np.ceil(np.log2(len(ones)))
     second = (pivot + rest) - pivot
-    total, error = _two_sum(first.sum(axis=1), second.sum(axis=1))
+    total, error = _two_sum(first @ ones, second @ ones)
     return total, error + ((rest - second) + low).sum(axis=1)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from operator import itemgetter
 
 import numpy as np
 from flint import fmpq
@@ -10,6 +9,7 @@ from flint import fmpq
 from rmtsym._numerics.arithmetic import rational
 from rmtsym._numerics.density.pushforward import overlay
 from rmtsym._numerics.density.table import Table
+from rmtsym._numerics.fractions import Fractions
 from rmtsym._numerics.newton.certify import blocks
 from rmtsym._numerics.newton.solver import CertifiedSolver
 from rmtsym._numerics.solver import SingularPoints, Solver
@@ -19,10 +19,11 @@ from rmtsym._numerics.subordination.atoms import AtomsSystem
 class AtomsSolver(CertifiedSolver):
     """A list of atoms, whose transform is a sum."""
 
-    def __init__(self, atoms: Sequence[tuple[fmpq, fmpq]], singular_points: SingularPoints) -> None:
-        values, masses = zip(*sorted(atoms, key=itemgetter(0)), strict=True)
-        shares = masses if (total := sum(masses)) == 1 else [mass / total for mass in masses]
-        super().__init__(AtomsSystem(values, shares), singular_points)
+    def __init__(
+        self, values: Fractions, masses: Fractions, singular_points: SingularPoints
+    ) -> None:
+        """The values are in increasing order, and the masses add up to 1."""
+        super().__init__(AtomsSystem(values, masses), singular_points)
 
     def tabulate(self) -> Table:
         return Table([], self.atoms, {})

@@ -159,14 +159,13 @@ def _doubles(entries: list[Any]) -> np.ndarray:
 
 def _atomic(given: list[Any], weights: list[Any] | None) -> Node:
     if len(doubles := _doubles(given)) > _FEW and np.isfinite(doubles).all():
-        points, floats = exact_doubles(doubles), np.array(True)
+        points = exact_doubles(np.where(listed_zeros(doubles), 0.0, doubles))
     else:
         points = [exact(value, f"values[{k}]") for k, value in enumerate(given)]
-        floats = np.array([isinstance(value, float | np.floating) for value in given])
-    if floats.any():
-        rounded = np.array([x.p / x.q if x.is_Rational else 0.0 for x in points])
-        for k in np.flatnonzero(floats & listed_zeros(rounded)):
-            points[k] = sp.S.Zero
+        if (floats := np.array([isinstance(value, float | np.floating) for value in given])).any():
+            rounded = np.array([x.p / x.q if x.is_Rational else 0.0 for x in points])
+            for k in np.flatnonzero(floats & listed_zeros(rounded)):
+                points[k] = sp.S.Zero
     return Atomic.checked(points, _weights(weights, len(points)))
 
 

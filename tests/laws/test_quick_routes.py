@@ -1,18 +1,23 @@
 """Each route that is taken for speed gives what the slower one gives."""
 
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import sympy as sp
+from flint import fmpq
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import rmtsym as rmt
 from rmtsym import Atoms, MarchenkoPastur, Mixture, Semicircle
+from rmtsym._algebra.extrema import greatest, least
 from rmtsym._core.exact import exact, exact_doubles
 from rmtsym._numerics.arithmetic import Arithmetic, Ball
+from rmtsym._numerics.fractions import Fractions
+from rmtsym._numerics.newton.find_support import _simplest
 
 d, n, t = sp.symbols("d n t")
 X, Y = (rmt.GaussianMatrix(name, d, n) for name in "XY")
@@ -178,3 +183,48 @@ def test_the_quick_bound_on_a_sum_over_atoms_covers_the_bound_term_by_term(kind)
     quick, slow = system._quick(*arguments)[0], system._bounded(*arguments)[0]
     assert_allclose(quick.centre, slow.centre, rtol=1e-9)
     assert 1 - 1e-6 < (quick.radius / slow.radius).min() < (quick.radius / slow.radius).max() < 10
+
+
+@given(st.lists(st.tuples(st.fractions(-1e9, 1e9), st.fractions(0, 1)), min_size=1, max_size=12))
+def test_long_lists_of_fractions_are_summed_and_rounded_exactly(pairs):
+    rows = [*zip(*pairs, strict=True)]
+    t, w = (Fractions(*zip(*map(Fraction.as_integer_ratio, row), strict=True)) for row in rows)
+    assert t.dot(w) == fmpq(*sum(a * b for a, b in pairs).as_integer_ratio())
+    assert [*np.broadcast_to(t.remainders, len(pairs))] == [
+        float(x - Fraction(float(x))) for x in rows[0]
+    ]
+
+
+@given(st.fractions(-50, 50, max_denominator=10**4), st.fractions("0.001", 2, max_denominator=1000))
+def test_the_simplest_fraction_near_a_point(x, radius):
+    found = _simplest(*(fmpq(*v.as_integer_ratio()) for v in (x, radius)))
+    lowest = next(q for q in range(1, 1001) if abs(Fraction(round(x * q), q) - x) <= radius)
+    assert found.q == lowest
+    assert abs(Fraction(int(found.p), lowest) - x) <= radius
+
+
+def test_the_stability_of_a_pencil_is_that_of_its_complex_map():
+    d, n = sp.symbols("d n")
+    X, C = rmt.GaussianMatrix("X", d, n), rmt.InvariantMatrix("C", [-1, 0, 2], d)
+    W, U = X @ X.T / n, rmt.HaarMatrix("U", d)
+    resolvent = rmt.spectrum(W @ C @ U + U.T @ C @ W, {d / n: 0.5})._node.definition.resolvent
+    z = np.array([0.3 + 0.2j, -4 + 1e-3j, 40])
+    arguments = resolvent.constant + z[:, None, None] * resolvent.slope, resolvent.solve(z).unknowns
+    slopes = resolvent.equation.linearised(*arguments, None, mirrored=True)[2]
+    assert np.abs(slopes.imag).max() > 0.01
+    radii = np.abs(np.linalg.eigvals(slopes)).max(axis=1)
+    assert_allclose(resolvent.equation.spread(*arguments), radii, rtol=1e-10)
+
+
+def test_a_long_extremum_behaves_as_that_of_sympy():
+    a, b = sp.symbols("a b", positive=True)
+    long = [sum(sp.sqrt(a + k * b) / (a - k) for k in own) for own in ((1, 2, 3), (4, 5, 6))]
+    low, high = least(*long), greatest(*long)
+    assert isinstance(low, sp.Min)
+    assert isinstance(high, sp.Max)
+    assert pickle.loads(pickle.dumps(low)) == low
+    for values in {a: 7, b: 1}, {a: 3.5, b: 2}:
+        numbers = sorted(float(formula.subs(values)) for formula in long)
+        assert [float(low.subs(values)), float(high.subs(values))] == pytest.approx(numbers)
+        assert sp.lambdify([a, b], [low, high])(*values.values()) == pytest.approx(numbers)
+    assert sp.latex(low) == sp.latex(sp.Min(*long))

@@ -71,7 +71,7 @@ def rescaled(
 
 
 def _signs() -> Atomic:
-    return Atomic(frozenset({(sp.S.One, sp.S.Half), (-sp.S.One, sp.S.Half)}))
+    return Atomic.of([(sp.S.One, sp.S.Half), (-sp.S.One, sp.S.Half)])
 
 
 def _without_functions(factor: Factor, uses: Sequence[Letter]) -> tuple[Factor, dict[Letter, Word]]:

@@ -64,7 +64,7 @@ def with_projections(word: Word, factors: Sequence[Factor]) -> tuple[Word, tuple
             marked = _marked(word, [tall, Inverted(Times(_ONE, (wide, tall))), wide])
             if share != 1 and index not in words.indices(marked):
                 rank, side = sp.Min(share, 1 / share), sp.Max(factor.rows, factor.columns)
-                law = Atomic(frozenset({(sp.S.Zero, 1 - rank), (_ONE, rank)}))
+                law = Atomic.of([(sp.S.Zero, 1 - rank), (_ONE, rank)])
                 word = words.rewritten(marked, lambda a, k=index: Letter(k) if a == _MARK else a)  # type: ignore[misc]
                 result[index] = InvariantFactor(side, side, law)
     return word, tuple(result)

@@ -25,7 +25,7 @@ from rmtsym._nodes.expressions.lowering import for_pencil, rescaled
 from rmtsym._nodes.expressions.one_matrix import of_one_matrix
 from rmtsym._nodes.expressions.traces import Traces
 from rmtsym._nodes.inverse import inverse
-from rmtsym._nodes.leaves import Atomic, Wigner, Wishart, merged, point
+from rmtsym._nodes.leaves import Atomic, Wigner, Wishart, point
 from rmtsym._nodes.maps import affine
 from rmtsym._nodes.mixtures import companion
 from rmtsym._nodes.node import Node
@@ -188,8 +188,8 @@ class Products:
 def signed(masses: Mapping[sp.Expr, sp.Expr]) -> Node:
     """The law of these values, each with a random sign."""
     halves = ((sign * x, mass / 2) for x, mass in masses.items() for sign in (1, -1))
-    return Atomic(frozenset(merged(halves).items()))
+    return Atomic.of(halves)
 
 
 def _projection(share: sp.Expr) -> Node:
-    return point(_ONE) if share == 1 else Atomic(frozenset({(_ZERO, 1 - share), (_ONE, share)}))
+    return point(_ONE) if share == 1 else Atomic.of([(_ZERO, 1 - share), (_ONE, share)])

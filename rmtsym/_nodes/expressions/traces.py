@@ -131,7 +131,7 @@ class Traces:
             return law
         if not law.masses:
             return _root(law)
-        return Atomic(frozenset((sp.sqrt(x), mass) for x, mass in law.masses.items()))
+        return Atomic.of((sp.sqrt(x), mass) for x, mass in law.masses.items())
 
     # ---- Numbers, where there are no symbols but those in ``point``
 

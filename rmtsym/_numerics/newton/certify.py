@@ -252,20 +252,23 @@ class Solutions:
         linear = y * (cauchy * log_slope).real
         faint = (np.abs(cauchy.imag) < 2.0**20 * error) & (np.abs(cauchy.imag - linear) <= error)
         cauchy = np.where(faint & (y > 0), cauchy.real + 1j * linear, cauchy)
-        # Above a singular point G goes like a power of y, whose sign says if it tends to 0 or ∞.
-        self.singular[i] = self._paths.stopped_above[i] & (
-            np.abs(cauchy.imag) < 2.0**60 * y * np.abs(cauchy * log_slope)
-        )
-        blur = radius(g) / np.abs(cauchy) + y * radius(g * (tangent.slope - 1))
-        settled = (steps <= 4 * noise + 2**20 * arithmetic.epsilon * size).all(axis=0)
-        sound &= ~self._paths.stopped_above[i] | settled & (blur < _NO_POWER / 16)
-        power = np.where(self.singular[i], (1j * y * log_slope).real, 0)
-        cauchy = np.select([power > _NO_POWER, power < -_NO_POWER], [0, np.inf], cauchy)
-        cauchy = np.where(self.singular[i], cauchy.real, cauchy)
-        error = np.where(np.abs(power) > _NO_POWER, 0, error)
+        self.singular[i] = False
+        if (above := self._paths.stopped_above[i]).any():
+            # Above a singular point G goes like a power of y, whose sign tells 0 from ∞.
+            self.singular[i] = above & (
+                np.abs(cauchy.imag) < 2.0**60 * y * np.abs(cauchy * log_slope)
+            )
+            blur = radius(g) / np.abs(cauchy) + y * radius(g * (tangent.slope - 1))
+            settled = (steps <= 4 * noise + 2**20 * arithmetic.epsilon * size).all(axis=0)
+            sound &= ~above | settled & (blur < _NO_POWER / 16)
+            power = np.where(self.singular[i], (1j * y * log_slope).real, 0)
+            cauchy = np.select([power > _NO_POWER, power < -_NO_POWER], [0, np.inf], cauchy)
+            cauchy = np.where(self.singular[i], cauchy.real, cauchy)
+            error = np.where(np.abs(power) > _NO_POWER, 0, error)
 
         flat = self.system.realisable(rough, np.abs(rough.imag) <= 2 * (steps + noise))[0]
         flat = flatten(state, np.arange(len(i)), flat & (y == 0) & (rough.imag != 0))
         self.state[:, i], self.cauchy[i], self.log_slope[i] = state, cauchy, log_slope
         self.error[i], self.in_gap[i] = np.where(sound, error, np.inf), sound & real
-        return ~lost & ((steps > noise).any(axis=0) | flat)
+        is_all_noise = arithmetic.native & sound & (error < 2 * radius(g))
+        return ~lost & ((steps > noise).any(axis=0) & ~is_all_noise | flat)

@@ -273,8 +273,8 @@ def correct(
             earlier[:, i] = now
         # In a gap the solution is real. Making it exactly so lets the sheet test see that.
         imaginary = np.abs(values.imag)
-        if (y[i] == 0).any():
-            real = system.realisable(values, imaginary <= 4 * allowed)[0]
+        if ((small := imaginary <= 4 * allowed) & (imaginary > 0) & (y[i] == 0)).any():
+            real = system.realisable(values, small)[0]
             done &= ~flatten(state, i, real & (y[i] == 0) & (imaginary > 0))
         if done.any():
             done &= tangent.physical(arithmetic)

@@ -30,7 +30,7 @@ def fast_descent(
     state, arrived = np.zeros((system.size, len(x)), complex), np.zeros(len(x), bool)
     rest = np.argsort(x)
     if len(x) * system.cost > _WORTH_SCOUTING and len(x) > 64:
-        scouts, rest = rest[::6], np.delete(rest, np.s_[::6])
+        scouts, rest = rest[::8], np.delete(rest, np.s_[::8])
         state[:, scouts], arrived[scouts] = fast_descent(system, x[scouts], goal[scouts])
         if len(known := scouts[arrived[scouts]]) >= _STENCIL:
             guess, doubt, rise, span = _between(x[known], state[:, known], x[rest])
@@ -52,14 +52,16 @@ def _between(knots: np.ndarray, states: np.ndarray, x: np.ndarray) -> tuple[np.n
     The guess is Newton's polynomial through a few knots, or a line where that does not settle.
     """
     right = np.searchsorted(knots, x).clip(1, len(knots) - 1)
-    span, rise = knots[right] - knots[right - 1], states[:, right] - states[:, right - 1]
-    line = states[:, right - 1] + rise * ((x - knots[right - 1]) / span)
+    span, rise = np.diff(knots)[right - 1], np.diff(states).take(right - 1, axis=1)
+    line = states.take(right - 1, axis=1) + rise * ((x - knots[right - 1]) / span)
     first = (right - _STENCIL // 2).clip(0, len(knots) - _STENCIL)
-    curve, product, differences = states.take(first, axis=1), np.ones(len(x)), states
+    differences = np.concatenate([states.real, states.imag])  # real rows multiply faster
+    curve, product = differences.take(first, axis=1), np.ones(len(x))
     for k in range(1, _STENCIL):
         differences = np.diff(differences) / (knots[k:] - knots[:-k])
-        product *= x - knots[first + k - 1]
+        product *= x - knots.take(first + (k - 1))
         curve += (last := differences.take(first, axis=1) * product)
+    curve, last = (rows[: len(states)] + 1j * rows[len(states) :] for rows in (curve, last))
     settles = (3 * np.abs(last) <= np.abs(curve - line)).all(axis=0)
     return np.where(settles, curve, line), np.where(settles, np.abs(last), np.inf), rise, span
 

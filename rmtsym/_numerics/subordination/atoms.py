@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from flint import acb, arb, fmpq
+from flint import acb, arb
 
 from rmtsym._core.sizes import slices
 from rmtsym._numerics import compensated
 from rmtsym._numerics.arithmetic import Arithmetic, Ball, Operand, approximate, concatenate
 from rmtsym._numerics.density.support import Component, atomic
+from rmtsym._numerics.fractions import Fractions
 from rmtsym._numerics.system import KnownSupportSystem, LawSystem, State, Tangent, self_energy
 
 
@@ -19,13 +20,16 @@ class AtomsSystem(KnownSupportSystem):
     explicit = True
     _MANY = 24  # atoms, from which the sums are worth their special forms
 
-    def __init__(self, values: Sequence[fmpq], weights: Sequence[fmpq]) -> None:
-        t, w = (np.fromiter(row, object) for row in (values, weights))
-        self._exact = np.array([t, w, t * w])
-        self._rounded = self._exact.astype(float)
-        self.cost = len(values)
-        self.mean = self._exact[2].sum()
-        self.hull = (values[0], values[-1])
+    def __init__(self, values: Fractions, weights: Fractions) -> None:
+        self._values, self._weights = values, weights
+        t, w = values.doubles, weights.doubles
+        self._rounded = np.array([t, w, t * w])
+        self.cost, self.hull, self.mean = len(t), (values[0], values[-1]), values.dot(weights)
+
+    @cached_property
+    def _exact(self) -> np.ndarray:
+        t, w = (np.fromiter(row, object) for row in (self._values, self._weights))
+        return np.array([t, w, t * w])
 
     @cached_property
     def _pieces(self) -> Sequence[Component]:  # type: ignore[override]
@@ -71,10 +75,10 @@ class AtomsSystem(KnownSupportSystem):
     def _quick(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
         """h in real arithmetic, and h′ = (h·Σ w/(z − t)² − Σ w t/(z − t)²)/G."""
         point = approximate(z)
-        sums, y = self._sums(point), point.imag
+        sums, y = self._sums(point, isinstance(z, Ball)), point.imag
         nearer, real, fourth, mixed = sums[:8].reshape(4, 2, -1)
-        g, psi = real - 1j * y * nearer
-        squares = nearer - 2 * y * (y * fourth + 1j * mixed)
+        g, psi = _complex(real, -y * nearer)
+        squares = _complex(nearer - 2 * y * y * fourth, -2 * y * mixed)
         h = psi / g
         slope = (h * squares[0] - squares[1]) / g
         if not isinstance(z, Ball):
@@ -83,29 +87,32 @@ class AtomsSystem(KnownSupportSystem):
         # of w·|h − t|²·s is known already. Far away that form cancels, and the hull bounds it.
         size, epsilon = np.abs(g), arithmetic.epsilon
         plain, weighted = np.sqrt(nearer[0]), np.sqrt(sums[8])
-        farthest = np.abs(h[:, None] - self._rounded[0, [0, -1]]).max(axis=1)
+        farthest = np.maximum(*(np.abs(h - end) for end in self._rounded[0, [0, -1]]))
         lever = np.sqrt(np.maximum((plain / size) ** 2 * (1 + 64 * epsilon) - 1, 0))
         lever = np.fmin(lever, farthest * plain)
         moved = lever * (z.radius * plain + epsilon * weighted)
         summed = 4 * epsilon * (np.abs(h) * plain + weighted)
         return Ball(h, (moved + summed) / size), Ball(slope, summed * plain / size)
 
-    def _sums(self, z: np.ndarray) -> np.ndarray:
+    def _sums(self, z: np.ndarray, is_bounded: bool) -> np.ndarray:
         """With s = 1/|z − t|² and d = Re(z − t)·s, the sums of s, d, s² and d·s against w and w·t.
 
-        The ninth and last is that of s against w·t².
+        For a bound, the ninth and last is that of s against w·t².
         """
         values, both = self._rounded[0], self._rounded[1:, :, None]
-        sums, second_moments = np.empty((9, len(z), 1)), both[1] * values[:, None]
-        x, squares, size = z.real[:, None], z.imag[:, None] ** 2, max(2**15 // self.cost, 1)
+        sums, second_moments = np.zeros((9, len(z), 1)), both[1] * values[:, None]
+        x, y, size = z.real[:, None], z.imag[:, None], max(2**15 // self.cost, 1)
         room = np.empty((2, min(size, len(z)), self.cost))
-        with compensated.unbuffered():
-            for i in slices(len(z), size):
-                s, d = room[:, : len(x[i])]
-                np.square(np.subtract(x[i], values, out=d), out=s)
-                s += squares[i]
-                d *= np.divide(1, s, out=s)
-                sums[0:2, i], sums[2:4, i], sums[8, i] = s @ both, d @ both, s @ second_moments
+        for i in slices(len(z), size):
+            s, d = room[:, : len(x[i])]
+            np.square(np.subtract(x[i], values, out=d), out=s)
+            if is_complex := y[i].any():
+                s += y[i] ** 2
+            d *= np.divide(1, s, out=s)
+            sums[0:2, i], sums[2:4, i] = s @ both, d @ both
+            if is_bounded:
+                sums[8, i] = s @ second_moments
+            if is_complex:  # as these count only times Im z
                 d *= s
                 s *= s
                 sums[4:6, i], sums[6:8, i] = s @ both, d @ both
@@ -124,23 +131,23 @@ class AtomsSystem(KnownSupportSystem):
         )
         return Ball(h, (moved + summed) / np.abs(inverse @ weights)), Ball(slope, roundings=8)
 
-    @cached_property
-    def _remainders(self) -> np.ndarray:
-        """What rounding left of the values and of the weights."""
-        return compensated.remainders(self._exact[:2], self._rounded[:2])
-
     def _compensated(self, arithmetic: Arithmetic, z: Operand) -> tuple[Operand, Operand]:
-        values, weights = zip(self._rounded[:2], self._remainders, strict=True)
+        values, weights = ((own.doubles, own.remainders) for own in (self._values, self._weights))
         high = approximate(z)
         low = approximate(z - arithmetic.adopt(high))
-        with compensated.unbuffered():
-            total, inverse = compensated.cauchy_sum((high, low), values, weights)
+        total, inverse = compensated.cauchy_sum((high, low), values, weights)
         size = np.abs(inverse)
         error = compensated.ROUNDOFF * (
             size @ weights[0] + (size * size) @ weights[0] * np.abs(high)
         )
-        blur = np.array([acb(arb(0, e), arb(0, e)) for e in np.nan_to_num(error, nan=1e300)])
+        blur = np.fmin(error, 1e300).astype(object) * np.array(acb(arb(0, 1), arb(0, 1)))
         h = z - 1 / (arithmetic.adopt(total[0]) + arithmetic.adopt(total[1]) + blur)
         # h − t = (z − t) − 1/G keeps its digits when the atoms are close together, far from 0.
         deviation = 1 - inverse * (1 / (total[0] + total[1]))[:, None]
         return h, arithmetic.adopt(-((deviation * deviation) @ weights[0]))
+
+
+def _complex(real: np.ndarray, imaginary: np.ndarray) -> np.ndarray:
+    result = real.astype(complex)
+    result.imag = imaginary
+    return result

@@ -361,7 +361,8 @@ class Atomic(_Discrete):
         masses = merged(pairs)
         if all(value.is_number for value in masses):
             # Doubles put them nearly in order, and then few exact comparisons are needed.
-            values = sorted(sorted(masses, key=_rough), key=to_rational)
+            values = sorted(masses, key=lambda x: (_rough(x), "" if x.is_Rational else str(x)))
+            values.sort(key=to_rational)
         else:
             values = sorted(masses, key=sp.default_sort_key)
         return cls(tuple((value, masses[value]) for value in values), **tag)

@@ -227,7 +227,7 @@ class Node(ABC):
     def solver(self) -> Solver:
         """What computes this law's numbers. A class overrides this, or `system`, or both."""
         if self.masses:
-            values, masses = self.atoms, [*self.atoms.values()]
+            values, masses = [*self.atoms], [*self.atoms.values()]
             if not all(mass.is_Rational for mass in masses):  # rounded, they must still add up to 1
                 total = sum(map(to_rational, masses))
                 masses = [from_rational(to_rational(mass) / total) for mass in masses]

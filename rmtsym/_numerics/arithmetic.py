@@ -100,7 +100,8 @@ class Arithmetic:
     def active(self) -> Iterator[None]:
         """Compute in this arithmetic. Overflow and 0/0 are silent: they fail the later tests."""
         with np.errstate(all="ignore"):
-            np.setbufsize(256)  # numpy copies a column that meets rows shorter than its buffer
+            # numpy copies a column that meets rows shorter than its buffer. `errstate` restores it.
+            np.setbufsize(256)
             if self.native:
                 yield
             else:

@@ -94,10 +94,18 @@ class Population(Spike):
             *(sp.Eq(alpha, x) for x in atoms),
             *(_holds(low, alpha.__ge__) & _holds(high, alpha.__le__) for low, high in intervals),
         )
-        formulas = {
-            name: sp.Piecewise((sp.nan, left_out), (other(name), within), *_cases(formula))
-            for name, formula in found.items()
-        }
+        # Where an atom has lost its mass, the formulas are 0/0 at its place.
+        places = ((sp.Eq(alpha, x), mass) for x, mass in atoms.items())
+        absent = sp.Or(
+            *(at & _holds(m, lambda v: sp.Eq(v, 0)) for at, m in places if at is not sp.false)
+        )
+
+        def joined(name: str) -> sp.Expr:
+            solved = computed(name, self.free_symbols, lambda v: self._at(v)._predicted(name))
+            first = [(sp.nan, left_out)] + [(solved, absent)] * (name != "location")
+            return sp.Piecewise(*first, (other(name), within), *_cases(found[name]))
+
+        formulas = {name: joined(name) for name in found}
         threshold = computed("threshold", self.free_symbols, lambda v: self._at(v).threshold())
         return formulas | {"threshold": threshold}
 

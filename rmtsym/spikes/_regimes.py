@@ -78,11 +78,11 @@ class Computed(sp.Function):
 
     is_extended_real = True
     compute: Callable[..., float]
+    ignored: tuple[type[Exception], ...] = ()
 
     @classmethod
     def eval(cls, *arguments: sp.Expr) -> sp.Expr | None:
-        # `subs` also fills in the pieces that a later symbol will rule out, where no law may exist.
-        with suppress(InvalidValueError):
+        with suppress(*cls.ignored):
             if all(argument.is_number for argument in arguments):
                 value = float(cls.compute(*arguments))
                 return sp.Integer(value) if value == 0 else sp.sympify(value)
@@ -101,3 +101,13 @@ def computed(
     # sympy.lambdify finds a function's implementation under the name _imp_.
     members = {"compute": staticmethod(compute), "_imp_": staticmethod(np.vectorize(compute))}
     return sp.FunctionClass(name, (Computed,), members)(*ordered)
+
+
+def on_a_wall(formula: sp.Expr) -> sp.Expr:
+    """`subs` may fill in a wall's piece, where there is no law, before it rules that piece out."""
+
+    def quiet(part: Computed) -> sp.Expr:
+        members = {"ignored": (InvalidValueError,)}
+        return sp.FunctionClass(part.func.__name__, (part.func,), members)(*part.args)
+
+    return formula.xreplace({part: quiet(part) for part in formula.atoms(Computed)})

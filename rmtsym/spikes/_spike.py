@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sympy as sp
 
-from rmtsym._algebra.ring import factor_list
-from rmtsym._algebra.walls import denominators
+from rmtsym._algebra.ring import factor_list, some_point
+from rmtsym._algebra.walls import denominators, sign_at
 from rmtsym._core.arrays import generator
 from rmtsym._core.errors import (
     InvalidTypeError,
@@ -28,7 +28,7 @@ from rmtsym._core.types import Numbers, Seed
 from rmtsym.laws import Law, MarchenkoPastur
 from rmtsym.laws._internal import StandIn, Traits
 from rmtsym.spikes._draws import Draw, Outliers
-from rmtsym.spikes._regimes import Formulas
+from rmtsym.spikes._regimes import Formulas, on_a_wall
 
 Predictions = dict[str, np.ndarray]
 
@@ -456,7 +456,8 @@ def _derived(spike: Spike) -> Formulas:
     formulas = {name: formula.xreplace(originals) for name, formula in formulas.items()}
     for condition, special in _borders(spike, formulas["location"]):
         for name, usual in formulas.items():
-            formulas[name] = sp.Piecewise((special.get(name, sp.nan), condition), (usual, True))
+            own = on_a_wall(special.get(name, sp.nan))
+            formulas[name] = sp.Piecewise((own, condition), (usual, True))
     return formulas
 
 
@@ -465,6 +466,7 @@ def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formul
 
     A threshold may have a pole, as where the bulk becomes unbounded. And on a border of the bulk's
     domain, such as where a weight is 0, a root of the strength would pass to the other branch.
+    Last, a symbol that counted as positive may be 0.
     """
     family = Traits(spike.bulk()).family
     compared = sp.Tuple(*location.atoms(sp.Rel))
@@ -472,6 +474,7 @@ def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formul
     suspects = [f.xreplace(family.stand_ins) for f in divisors if not f.has(_STRENGTH)]
     if any(p.base.has(_STRENGTH) and not p.exp.is_Integer for p in location.atoms(sp.Pow)):
         suspects += family.borders
+    suspects += [own for s, own in family.stand_ins.items() if _divides_by(location, s)]
     for wall in family.walls(suspects):
         try:
             yield wall.equation, _derived(spike.subs(wall.values)) if wall.values else {}
@@ -479,6 +482,13 @@ def _borders(spike: Spike, location: sp.Expr) -> Iterator[tuple[sp.Basic, Formul
             yield wall.equation, {}
         except InvalidValueError:
             continue
+
+
+def _divides_by(formula: sp.Expr, symbol: sp.Expr) -> bool:
+    """Whether the formula divides by 0 where a symbol is 0, at some values of the others."""
+    divisors = [d for d in denominators(formula) if d.has(symbol) and not d.has(sp.Function)]
+    point = some_point(formula.free_symbols) | {symbol: sp.S.Zero}
+    return not symbol.is_nonzero and any(sign_at(d, point) == 0 for d in divisors)
 
 
 @lru_cache(maxsize=256)

@@ -228,3 +228,14 @@ def test_a_long_extremum_behaves_as_that_of_sympy():
         assert [float(low.subs(values)), float(high.subs(values))] == pytest.approx(numbers)
         assert sp.lambdify([a, b], [low, high])(*values.values()) == pytest.approx(numbers)
     assert sp.latex(low) == sp.latex(sp.Min(*long))
+
+
+def test_atoms_are_equal_in_any_order():
+    values = [(1 + sp.sqrt(2)) ** 2, 3 + 2 * sp.sqrt(2), 1, sp.Rational(10**30 + 1, 10**30)]
+    assert Atoms(values) == Atoms(values[::-1])
+
+
+def test_a_small_word_keeps_its_curve():
+    W, V = MarchenkoPastur(0.5), MarchenkoPastur(2)
+    law = W @ V + V @ W + W @ W
+    assert law.pdf(10) == pytest.approx(float(law.pdf(10, dps=20)), rel=1e-13, abs=0)

@@ -148,3 +148,21 @@ def test_no_formula_is_better_than_a_wrong_one(spike):
     with pytest.raises(rmt.NoClosedFormError, match=r"lambdify.*equation\(\)") as caught:
         spike.location()
     assert not re.search(r"\b_\w", str(caught.value))  # as sympy would print a Dummy
+
+
+def test_a_spike_at_the_place_of_an_atom_that_has_no_mass():
+    a, p, ratio, value = sp.symbols("a p c theta", positive=True)
+    spike = rmt.spikes.population(rmt.Atoms([1, a], [p, 1 - p]), ratio, value)
+    point = {a: 9, p: 1, ratio: sp.Rational(1, 10), value: 9}
+    assert float(spike.overlap().subs(point)) == pytest.approx((1 - 0.1 / 64) / (1 + 0.1 / 8))
+    assert spike.overlap().subs(point | {p: sp.S.Half}) == 0
+    with pytest.raises(ValueError, match="must not be negative"):
+        spike.threshold().subs(point | {p: 2})
+
+
+def test_a_spike_on_a_bulk_whose_variance_may_be_zero():
+    variance, strength = sp.symbols("a theta")
+    law = ((rmt.Semicircle(variance) + 3) ** -1).companion(0.25)
+    location = rmt.spikes.multiplicative(law, strength).location()
+    # A projection of rank n/4, over 3, meets a quarter of the spike.
+    assert location.subs({variance: 0, strength: -sp.S.Half}) == (1 - sp.Rational(1, 8)) / 3

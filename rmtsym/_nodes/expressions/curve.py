@@ -33,9 +33,7 @@ _MAX_BOUND = 600  # of `degree_bound`, past which elimination is not tried
 _WORTH_TRYING = 30  # the same with atoms, when only the numerics would gain by the curve
 _MAX_SIZE = 200  # of a curve's two degrees multiplied, past which the pencil is the quicker
 _PATIENCE, _QUICK_SIZE = 50_000, 450  # terms to factor; that bound times the pencil's unknowns
-# The longest polynomial on the way to a system, and that system's terms times its unknowns.
-# Past these, elimination takes longer than the pencil, and all but always fails.
-_QUICK_TERMS, _QUICK_WORK = 300, 4500
+_QUICK_TERMS = 300  # of a polynomial in the pencil's equations, past which no quick curve comes
 _TINY_SIZE, _FEW_UNKNOWNS = 48, 8
 _MAX_SERIES = 40
 
@@ -129,8 +127,6 @@ class WithCurve(WithPencil):
             solution,
             _QUICK_TERMS if patience < inf else MAX_TERMS,
         )
-        if patience < inf and state.size * len(state.unknowns) > _QUICK_WORK:
-            raise too_large
         witness.patience, witness.is_hasty = patience, is_hasty
         final = witness.eliminated(witness.simplified(state, keep, 1), keep, _MAX_TERMS)
         if final is None:

@@ -15,6 +15,7 @@ from scipy import stats
 from sympy import Trace
 
 import rmtsym as rmt
+from benchmarks import random_expressions
 from tests.matrices.theorem_cases import (
     ONE,
     TARGETS,
@@ -406,3 +407,21 @@ def test_a_ridge_of_any_smallness_keeps_every_term():
     values = case(400, Sigma=spectrum, beta=spectrum > 1, n=100, sigma=0.1)
     tiny = solved("ridge", values | {ridge: np.geomspace(1e-70, 1e-20, 60)})
     assert tiny == pytest.approx(solved("ridge", values | {ridge: 1e-14}), rel=1e-11)
+
+
+def test_an_invariant_matrix_inside_an_inverse_turns_the_given_ones_outside_it():
+    d, n, risk = sp.symbols("d n risk")
+    X, C = rmt.GaussianMatrix("X", d, n), rmt.InvariantMatrix("C", [0.5, 1, 1.5], d)
+    S, T = rmt.CovarianceMatrix("S", d), rmt.CovarianceMatrix("T", d)
+    Q = (C @ X @ X.T @ C / n + sp.Identity(d)).inv()
+    formula = sp.Trace(Q @ S @ Q @ T) / d
+    values = {d: 120, n: 180, S: np.linspace(0.1, 3, 120), T: np.linspace(0.1, 3, 120) ** 2}
+    system = rmt.derive({risk: formula})
+    value = system.solve(values)[risk]
+    results, miss = random_expressions.by_theorem(system, values)
+    assert max(abs(results[risk] - value), miss) < 1e-13
+    rng = np.random.default_rng(0)
+    simulated = np.mean([random_expressions.drawn(formula, values, rng) for _ in range(30)])
+    assert value == pytest.approx(simulated, rel=0.01)
+    # The two turn together, so it matters how their eigenvalues are paired.
+    assert system.solve(values | {T: values[T][::-1]})[risk] != pytest.approx(simulated, rel=0.1)

@@ -57,7 +57,8 @@ class Question:
     def without_invariants(self) -> "Question":
         """With each invariant matrix as U·D·Uᵀ, for a deterministic D and an orthogonal U.
 
-        If none meets a deterministic matrix in a trace, the first needs no U.
+        If none meets a deterministic matrix in a trace, the first needs no U. If one does, its U
+        may turn the deterministic matrices instead, where that keeps it out of the inverses.
         """
         factors, images = [*self.factors], dict[int, int]()
         fixed = {k for k, factor in enumerate(factors) if not factor.is_random}
@@ -73,6 +74,10 @@ class Question:
                     images[index] = len(factors)
                     factors.append(HaarFactor(factor.rows, factor.rows))
                 is_first = False
+        if invariant and (first := min(invariant)) in images:
+            others = {k: u for k, u in images.items() if k != first}
+            if turned := dict.fromkeys(self._turning_with(first), images[first]):
+                images = min(images, others | turned, key=self._rotations_in_inverses)
 
         def rotated(word: Word) -> Word:
             is_alone = len(words.indices(word)) == 1 and not words.has(word, Blocks)
@@ -84,6 +89,24 @@ class Question:
             factors=tuple(factors),
             inverses={**{rotated(word): m for word, m in self.inverses.items()}, **self.inverses},
         )
+
+    def _turning_with(self, index: int) -> list[int]:
+        """The deterministic matrices on the side of an invariant one, if all of those are square.
+
+        Turning them and it together changes no trace in law, as each random matrix is invariant.
+        """
+        side = self.factors[index].sides()[0]
+        own = {k: f.sides() for k, f in enumerate(self.factors) if not f.is_random}
+        near = [k for k, sides in own.items() if side in sides]
+        is_plain = not any(
+            q.kind is Kind.MATRIX or words.has(q.word, Blocks) for q in self.quantities
+        )
+        return near if is_plain and all(own[k] == (side, side) for k in near) else []
+
+    def _rotations_in_inverses(self, images: Mapping[int, int]) -> int:
+        inverses = (_rotated(word, images) for word in self.inverted)
+        inside = (w for w in inverses if isinstance(w, Inverted))
+        return sum(a.index in images.values() for w in inside for a in words.letters(w))
 
     def answers(self, host: Host) -> dict[sp.Symbol, Scalar]:
         """Each quantity in a host's scalars. A matrix is an `Element` over them."""

@@ -210,6 +210,12 @@ def coefficients(polynomial: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     return trimmed([*map(ring.related, by_degree(ring.fraction(polynomial)[0], 0))], 0)
 
 
+def degree(polynomial: sp.Expr, variable: sp.Symbol) -> int:
+    """In one variable. sympy's own takes seconds for a long polynomial."""
+    ring = Ring([polynomial], [variable], inverses=True)
+    return int(ring.fraction(polynomial)[0].degrees()[0])
+
+
 def by_degree(polynomial: Polynomial, index: int) -> list[Polynomial]:
     """The coefficients of one of FLINT's polynomials in one variable, from the lowest degree up."""
     variable, found = polynomial.context().gen(index), list[Polynomial]()

@@ -19,7 +19,7 @@ import numpy as np
 import sympy as sp
 from flint import fmpq
 
-from rmtsym._algebra import series
+from rmtsym._algebra import ring, series
 from rmtsym._algebra.eliminate import WITNESS_BITS, curves
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.quadratic import LeadingTerms, root_at_zero
@@ -141,9 +141,9 @@ class Node(ABC):
         """False if the curve is sure to be too large for a closed form, or to be worth a look."""
         return all(child.may_be_quadratic for child in self.children)
 
-    @property
+    @cached_property
     def is_quadratic(self) -> bool:
-        return self.may_be_quadratic and sp.degree(self.curve, M) <= 2
+        return self.may_be_quadratic and ring.degree(self.curve, M) <= 2
 
     @property
     def degree_bound(self) -> int:

@@ -197,3 +197,12 @@ def test_a_product_with_a_power_of_the_resolvent_at_an_edge(side):
     # A corner keeps the tail P(A > x) ~ x^(−3/4), of which it has the share fraction^(−1/4).
     ratio = square.compress(0.75).sf(1e60) / square.sf(1e60)
     assert ratio == pytest.approx(0.75**-0.25, rel=1e-9)
+
+
+def test_an_atom_that_an_irrational_pole_maps_to_zero():
+    pole = sp.Rational(81263668242699041, 292990380070796164)
+    pole += 614107322500 * sp.sqrt(836928787) / 73247595017699041  # the upper edge
+    inner, a, b = rmt.Wachter(2.45642929, 0.25), *sp.symbols("a b")
+    law = inner.mobius(a, 0, 1, b).subs({a: 1.03774969, b: -pole})
+    x = inner.ppf(0.8)
+    assert law.cdf(1.03774969 * x / (x - float(pole))) == pytest.approx(0.2, rel=1e-11)

@@ -352,9 +352,10 @@ def _known_anchors(support: Support, atoms: Sequence[fmpq]) -> list[Anchor]:
         x = (piece.low + piece.high) / 2
         nearest = places[max((k := bisect_left(places, x)) - 1, 0) : k + 1]
         own = min(nearest, key=lambda atom: abs(atom - x), default=x)
-        return own if piece.low == piece.high and abs(own - x) * INFINITY <= abs(x) else x
+        is_rounding = abs(own - x) * INFINITY <= (abs(x) if own else size)
+        return own if piece.low == piece.high and is_rounding else x
 
-    places = sorted(atoms)
+    places, size = sorted(atoms), max(map(abs, support.hull))
     middles = [(middle_of(piece), piece.mass) for piece in support.pieces]
 
     def mass_above(x: fmpq, side: int) -> fmpq:

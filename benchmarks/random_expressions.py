@@ -93,7 +93,7 @@ def by_theorem(system, values):
         terms = [[numeric(term, own) for term in total] for total in sums]
         return np.array([*map(sum, terms)]), np.array([np.abs(row).sum() for row in terms])
 
-    guess = np.zeros(len(linear))
+    guess = np.ones(len(linear))  # an equation may divide by an earlier unknown
     for _ in range(6 * bool(linear)):  # Newton's method, which ends on a triangular system
         start, *moved = (
             misses(completed(guess + step))[0][-len(linear) :] for step in (0, *np.eye(len(linear)))

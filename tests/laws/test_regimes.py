@@ -394,3 +394,10 @@ def test_a_support_that_leaves_out_a_wall_is_silent_there_and_not_wrong():
     assert comparison.tally["silent"] == 1
     with pytest.raises(AssertionError, match="formula for support"):
         comparison.check({a: 1}, law.subs(a, R(11, 10)))
+
+
+def test_a_factor_whose_atom_loses_its_mass_at_a_pole():
+    share = sp.Symbol("share")
+    law = (rmt.Atoms([0, 1], [share, 1 - share]) - share) ** -1 @ rmt.MarchenkoPastur(0.5)
+    # Just beside the wall, the light atom far out cancels the heavy one.
+    assert [law.mean().subs(share, x) for x in (sp.Rational(99, 100), 1)] == [0, -1]

@@ -71,8 +71,9 @@ class ClosedForm(Joined):
 
     @cached_property
     def _poles_of_atoms(self) -> list[sp.Expr]:
-        is_listed = self._node.free_symbols and self._node.masses
-        return [*denominators(sp.Tuple(*self.family.node.masses or ()))] if is_listed else []
+        parts = self.family.node.walk() if self._node.free_symbols else ()
+        places = (x for part in parts if part.free_symbols for x in part.masses or ())
+        return denominators(sp.Tuple(*places))
 
     def _off_heavy_walls(self, cases: list[Case], order: int) -> list[Case]:
         """Without the walls on which a moment diverges, if the cases do not show that already."""

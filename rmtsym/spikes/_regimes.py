@@ -15,6 +15,8 @@ from rmtsym._core.errors import InvalidValueError
 Formulas = dict[str, sp.Expr]
 EdgePair = tuple[sp.Expr, sp.Expr]  # one for the lower edge of the bulk, and one for the upper
 
+_LONG = 1000  # operations in a formula with roots, from which factoring it can take minutes
+
 
 def tidy(formula: sp.Expr, strength: sp.Symbol) -> sp.Expr:
     """The shortest of a few forms. Squares are completed, so that doubles do not cancel in them."""
@@ -28,6 +30,8 @@ def tidy(formula: sp.Expr, strength: sp.Symbol) -> sp.Expr:
     def product(term: sp.Expr) -> sp.Expr:
         return sp.Mul(*(completed(f) ** k for f, k in factor_list(term, strength)))
 
+    if not formula.is_rational_function(strength) and sp.count_ops(formula) > _LONG:
+        return formula
     forms = [product(formula), sp.Add(*map(product, sp.Add.make_args(formula)))]
     if not formula.is_rational_function(strength):
         forms.append(formula)

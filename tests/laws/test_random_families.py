@@ -23,6 +23,7 @@ def test_every_formula_agrees_with_the_numbers(seed):
         pytest.param(84345, id="a threshold in a piece that has no law"),
         pytest.param(85282, id="a condition with a pole on the border"),
         pytest.param(85287, id="a spike in a population with many regimes"),
+        pytest.param(87669, id="a spike with roots that are too long to factor"),
         pytest.param(85451, id="a wall that a rounded constant moves off 0"),
     ],
 )

@@ -24,6 +24,7 @@ def test_every_formula_agrees_with_the_numbers(seed):
         pytest.param(85282, id="a condition with a pole on the border"),
         pytest.param(85287, id="a spike in a population with many regimes"),
         pytest.param(87669, id="a spike with roots that are too long to factor"),
+        pytest.param(89237, id="an edge's equation that loses its degree where walls cross"),
         pytest.param(85451, id="a wall that a rounded constant moves off 0"),
     ],
 )

@@ -54,7 +54,8 @@ class Joined:
         special, elsewhere = [], sp.true
         for wall, law in self._special([*suspects, *sides(cases)] if always_exists else suspects):
             formula = None
-            with suppress(RmtsymError):
+            # Where walls cross, a leading coefficient may be 0 by a relation between roots.
+            with suppress(RmtsymError, ZeroDivisionError):
                 formula = again(law) if law else None
             if formula is not None and (always_exists or not formula.is_infinite):
                 special.append(Case(formula, wall.equation))

@@ -334,12 +334,9 @@ def check_weights(weights: Sequence[sp.Expr]) -> None:
 def merged(pairs: Iterable[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr]:
     masses: dict[sp.Expr, sp.Expr] = {}
     for value, weight in pairs:
-        count, earlier = len(masses), masses.setdefault(value, weight)
-        if len(masses) == count:
-            masses[value] = earlier + weight
+        masses[value] = masses[value] + weight if value in masses else weight
     # sympy can take minutes to find that it cannot tell whether a formula with cases is 0.
-    weights = {weight for weight, _ in groupby(masses.values())}
-    zeros = {w for w in weights if not w.has(sp.Piecewise, sp.Max) and w.is_zero}
+    zeros = {w for w in set(masses.values()) if not w.has(sp.Piecewise, sp.Max) and w.is_zero}
     return {x: w for x, w in masses.items() if w not in zeros} if zeros else masses
 
 

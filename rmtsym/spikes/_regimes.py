@@ -30,10 +30,11 @@ def tidy(formula: sp.Expr, strength: sp.Symbol) -> sp.Expr:
     def product(term: sp.Expr) -> sp.Expr:
         return sp.Mul(*(completed(f) ** k for f, k in factor_list(term, strength)))
 
-    if not formula.is_rational_function(strength) and sp.count_ops(formula) > _LONG:
+    has_roots = not formula.is_rational_function(strength)
+    if has_roots and sp.count_ops(formula) > _LONG:
         return formula
     forms = [product(formula), sp.Add(*map(product, sp.Add.make_args(formula)))]
-    if not formula.is_rational_function(strength):
+    if has_roots:
         forms.append(formula)
     elif sp.count_ops(forms[0]) > 20 and formula.is_rational_function(*formula.free_symbols):
         forms.append(sp.apart(forms[0], strength))

@@ -16,6 +16,7 @@ from rmtsym._algebra.branches import Branch, branches
 from rmtsym._algebra.eliminate import selected_curve
 from rmtsym._algebra.numbers import from_rational, to_rational
 from rmtsym._algebra.pencil_equations import MAX_TERMS
+from rmtsym._algebra.ring import degree
 from rmtsym._core.errors import (
     ConvergenceError,
     InvalidValueError,
@@ -145,7 +146,7 @@ class WithCurve(WithPencil):
         if not self._may_have_branches:
             return []
         with suppress(NoClosedFormError, TooLargeError, ConvergenceError):
-            if sp.degree(self.curve, M) * sp.degree(self.curve, Z) <= _MAX_SIZE:
+            if degree(self.curve, M) * degree(self.curve, Z) <= _MAX_SIZE:
                 return branches(self.curve, M, Z)[0]
         return []
 
